@@ -1,0 +1,28 @@
+cmake_minimum_required(VERSION 3.22)
+project(kindb VERSION 0.1.0 DESCRIPTION "An embedded SQL database for sequence similarity" LANGUAGES C CXX)
+
+option(KINDB_CUDA "Build the GPU paths if a CUDA compiler is found" ON)
+option(KINDB_TESTS "Build the tests and benchmarks" ${PROJECT_IS_TOP_LEVEL})
+option(KINDB_WERROR "Treat warnings as errors" OFF)
+set(KINDB_SANITIZE "" CACHE STRING "Sanitizers to build with, such as address,undefined")
+
+if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE)
+  set(CMAKE_BUILD_TYPE Release)
+endif()
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
+set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
+set(CMAKE_ARCHIVE_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
+
+include(cmake/Compiler.cmake)
+include(cmake/Dependencies.cmake)
+include(cmake/Cuda.cmake)
+
+add_subdirectory(engine)
+add_subdirectory(storage)
+add_subdirectory(sql)
+add_subdirectory(shell)
+if(KINDB_TESTS)
+  enable_testing()
+  add_subdirectory(bench)
+  add_subdirectory(tests)
+endif()

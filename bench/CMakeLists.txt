@@ -1,0 +1,12 @@
+add_library(kindb_workloads STATIC workloads.cc)
+target_link_libraries(kindb_workloads PUBLIC kindb_engine)
+
+find_package(CLI11 REQUIRED)
+file(GLOB sources CONFIGURE_DEPENDS *.cc)
+list(FILTER sources EXCLUDE REGEX "/workloads.cc$")
+add_executable(kindb_bench ${sources})
+target_link_libraries(kindb_bench PRIVATE kindb_workloads kindb_sql CLI11::CLI11 fmt::fmt)
+if(KINDB_HAS_CUDA)
+  target_sources(kindb_bench PRIVATE bit_plane.cu)
+  target_compile_definitions(kindb_bench PRIVATE KINDB_HAS_CUDA)
+endif()

@@ -1,0 +1,73 @@
+// Prints the table of docs/performance.md.
+#include <fmt/core.h>
+#include <unistd.h>
+
+#include <CLI/CLI.hpp>
+
+#include "bench/harness.h"
+#include "engine/cuda/gpu.h"
+
+namespace kindb::bench {
+namespace {
+
+struct Benchmark {
+  std::string row;
+  void (*run)(const Context&);
+};
+
+std::string gpu_name() {
+  try {
+    return open_gpu(0, 0)->name();
+  } catch (const DeviceError&) {
+    return "";
+  }
+}
+
+int run(int argc, char** argv) {
+  const std::vector<Benchmark> benchmarks{
+      {"1", all_pairs_on_gpu}, {"2", all_pairs_on_one_core}, {"3", nearest_neighbours}, {"4", threshold_pairs},
+      {"5", one_query},        {"6", sketching_on_one_core}, {"export", export_speed},  {"commits", small_commits}};
+  Context context{.scratch = "",
+                  .kindb = std::filesystem::canonical("/proc/self/exe").replace_filename("kindb"),
+                  .genomes = "examples/genomes",
+                  .rows = 100000,
+                  .large = false,
+                  .has_gpu = false};
+  std::vector<std::string> rows;
+  CLI::App app("kindb's benchmarks");
+  app.add_option("rows", rows, "The rows to run: 1 to 6, export, commits (default: all)");
+  app.add_option("--genomes", context.genomes, "Real sequence files, mutated to make the inputs");
+  app.add_option("--size", context.rows, "Genomes in the usual workloads")->check(CLI::Range(10000, 1000000));
+  app.add_flag("--large", context.large, "Also run the workloads of ten times that size (12 GB of disk each)");
+  app.add_option("--scratch", context.scratch, "Keep the generated inputs here, for the next run");
+  CLI11_PARSE(app, argc, argv);
+
+  const bool temporary = context.scratch.empty();
+  if (temporary) context.scratch = std::filesystem::temp_directory_path() / fmt::format("kindb-bench-{}", getpid());
+  std::filesystem::create_directories(context.scratch);
+  const std::shared_ptr<void> cleanup(nullptr, [&](void*) {
+    if (temporary) std::filesystem::remove_all(context.scratch);
+  });
+  const std::string gpu = gpu_name();
+  context.has_gpu = !gpu.empty();
+  fmt::print("{} cores, {}\n\n", Settings::default_threads(),
+             context.has_gpu ? gpu : "no GPU: its rows are left out or run on the CPU");
+  report("Row", "Job", "kindb", "Baseline", "Ratio");
+  report("---", "---", "---", "---", "---");
+  for (const Benchmark& benchmark : benchmarks) {
+    if (rows.empty() || std::ranges::count(rows, benchmark.row) != 0) benchmark.run(context);
+  }
+  return 0;
+}
+
+}  // namespace
+}  // namespace kindb::bench
+
+int main(int argc, char** argv) {
+  try {
+    return kindb::bench::run(argc, argv);
+  } catch (const std::exception& error) {
+    fmt::print(stderr, "kindb_bench: {}\n", error.what());
+    return 1;
+  }
+}

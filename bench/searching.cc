@@ -1,0 +1,231 @@
+// The benchmarks of genome search. Each is timed through SQL, and checks its answer against its baseline's.
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <cmath>
+
+#include "bench/bit_plane.h"
+#include "bench/harness.h"
+#include "engine/core/measures.h"
+#include "engine/simd/compare.h"
+
+namespace kindb::bench {
+namespace {
+
+double pair_count(size_t rows) { return static_cast<double>(rows) * static_cast<double>(rows - 1) / 2; }
+
+// With no index, every pair's counts are computed exactly; the threshold only keeps the output small.
+constexpr auto kNearDuplicates =
+    "SELECT count(*) || ' ' || total(lower) FROM genome_pairs('genomes') WHERE wkid >= 0.99";
+
+std::shared_ptr<const RowSet> rows_of(Workload::Kind kind, size_t rows) {
+  return RowSet::copy_of({}, generate(Workload(kind, rows), 0, rows));
+}
+
+std::string route_of(const Catalogue& catalogue) { return catalogue.text("SELECT route FROM kindb_last_run"); }
+
+}  // namespace
+
+void all_pairs_on_gpu([[maybe_unused]] const Context& context) {
+#ifdef KINDB_HAS_CUDA
+  if (!context.has_gpu) return;
+  const BitPlaneResult baseline = run_bit_plane(*rows_of(Workload::kStrains, context.rows));
+  for (const auto kind : {Workload::kStrains, Workload::kSpecies}) {
+    const Catalogue catalogue = Catalogue::of(context, kind, context.rows, "none");
+    catalogue.set("device", "gpu");
+    const double first = seconds_of([&] { catalogue.db->execute(kNearDuplicates); });
+    const double seconds = seconds_of([&] { catalogue.db->execute(kNearDuplicates); }, 5),
+                 rate = pair_count(context.rows) / seconds;
+    sql::Statement pairs = catalogue.db->prepare(
+        "SELECT ref_id, lower, higher FROM genome_pairs('genomes') WHERE query_id = 1 AND min_matches = 0");
+    while (kind == Workload::kStrains && pairs.step() && pairs[0].integer() <= std::ssize(baseline.first_query)) {
+      const Counts theirs = baseline.first_query[pairs[0].integer() - 1];
+      require(pairs[1].integer() == theirs.lower && pairs[2].integer() == theirs.higher,
+              "counts equal the bit-plane kernel's");
+    }
+    report("1",
+           fmt::format("All pairs of {} {}, GPU", context.rows, kind == Workload::kStrains ? "strains" : "species"),
+           fmt::format("{:.1f} G pairs/s ({:.3f} s; {:.2f} s with upload)", rate / 1e9, seconds, first),
+           fmt::format("bit-plane kernel {:.1f} G pairs/s", baseline.pairs_a_second / 1e9),
+           fmt::format("{:.1f}x", rate / baseline.pairs_a_second));
+  }
+#endif
+}
+
+void all_pairs_on_one_core(const Context& context) {
+  const size_t count = context.rows / 5;
+  const Catalogue catalogue = Catalogue::of(context, Workload::kStrains, count, "none");
+  catalogue.set("device", "cpu");
+  catalogue.set("threads", "1");
+  const double rate = pair_count(count) / seconds_of([&] { catalogue.db->execute(kNearDuplicates); }, 3);
+
+  // The direct loop, blocked so that its references stay in the first-level cache.
+  constexpr uint32_t kQueries = 1024, kQueryBlock = 64, kRefBlock = 4;
+  const auto rows = rows_of(Workload::kStrains, count);
+  int64_t found = 0, lower = 0;
+  const auto direct = [&] {
+    found = lower = 0;
+    for (uint32_t block = 0; block < kQueries; block += kQueryBlock) {
+      for (uint32_t ref = kQueries; ref + kRefBlock <= count; ref += kRefBlock) {
+        const std::array refs{rows->row(ref), rows->row(ref + 1), rows->row(ref + 2), rows->row(ref + 3)};
+        for (uint32_t query = block; query < block + kQueryBlock; ++query) {
+          std::array<Counts, kRefBlock> counts{};
+          simd::compare_direct(rows->row(query), /*query_has_empty=*/false, refs, rows->params().buckets,
+                               counts.data());
+          for (const Counts pair : counts) {
+            if (pair.equal > 100 && fraction(Measure::kWkid, pair) >= 0.99) ++found, lower += pair.lower;
+          }
+        }
+      }
+    }
+  };
+  const double baseline = kQueries * static_cast<double>(count - kQueries) / seconds_of(direct, 3);
+  require(catalogue.text(fmt::format("{} AND query_id <= {} AND ref_id > {}", kNearDuplicates, kQueries, kQueries)) ==
+              fmt::format("{} {}.0", found, lower),
+          "pairs equal the direct loop's");
+  report("2", fmt::format("All pairs of {} strains, one core, {}-bit vectors", count, simd::vector_bytes() * 8),
+         fmt::format("{:.1f} M pairs/s", rate / 1e6), fmt::format("direct loop {:.1f} M pairs/s", baseline / 1e6),
+         fmt::format("{:.1f}x", rate / baseline));
+}
+
+void nearest_neighbours(const Context& context) {
+  const std::string nearest =
+      "SELECT count(*) || ' ' || sum(ref_id * rank) || ' ' || sum(equal) FROM genome_neighbors('genomes') WHERE rank "
+      "<= 10";
+  for (const size_t rows : {context.rows, 10 * context.rows}) {
+    if (rows != context.rows && !(context.large && context.has_gpu)) break;
+    const Catalogue catalogue = Catalogue::of(context, Workload::kStrains, rows);
+    catalogue.set("device", context.has_gpu ? "gpu" : "cpu");
+    std::string answer;
+    const double first = seconds_of([&] { answer = catalogue.text(nearest); });
+    const double seconds = context.has_gpu ? seconds_of([&] { catalogue.db->execute(nearest); }, 3) : first;
+    const std::string route = route_of(catalogue);
+    std::string baseline, ratio;
+    if (rows == context.rows && context.has_gpu) {
+      const Catalogue unindexed = Catalogue::of(context, Workload::kStrains, rows, "none");
+      unindexed.set("device", "gpu");
+      require(unindexed.text(nearest) == answer, "the index and the scan find the same neighbours");
+      const double scan = seconds_of([&] { unindexed.db->execute(nearest); }, 3);
+      baseline = fmt::format("scan {:.3f} s", scan);
+      ratio = fmt::format("{:.1f}x", scan / seconds);
+    } else {
+      const std::string some = nearest + " AND query_id <= 1000", indexed = catalogue.text(some);
+      require(indexed == catalogue.text(some + " AND min_matches = 0 AND +equal >= 5"),
+              "the index and the scan find the same neighbours");
+    }
+    report("3", fmt::format("Ten nearest for each of {} strains, {}", rows, context.has_gpu ? "GPU" : "CPU"),
+           fmt::format("{:.3f} s ({} route; first run {:.2f} s)", seconds, route, first), baseline, ratio);
+  }
+}
+
+void threshold_pairs(const Context& context) {
+  for (const std::string ani : {"0.95", "0.9"}) {
+    const std::string pairs = "SELECT count(*) || ' ' || total(equal) FROM genome_pairs('genomes') WHERE ani >= " + ani;
+    const auto time_with = [&](std::string_view index, std::string& answer) {
+      const Catalogue catalogue = Catalogue::of(context, Workload::kSpecies, context.rows, index);
+      catalogue.set("device", "cpu");
+      catalogue.set("threads", "2");
+      return seconds_of([&] { answer = catalogue.text(pairs); });
+    };
+    std::string by_index, by_scan;
+    const double seconds = time_with("auto", by_index);
+    const std::string job = fmt::format("Pairs at ANI >= {} among {} species, two cores", ani, context.rows);
+    const std::string figure = fmt::format("{:.2f} s ({} pairs)", seconds, by_index.substr(0, by_index.find(' ')));
+    const double scan = time_with("none", by_scan);
+    require(by_index == by_scan, "the index and the scan find the same pairs");
+    report("4", job, figure, fmt::format("scan {:.1f} s", scan), fmt::format("{:.0f}x", scan / seconds));
+    if (!context.large) break;
+  }
+}
+
+void one_query(const Context& context) {
+  const size_t rows = context.large ? 10 * context.rows : context.rows;
+  const Workload workload(Workload::kSpecies, rows);
+  const Catalogue catalogue = Catalogue::of(context, Workload::kSpecies, rows);
+  catalogue.set("device", "cpu");
+  sql::Statement search = catalogue.db->prepare("SELECT ref_id FROM genome_search('genomes', ?) WHERE rank <= 10");
+  // Every query is new, so it is the table that is warm, not the query's own pages.
+  constexpr int kWarming = 500, kTimed = 201;
+  std::vector<std::vector<std::byte>> queries;
+  for (int row = 0; row < kWarming + kTimed; ++row) queries.push_back(to_blob(workload.relative_of(row)));
+  int64_t next = 0;
+  const auto search_next = [&] {
+    search.with(sql::Bytes(queries[next++])).step();
+    require(search[0].integer() == next, "a query finds its own strain first");
+    while (search.step()) {
+    }
+  };
+  const double early = seconds_of(search_next, 5);
+  seconds_of(search_next, kWarming - 5);
+  report("5", fmt::format("One sketch against {} species, warm, CPU", rows),
+         fmt::format("{:.2f} ms ({:.0f} ms for a connection's first few)", 1e3 * seconds_of(search_next, kTimed),
+                     1e3 * early));
+
+  const std::string isolate = write_genomes(context, "isolate", 1, 5'000'000)[0] + ".fa.gz";
+  report(
+      "5", "The whole `kindb search` process, 5 Mbp gzip file",
+      fmt::format("{:.3f} s", seconds_of([&] { run_program({context.kindb, "search", catalogue.path, isolate}); }, 9)));
+  const auto store = static_cast<double>(std::filesystem::file_size(catalogue.path.string() + "-store"));
+  report("5", "The store with its index", fmt::format("{:.2f} GB", store / 1e9), "raw sketches",
+         fmt::format("{:.2f}x", store / (4096.0 * static_cast<double>(rows))));
+}
+
+void export_speed(const Context& context) {
+  const size_t rows = context.has_gpu ? context.rows : context.rows / 5;
+  const Catalogue catalogue = Catalogue::of(context, Workload::kStrains, rows, "none");
+  catalogue.set("device", context.has_gpu ? "gpu" : "cpu");
+  const double bytes = pair_count(rows) * sizeof(float);
+  const auto speed = [&](double seconds) {
+    return fmt::format("{:.2f} GB/s ({:.1f} s)", bytes / seconds / 1e9, seconds);
+  };
+  const auto export_to = [&](const std::string& path) {
+    return seconds_of([&] { catalogue.db->value("SELECT genome_export('genomes', ?, 'similarity')", path); });
+  };
+  const std::string job = fmt::format("Export `similarity` of {} genomes ({:.1f} GB)", rows, bytes / 1e9),
+                    file = context.scratch / "similarity.bin";
+  report("export", job + " to /dev/null", speed(export_to("/dev/null")));
+  const double seconds = export_to(file);
+  std::filesystem::remove(file);
+  const double disk = seconds_of([&] {
+    run_program(
+        {"dd", "if=/dev/zero", "of=" + file, "bs=16M", fmt::format("count={:.0f}", bytes / 0x1p24), "conv=fsync"});
+  });
+  std::filesystem::remove(file);
+  report("export", job + " to a file", speed(seconds), "dd " + speed(disk), fmt::format("{:.2f}x", disk / seconds));
+}
+
+void small_commits(const Context& context) {
+  const size_t rows = context.rows / 5;
+  const Workload workload(Workload::kStrains, rows);
+  const Catalogue bulk = Catalogue::of(context, Workload::kStrains, rows),
+                  grown(context.scratch / fmt::format("grown-{}.kindb", rows));
+  if (grown.text("SELECT count(*) FROM sqlite_master") == "0") {
+    grown.db->execute("CREATE VIRTUAL TABLE genomes USING genomes");
+    const double seconds = seconds_of([&] { grown.insert(workload, 0, rows); });
+    report("commits", fmt::format("{} single-row commits", rows),
+           fmt::format("{:.1f} ms each", 1e3 * seconds / static_cast<double>(rows)));
+  }
+  const std::string isolate = write_genomes(context, "isolate", 1, 5'000'000)[0] + ".fa.gz";
+  std::vector<std::vector<std::byte>> queries;
+  for (size_t row = 0; row < 1000; ++row) queries.push_back(to_blob(workload.relative_of(row)));
+  const auto compare = [&](std::string_view job, const std::function<void(const Catalogue&)>& run) {
+    const auto time_on = [&](const Catalogue& catalogue) {
+      catalogue.set("device", "cpu");
+      return seconds_of([&] { run(catalogue); }, 5);
+    };
+    const double after_commits = time_on(grown), after_bulk = time_on(bulk);
+    report("commits", fmt::format("Then {}", job), fmt::format("{:.3f} s", after_commits),
+           fmt::format("one bulk load {:.3f} s", after_bulk),
+           fmt::format("{:.2f}x the time", after_commits / after_bulk));
+  };
+  compare("ten nearest for each", [](const Catalogue& at) {
+    at.db->execute("SELECT count(*) FROM genome_neighbors('genomes') WHERE rank <= 10");
+  });
+  compare("1,000 single searches", [&](const Catalogue& at) {
+    for (const auto& query : queries)
+      at.db->value("SELECT count(*) FROM genome_search('genomes', ?) WHERE rank <= 10", sql::Bytes(query));
+  });
+  compare("`kindb search`", [&](const Catalogue& at) { run_program({context.kindb, "search", at.path, isolate}); });
+}
+
+}  // namespace kindb::bench

@@ -1,0 +1,80 @@
+// The benchmarks of sketching files.
+#include <fmt/core.h>
+
+#include <fstream>
+#include <random>
+
+#include "bench/harness.h"
+#include "engine/io/sequence_reader.h"
+#include "engine/io/sources.h"
+
+namespace kindb::bench {
+namespace {
+
+std::string read_all_bases(const std::string& source) {
+  std::string bases;
+  std::vector<char> piece((1 << 16) + SequenceReader::kSlack);
+  for (const std::string& path : list_source(source)) {
+    for (SequenceReader reader(open_bytes(path), path); reader.next_record();) {
+      while (const size_t count = reader.read(std::span(piece).first(1 << 16))) bases.append(piece.data(), count);
+    }
+  }
+  return bases;
+}
+
+}  // namespace
+
+// Random bases would inflate at another speed than real ones. Where the real sequence is shorter than a genome it
+// repeats, further apart than gzip can see, and with enough mutations to be new k-mers.
+std::vector<std::string> write_genomes(const Context& context, const std::string& directory, size_t count,
+                                       size_t bases) {
+  constexpr size_t kLine = 80, kContig = 500'000;
+  const std::string real = read_all_bases(context.genomes);
+  std::filesystem::create_directories(context.scratch / directory);
+  std::vector<std::string> stems(count);
+  Runtime().parallel_for(count, [&](size_t number, int) {
+    const std::string& stem = stems[number] = context.scratch / directory / fmt::format("genome{:04}", number);
+    if (std::filesystem::exists(stem + ".fa.gz")) return;
+    std::mt19937_64 random(number);
+    std::string text;
+    for (size_t at = 0, from = random() % real.size(); at < bases; ++at) {
+      if (at % kContig == 0) text += fmt::format(">contig{}\n", at / kContig);
+      text += random() % 100 < (real.size() < bases ? 15 : 2) ? "ACGT"[random() % 4] : real[(from + at) % real.size()];
+      if ((at + 1) % kLine == 0) text += '\n';
+    }
+    std::ofstream(stem + ".fa") << text;
+    run_program({"gzip", "-6", "--keep", stem + ".fa"});
+  });
+  return stems;
+}
+
+void sketching_on_one_core(const Context& context) {
+  constexpr size_t kGenomes = 32, kBases = 4'000'000;
+  const std::vector<std::string> stems = write_genomes(context, "genomes", kGenomes, kBases);
+  const Catalogue catalogue(":memory:");
+  catalogue.set("device", "cpu");
+  catalogue.set("threads", "1");
+  std::string first_answer;
+  for (const std::string suffix : {".fa", ".fa.gz"}) {
+    const std::string glob = (context.scratch / "genomes" / "*").string() + suffix;
+    std::string answer;
+    const double seconds =
+        seconds_of([&] { answer = catalogue.db->value("SELECT sum(kmers) FROM sketch_files(?)", glob).text(); }, 5);
+    if (first_answer.empty()) first_answer = answer;
+    require(answer == first_answer, "plain and gzip files give the same sketches");
+    const std::string job = fmt::format("Sketch {} files, one core", suffix == ".fa" ? "plain" : "gzip");
+    const auto speed = [](double time) { return fmt::format("{:.3f} Gbp/s", kGenomes * kBases / time / 1e9); };
+    const auto beside = [&](std::string_view peer, std::vector<std::string> command) {
+      if (!is_installed(command[0])) return report("6", job, speed(seconds), fmt::format("{} is not installed", peer));
+      for (const std::string& stem : stems) command.push_back(stem + suffix);
+      const double theirs = seconds_of([&] { run_program(command); });
+      report("6", job, speed(seconds), fmt::format("{} {}", peer, speed(theirs)),
+             fmt::format("{:.0f}x", theirs / seconds));
+    };
+    beside("Mash", {"mash", "sketch", "-k", "25", "-s", "2048", "-o", context.scratch / "mash"});
+    beside("BBTools", {"ddlwriter.sh", "k=25", "t=1", "simd=f", "lineage=f", "usetree=f", "parsetaxid=f", "overwrite=t",
+                       "out=" + (context.scratch / "bbtools.tsv").string()});
+  }
+}
+
+}  // namespace kindb::bench

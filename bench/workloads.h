@@ -1,0 +1,38 @@
+// Seeded sketches that resemble public genome collections, made without sequences.
+#pragma once
+
+#include "engine/sketch/sketch.h"
+
+namespace kindb::bench {
+
+// Genomes of 1-10 Mbp in genera whose species lie at 80-92% ANI, in shuffled order.
+//
+// kSpecies has one genome a species, like GTDB's representatives. kStrains is like RefSeq: species sizes follow Zipf's
+// law with the largest 15% of all rows, strains lie at 97-100% in clades, and half the rows nearly duplicate another.
+class Workload {
+ public:
+  enum Kind : uint8_t { kStrains, kSpecies };
+
+  Workload(Kind kind, size_t rows, const SketchParams& params = {}, uint64_t seed = 1);
+
+  [[nodiscard]] size_t size() const { return rows_.size(); }
+  // Thread-safe, and the same every time.
+  [[nodiscard]] Sketch sketch(size_t row) const;
+  // Another isolate of that row's strain, which is not in the workload.
+  [[nodiscard]] Sketch relative_of(size_t row) const;
+
+ private:
+  struct Lineage {
+    uint32_t genus;
+    uint32_t species;
+    uint32_t strain;
+    uint32_t copy;
+  };
+  [[nodiscard]] Sketch sketch_of(Lineage lineage) const;
+
+  SketchParams params_;
+  uint64_t seed_;
+  std::vector<Lineage> rows_;
+};
+
+}  // namespace kindb::bench

@@ -1,0 +1,270 @@
+#include <algorithm>
+#include <numeric>
+
+#include "engine/cuda/backend.cuh"
+#include "engine/cuda/collector.cuh"
+#include "engine/cuda/rank_mask.cuh"
+#include "engine/simd/compare.h"
+
+namespace kindb::cuda {
+namespace {
+
+using Ordinals = std::span<const uint32_t>;
+
+// How one search divides the device's memory. References stay resident if they fit in the room for copies, and
+// otherwise stream through, a chunk at a time, from the host.
+struct MemoryPlan {
+  bool refs_resident;
+  bool queries_resident;
+  size_t copy_bytes;
+  size_t table_bytes;
+  size_t chunk_refs;
+  Backend::Limits limits;
+
+  MemoryPlan(size_t budget, const Settings& settings, const SearchRequest& request)
+      : limits(host_limits(settings, request)) {
+    const int buckets = request.buckets();
+    const RowSet& refs = *request.refs;
+    const size_t row_bytes = buckets * sizeof(Score);
+    size_t all_rows = 0, largest_walk = 0;
+    for (const auto& block : refs.blocks()) {
+      all_rows += block->rows;
+      if (!block->index) continue;
+      largest_walk = std::max(largest_walk, block->rows * row_bytes + DeviceIndex::bytes(block->rows, buckets) +
+                                                DeviceIndex::scratch_bytes(block->rows));
+    }
+    const size_t least_work =
+        4 * (rank_mask_bytes_per_tile(buckets, kBlockRefs) + kBlockRefs * Columns::bytes_per_row(buckets));
+    if (budget < least_work) {
+      throw DeviceError("gpu_memory is too small: " + std::to_string(buckets) + " buckets need at least " +
+                        std::to_string(divide_up(least_work, 1 << 20)) + " MiB");
+    }
+    size_t work = std::clamp<size_t>(budget / 4, least_work, size_t{12} << 30);
+    copy_bytes = budget - work;
+    // A few rows chosen from a large table do not repay uploading all of it.
+    refs_resident = all_rows * row_bytes <= copy_bytes && refs.size() >= all_rows / 16;
+    queries_resident = refs_resident && request.queries->blocks() == refs.blocks();
+    limits.can_walk = largest_walk + (refs_resident ? all_rows * row_bytes : 0) <= copy_bytes;
+    if (!refs_resident && (largest_walk == 0 || !limits.can_walk)) {
+      work = std::min<size_t>(budget, size_t{12} << 30);
+      copy_bytes = budget - work;
+    }
+    // Three eighths for the rank-mask tables, a quarter for references, an eighth for queries, a quarter for results.
+    table_bytes = work / 8 * 3;
+    constexpr size_t kLargestChunk = 132 * kBlockRefs;
+    const size_t ref_bytes = Columns::bytes_per_row(buckets) + (refs_resident ? 0 : row_bytes) + 16;
+    chunk_refs = std::clamp<size_t>(work / 4 / ref_bytes / kBlockRefs * kBlockRefs, kBlockRefs, kLargestChunk);
+    limits.queries = std::min(limits.queries, work / 8 / (64 + (queries_resident ? 0 : row_bytes)));
+    limits.hits = std::max<size_t>(std::min(limits.hits, work / 4 / Collector::kBytesPerHit), refs.size());
+    limits.cell_bytes = std::max(std::min(limits.cell_bytes, work / 4), refs.size() * request.cell_bytes());
+  }
+};
+
+class GpuBackend final : public Backend {
+ public:
+  GpuBackend(Residence& residence, Runtime& runtime, const SearchRequest& request)
+      : residence(residence),
+        runtime(runtime),
+        request(request),
+        plan(residence.stream.memory().budget(), runtime.settings(), request) {}
+
+  [[nodiscard]] Limits limits() const override { return plan.limits; }
+  std::unique_ptr<Batch> begin(Range queries, std::stop_token stop) override;
+
+  // Tiles of cells alternate between two pinned buffers.
+  std::byte* next_cells() {
+    Pinned& cells = cells_[tiles_++ % 2];
+    const size_t all = size_t{request.queries->size()} * request.refs->size() * request.cell_bytes();
+    if (!cells) cells = make_pinned(std::min(all, plan.limits.cell_bytes));
+    return cells.get();
+  }
+
+  Residence& residence;
+  Runtime& runtime;
+  const SearchRequest& request;
+  const MemoryPlan plan;
+
+ private:
+  std::array<Pinned, 2> cells_;
+  size_t tiles_ = 0;
+};
+
+// A RowList and the memory behind it.
+struct OwnedRows {
+  Array<Score> staged;
+  Array<const Score*> rows;
+  Array<uint32_t> ordinals;
+
+  [[nodiscard]] RowList list() const { return {rows.data(), ordinals.data(), static_cast<uint32_t>(rows.size())}; }
+};
+
+class GpuBatch final : public Batch {
+ public:
+  GpuBatch(GpuBackend& backend, Range queries, std::stop_token stop)
+      : turn_(backend.residence.turn),
+        backend_(backend),
+        request_(backend.request),
+        plan_(backend.plan),
+        stream_(backend.residence.stream),
+        buckets_(request_.buckets()),
+        queries_(queries),
+        stop_(std::move(stop)),
+        pacer_(stream_, stop_) {
+    if (plan_.refs_resident) {
+      for (size_t block = 0; block < request_.refs->blocks().size(); ++block) copies_.push_back(copy_of(block, false));
+    }
+    backend.residence.make_room(plan_.copy_bytes);
+    if (!plan_.queries_resident) {
+      staged_queries_ = Array<Score>(stream_, size_t{queries.size()} * buckets_);
+      upload(staged_queries_, [&](size_t i) { return request_.queries->row(queries.begin + i); });
+    }
+    collector_.emplace(stream_, request_, queries, plan_.limits.hits);
+  }
+
+  void scan(Ordinals queries, Ordinals refs) override { compare_all(queries, refs, /*both_ways=*/false); }
+  void scan_both_ways(Ordinals rows) override { compare_all(rows, rows, /*both_ways=*/true); }
+
+  void walk(size_t block, Ordinals queries, std::span<const Range> skipped) override {
+    constexpr size_t kQueriesPerLaunch = 1 << 16;
+    const auto copy = copy_of(block, /*with_index=*/true);
+    const OwnedRows ours = query_rows(queries);
+    const Array<Range> skips(stream_, skipped);
+    const Array<uint32_t> ordinals(stream_, request_.refs->ordinals(block));
+    for (size_t first = 0; first < queries.size(); first += kQueriesPerLaunch) {
+      pacer_.step();
+      walk_index(stream_, *copy->index, copy->scores.data(), ordinals.data(),
+                 ours.list().slice(first, std::min(kQueriesPerLaunch, queries.size() - first)), skips.data() + first,
+                 buckets_, collector_->sink());
+    }
+  }
+
+  Tile finish() override {
+    Tile tile{.queries = queries_};
+    if (request_.output != Output::kHits) {
+      tile.cells = collector_->take_cells(backend_.next_cells());
+    } else if (collector_->keeps_lists() && plan_.refs_resident) {
+      const OwnedRows ours = query_rows(ordinals_in(queries_)),
+                      theirs = ref_rows(ordinals_in({0, request_.refs->size()}));
+      tile.hits = collector_->take_hits(ours.rows.data(), theirs.rows.data());
+    } else {
+      tile.hits = collector_->take_hits(nullptr, nullptr);
+      if (collector_->keeps_lists()) count_on_host(tile.hits);
+    }
+    return tile;
+  }
+
+  [[nodiscard]] uint64_t candidates_compared() const override { return collector_->candidates(); }
+
+ private:
+  std::shared_ptr<const Residence::Copy> copy_of(size_t block, bool with_index) {
+    return backend_.residence.copy_of(request_.refs->blocks()[block], with_index, plan_.copy_bytes, backend_.runtime,
+                                      stop_);
+  }
+
+  void upload(Array<Score>& to, const std::function<const Score*(size_t)>& row) {
+    backend_.residence.upload_rows(to, buckets_, row, backend_.runtime, stop_);
+  }
+
+  [[nodiscard]] const Score* resident_row(const RowSet& set, uint32_t ordinal) const {
+    const RowSet::Location at = set.location(ordinal);
+    return copies_[at.block]->scores.data() + size_t{at.slot} * buckets_;
+  }
+
+  template <class Address>
+  OwnedRows list_rows(Ordinals ordinals, Array<Score> staged, Address address) {
+    std::vector<const Score*> rows(ordinals.size());
+    for (size_t i = 0; i < rows.size(); ++i) rows[i] = address(i);
+    return {std::move(staged), Array<const Score*>(stream_, rows), Array<uint32_t>(stream_, ordinals)};
+  }
+
+  OwnedRows query_rows(Ordinals queries) {
+    return list_rows(queries, {}, [&](size_t i) {
+      return plan_.queries_resident ? resident_row(*request_.queries, queries[i])
+                                    : staged_queries_.data() + size_t{queries[i] - queries_.begin} * buckets_;
+    });
+  }
+
+  OwnedRows ref_rows(Ordinals refs) {
+    if (plan_.refs_resident)
+      return list_rows(refs, {}, [&](size_t i) { return resident_row(*request_.refs, refs[i]); });
+    Array<Score> staged(stream_, refs.size() * buckets_);
+    upload(staged, [&](size_t i) { return request_.refs->row(refs[i]); });
+    return list_rows(refs, std::move(staged), [&, first = staged.data()](size_t i) { return first + i * buckets_; });
+  }
+
+  void compare_all(Ordinals queries, Ordinals refs, bool both_ways) {
+    refs = refs.subspan(std::ranges::lower_bound(refs, request_.first_ref(queries)) - refs.begin());
+    const OwnedRows ours = query_rows(queries);
+    // A tile costs as much as 8 direct comparisons a reference, and never less than 400,000 of them.
+    const bool direct = queries.size() <= 8 || queries.size() * refs.size() <= 400000;
+    // Small first chunks set the top-k bars, which keep later chunks from contending for the lists.
+    size_t length = collector_->keeps_lists() && !direct ? kBlockRefs : plan_.chunk_refs;
+    for (size_t first = 0; first < refs.size(); first += length, length = std::min(8 * length, plan_.chunk_refs)) {
+      const Ordinals chunk = refs.subspan(first, std::min(length, refs.size() - first));
+      const OwnedRows theirs = ref_rows(chunk);
+      if (direct) {
+        pacer_.step();
+        compare_directly(stream_, ours.list(), theirs.list(), buckets_, both_ways, collector_->sink());
+      } else {
+        compare_chunk(queries, ours.list(), chunk, theirs.list(), both_ways);
+      }
+    }
+  }
+
+  void compare_chunk(Ordinals queries, RowList ours, Ordinals refs, RowList theirs, bool both_ways) {
+    const Columns ref_columns(stream_, theirs, buckets_);
+    const size_t query_bytes = Columns::bytes_per_row(buckets_);
+    const size_t tile_bytes = rank_mask_bytes_per_tile(buckets_, refs.size()) + kTileQueries * query_bytes;
+    size_t tiles = std::max<size_t>((plan_.table_bytes - kBlockRefs * query_bytes) / tile_bytes, 1);
+    if (tiles > 4) tiles = std::min<size_t>(tiles / 4 * 4, 256);  // four are ranked together
+    const auto refs_below = [&](uint32_t ordinal) { return std::ranges::lower_bound(refs, ordinal) - refs.begin(); };
+    size_t first = both_ways ? std::ranges::upper_bound(queries, refs.front()) - queries.begin() : 0;
+    for (; first < queries.size(); first += tiles * kTileQueries) {
+      const Ordinals some = queries.subspan(first, std::min(tiles * kTileQueries, queries.size() - first));
+      const size_t begin = both_ways ? 0 : refs_below(request_.first_ref(some));
+      const size_t end = both_ways ? refs_below(some.back()) : refs.size();
+      if (begin >= end) continue;
+      pacer_.step();
+      const Range blocks{static_cast<uint32_t>(begin / kBlockRefs), static_cast<uint32_t>(divide_up(end, kBlockRefs))};
+      compare_by_rank_mask(stream_, Columns(stream_, ours.slice(first, some.size()), buckets_), ref_columns, blocks,
+                           buckets_, both_ways, collector_->sink());
+    }
+  }
+
+  void count_on_host(std::vector<Hit>& hits) {
+    constexpr size_t kHitsPerTask = 1024;
+    backend_.runtime.parallel_for(divide_up(hits.size(), kHitsPerTask), [&](size_t task, int) {
+      throw_if_stopped(stop_);
+      for (size_t i = task * kHitsPerTask; i < std::min(hits.size(), (task + 1) * kHitsPerTask); ++i) {
+        hits[i].counts =
+            simd::compare_pair(request_.queries->row(hits[i].query), request_.refs->row(hits[i].ref), buckets_);
+      }
+    });
+  }
+
+  std::lock_guard<std::mutex> turn_;
+  GpuBackend& backend_;
+  const SearchRequest& request_;
+  const MemoryPlan& plan_;
+  const Stream& stream_;
+  int buckets_;
+  Range queries_;
+  std::stop_token stop_;
+  Pacer pacer_;
+  std::vector<std::shared_ptr<const Residence::Copy>> copies_;
+  Array<Score> staged_queries_;
+  std::optional<Collector> collector_;
+};
+
+std::unique_ptr<Batch> GpuBackend::begin(Range queries, std::stop_token stop) {
+  residence.stream.memory().make_current();
+  return std::make_unique<GpuBatch>(*this, queries, std::move(stop));
+}
+
+}  // namespace
+
+std::unique_ptr<Backend> make_backend(Residence& residence, Runtime& runtime, const SearchRequest& request) {
+  return std::make_unique<GpuBackend>(residence, runtime, request);
+}
+
+}  // namespace kindb::cuda

@@ -1,0 +1,348 @@
+#include <cuda_pipeline.h>
+
+#include <cub/block/block_scan.cuh>
+
+#include "engine/cuda/rank_mask.cuh"
+
+namespace kindb::cuda {
+namespace {
+
+constexpr int kRanks = kTileQueries + 1;
+constexpr int kTilesRankedTogether = 4;
+constexpr int kRankThreads = kTilesRankedTogether * kRanks;
+
+struct ColumnsView {
+  const Score* scores;
+  const uint32_t* empty_bits;
+  const uint32_t* empty_count;
+  const uint32_t* ordinals;
+  uint32_t count;
+  uint32_t pitch;
+
+  ColumnsView(const Columns& columns, uint32_t first, uint32_t end)
+      : scores(columns.scores.data() + first),
+        empty_bits(columns.empty_bits.data() + first),
+        empty_count(columns.empty_count.data() + first),
+        ordinals(columns.rows.ordinals + first),
+        count(std::min(end, columns.rows.count) - first),
+        pitch(columns.pitch) {}
+};
+
+// For one tile and bucket, mask d holds the queries with one of the tile's d smallest scores. A reference's code is
+// twice the number of distinct scores below its own, plus one if one is equal.
+struct Tables {
+  uint4* masks;    // [tile][bucket / 8][d][bucket % 8]: eight buckets interleave, one in each 16-byte group of banks
+  uint8_t* codes;  // [tile][bucket][pitch]
+  uint32_t pitch;
+  int tiles;
+  int buckets;
+};
+
+// One block a bucket and four tiles. Each reference is ranked once among all their scores, by a presence bitmap with
+// prefix counts, and a second lookup turns that into the four codes.
+__global__ void __launch_bounds__(kRankThreads) rank_refs(ColumnsView queries, ColumnsView refs, Tables tables) {
+  using Scan = cub::BlockScan<uint32_t, kRankThreads, cub::BLOCK_SCAN_WARP_SCANS>;
+  __shared__ Scan::TempStorage scan;
+  __shared__ alignas(16) uint32_t cells[4096];                  // 16 presence bits, below twice the count before them
+  __shared__ uint32_t tiles_with_rank[kRankThreads];            // a byte a tile
+  __shared__ alignas(8) uint32_t tile_codes[2 * kRankThreads];  // a byte a tile
+  __shared__ alignas(16) uint32_t masks[kRankThreads / 32][kRanks];  // [tile and word][d]
+  const int t = threadIdx.x, lane = t % 32, warp = t / 32, bucket = blockIdx.y;
+  const int first_tile = blockIdx.x * kTilesRankedTogether, tile = t / kRanks;
+  const uint32_t query = (first_tile + tile) * kTileQueries + t % kRanks;
+  const bool has_query = t % kRanks < kTileQueries && query < queries.count;
+  const uint32_t score = has_query ? queries.scores[size_t(bucket) * queries.pitch + query] : 0;
+
+  auto* cell_quads = reinterpret_cast<uint4*>(cells);
+  auto& mask_quad = reinterpret_cast<uint4*>(masks[warp])[lane];
+  cell_quads[t] = cell_quads[t + kRankThreads] = mask_quad = {};
+  tiles_with_rank[t] = 0;
+  __syncthreads();
+  if (has_query) atomicOr(&cells[score >> 4], 1U << (score & 15));
+  __syncthreads();
+  uint4 quads[2] = {cell_quads[2 * t], cell_quads[2 * t + 1]};
+  uint32_t before = 0;
+  for (const uint4& quad : quads) before += __popc(quad.x | quad.y << 16) + __popc(quad.z | quad.w << 16);
+  Scan(scan).ExclusiveSum(before, before);
+  const auto counted = [&](uint32_t bits) {
+    const uint32_t cell = bits | before << 17;
+    before += __popc(bits);
+    return cell;
+  };
+  for (int i = 0; i < 2; ++i) {
+    cell_quads[2 * t + i] = {counted(quads[i].x), counted(quads[i].y), counted(quads[i].z), counted(quads[i].w)};
+  }
+  __syncthreads();
+  const auto shared_code = [&](uint32_t low_half) {
+    const uint32_t cell = cells[low_half >> 4 & 4095], up_to = cell << (31 - (low_half & 15));
+    return (cell >> 16) + 2 * __popc(up_to) - (up_to >> 31);
+  };
+  const uint32_t own_code = shared_code(score);
+  if (has_query) atomicOr(&tiles_with_rank[own_code / 2], 1U << 8 * tile);
+  __syncthreads();
+  uint32_t below = 0;
+  Scan(scan).ExclusiveSum(tiles_with_rank[t], below);
+  reinterpret_cast<uint2*>(tile_codes)[t] = {2 * below, 2 * below + tiles_with_rank[t]};
+  __syncthreads();
+
+  // A warp holds one word of a tile's masks: each query sets its bit at its rank, and a scan carries it upwards.
+  if (has_query) atomicOr(&masks[warp][(tile_codes[own_code] >> 8 * tile & 255) / 2 + 1], 1U << lane);
+  __syncwarp();
+  uint4 quad = mask_quad;
+  quad.y |= quad.x, quad.z |= quad.y, quad.w |= quad.z;
+  uint32_t so_far = quad.w;
+  for (int step = 1; step < 32; step *= 2) so_far |= __shfl_up_sync(kAllLanes, so_far, step);
+  so_far ^= quad.w;  // a query's bit is set at one rank only, so this leaves the lanes before
+  mask_quad = {quad.x | so_far, quad.y | so_far, quad.z | so_far, quad.w | so_far};
+  __syncthreads();
+  if (first_tile + tile < tables.tiles) {
+    const int d = t % kRanks, word = tile * 4;
+    tables.masks[((size_t(first_tile + tile) * tables.buckets + bucket) / 8 * kRanks + d) * 8 + bucket % 8] = {
+        masks[word][d], masks[word + 1][d], masks[word + 2][d], masks[word + 3][d]};
+  }
+
+  const auto* column = reinterpret_cast<const uint4*>(refs.scores + size_t(bucket) * refs.pitch);
+  const size_t tile_stride = size_t(tables.buckets) * tables.pitch / 8;
+  auto* out = reinterpret_cast<uint2*>(tables.codes + size_t(bucket) * tables.pitch) + first_tile * tile_stride;
+  const int tiles_here = tables.tiles - first_tile;
+  // Four references' codes, from a word a reference to a word a tile.
+  const auto by_tile = [&](uint32_t first_two, uint32_t last_two) {
+    const uint32_t a = tile_codes[shared_code(first_two)], b = tile_codes[shared_code(first_two >> 16)];
+    const uint32_t c = tile_codes[shared_code(last_two)], d = tile_codes[shared_code(last_two >> 16)];
+    const uint32_t ab_low = __byte_perm(a, b, 0x5140), ab_high = __byte_perm(a, b, 0x7362);
+    const uint32_t cd_low = __byte_perm(c, d, 0x5140), cd_high = __byte_perm(c, d, 0x7362);
+    return uint4{__byte_perm(ab_low, cd_low, 0x5410), __byte_perm(ab_low, cd_low, 0x7632),
+                 __byte_perm(ab_high, cd_high, 0x5410), __byte_perm(ab_high, cd_high, 0x7632)};
+  };
+#pragma unroll 2
+  for (uint32_t i = t; i < tables.pitch / 8; i += kRankThreads) {
+    const uint4 scores = __ldg(column + i);
+    const uint4 first = by_tile(scores.x, scores.y), last = by_tile(scores.z, scores.w);
+    __stcs(out + i, {first.x, last.x});
+    if (tiles_here > 1) __stcs(out + tile_stride + i, {first.y, last.y});
+    if (tiles_here > 2) __stcs(out + 2 * tile_stride + i, {first.z, last.z});
+    if (tiles_here > 3) __stcs(out + 3 * tile_stride + i, {first.w, last.w});
+  }
+}
+
+// One binary digit of two counters a query: four words for buckets below the reference, four for those not above.
+struct Plane {
+  uint32_t words[8];
+};
+
+template <int TruthTable>
+__device__ __forceinline__ uint32_t lop3(uint32_t a, uint32_t b, uint32_t c) {
+  uint32_t result;
+  asm("lop3.b32 %0, %1, %2, %3, %4;" : "=r"(result) : "r"(a), "r"(b), "r"(c), "n"(TruthTable));
+  return result;
+}
+
+// Adds 2^Level buckets to the counters with carry-save adders, and returns the carry out.
+template <int Level, int First, int Planes, class Lookup>
+__device__ __forceinline__ Plane add_buckets(Plane (&planes)[Planes], const Lookup& lookup) {
+  if constexpr (Level == 0) {
+    return lookup(First);
+  } else {
+    constexpr int kMajority = 0xE8, kParity = 0x96;
+    Plane a = add_buckets<Level - 1, First>(planes, lookup);
+    const Plane b = add_buckets<Level - 1, First + (1 << (Level - 1))>(planes, lookup);
+    for (int i = 0; i < 8; ++i) {
+      uint32_t& sum = planes[Level - 1].words[i];
+      const uint32_t carry = lop3<kMajority>(sum, a.words[i], b.words[i]);
+      sum = lop3<kParity>(sum, a.words[i], b.words[i]);
+      a.words[i] = carry;
+    }
+    return a;
+  }
+}
+
+__device__ __forceinline__ void transpose_bits(uint32_t (&rows)[32]) {
+#pragma unroll
+  for (int span = 1; span < 32; span *= 2) {
+    const uint32_t low = 0xFFFFFFFFU / ((1U << span) + 1);
+#pragma unroll
+    for (int i = 0; i < 32; ++i) {
+      if ((i & span) != 0) continue;
+      const uint32_t a = rows[i], b = rows[i + span];
+      rows[i] = (a & low) | (b << span & ~low);
+      rows[i + span] = (a >> span & low) | (b & ~low);
+    }
+  }
+}
+
+template <int Levels>
+struct Stage {
+  static constexpr int kBuckets = 1 << Levels;
+  uint4 masks[kBuckets / 8][kRanks][8];
+  uint8_t codes[kBuckets][kBlockRefs + 32];  // the padding puts the rows that one warp reads on different banks
+};
+
+// Takes the stages' place once the adding is done.
+struct Report {
+  uint32_t counts[32][kBlockRefs];
+  int needed[kRanks];
+};
+
+__device__ int count_both_empty(const ColumnsView& queries, uint32_t q, const ColumnsView& refs, uint32_t r,
+                                int buckets) {
+  int both = 0;
+  for (size_t word = 0; word < buckets / 32; ++word) {
+    both += __popc(queries.empty_bits[word * queries.pitch + q] & refs.empty_bits[word * refs.pitch + r]);
+  }
+  return both;
+}
+
+// One block a tile and kBlockRefs references, one thread a reference. The masks and codes of a stage of buckets arrive
+// in shared memory while the stage before is added.
+template <int StageLevels, int Planes>
+__global__ void __launch_bounds__(kBlockRefs, 1)
+    add_masks(ColumnsView queries, ColumnsView refs, Tables tables, bool both_ways, __grid_constant__ const Sink sink) {
+  extern __shared__ uint4 memory[];
+  using Buffer = Stage<StageLevels>;
+  constexpr int kStageBuckets = Buffer::kBuckets, kGroups = kStageBuckets / 8;
+  const int t = threadIdx.x, tile = blockIdx.y, buckets = tables.buckets;
+  const uint32_t first_query = tile * kTileQueries, tile_size = min(kTileQueries, queries.count - first_query);
+  const uint32_t r = blockIdx.x * kBlockRefs + t;
+
+  bool wanted = false;
+  if (t < tile_size) {
+    const uint32_t query = queries.ordinals[first_query + t], lowest = refs.ordinals[r - t];
+    const Range skip = sink.excluded_for(query);
+    wanted = both_ways
+                 ? lowest < query
+                 : !skip.contains(lowest) || !skip.contains(refs.ordinals[min(r - t + kBlockRefs, refs.count) - 1]);
+  }
+  if (!__syncthreads_or(wanted)) return;
+
+  auto* stages = reinterpret_cast<Buffer*>(memory);
+  constexpr int kRowPieces = kBlockRefs / 16;
+  const uint4* next_masks = tables.masks + size_t(tile) * buckets * kRanks + t;
+  const uint8_t* next_codes =
+      tables.codes + (size_t(tile) * buckets + t / kRowPieces) * tables.pitch + (r - t) + t % kRowPieces * 16;
+  const auto load = [&](Buffer& stage) {
+#pragma unroll
+    for (int i = 0; i < kStageBuckets * kRanks; i += kBlockRefs) {
+      if (i + t < kStageBuckets * kRanks) __pipeline_memcpy_async(&stage.masks[0][0][0] + i + t, next_masks + i, 16);
+    }
+#pragma unroll
+    for (int row = 0; row < kStageBuckets; row += 16, next_codes += size_t{16} * tables.pitch) {
+      __pipeline_memcpy_async(&stage.codes[row + t / kRowPieces][t % kRowPieces * 16], next_codes, 16);
+    }
+    __pipeline_commit();
+    next_masks += kStageBuckets * kRanks;
+  };
+
+  Plane planes[Planes] = {};
+  load(stages[0]);
+#pragma unroll 1
+  for (int step = 0; step < buckets / kStageBuckets; ++step) {
+    __pipeline_wait_prior(0);
+    __syncthreads();
+    if (step + 1 < buckets / kStageBuckets) load(stages[~step & 1]);
+    const Buffer& stage = stages[step & 1];
+    Plane carry = add_buckets<StageLevels, 0>(planes, [&](int i) {
+      // Each lane takes eight buckets in its own order, so that no two lanes read one bank.
+      const int group = i % kGroups, slot = (i / kGroups ^ t) & 7;
+      const uint32_t code = stage.codes[group * 8 + slot][t];
+      const uint4 below = stage.masks[group][code >> 1][slot], not_above = stage.masks[group][code - (code >> 1)][slot];
+      return Plane{{below.x, below.y, below.z, below.w, not_above.x, not_above.y, not_above.z, not_above.w}};
+    });
+#pragma unroll
+    for (int level = StageLevels; level < Planes; ++level) {
+      for (int i = 0; i < 8; ++i) {
+        const uint32_t onward = planes[level].words[i] & carry.words[i];
+        planes[level].words[i] ^= carry.words[i];
+        carry.words[i] = onward;
+      }
+    }
+  }
+
+  __syncthreads();
+  auto& report = *reinterpret_cast<Report*>(memory);
+  if (t < kRanks) {
+    const uint32_t q = first_query + t;
+    report.needed[t] = t < tile_size ? sink.needed_equal(queries.ordinals[q], buckets - queries.empty_count[q]) : 0;
+  }
+  __syncthreads();
+  if (r >= refs.count) return;
+  const uint32_t ref = refs.ordinals[r], ref_empties = refs.empty_count[r];
+#pragma unroll 1
+  for (int word = 0; word * 32 < tile_size; ++word) {
+    uint32_t counts[32] = {};  // below, and in the upper half not above
+#pragma unroll
+    for (int level = 0; level < Planes; ++level) {
+      uint32_t* words = planes[level].words;
+      counts[level] = words[0], counts[16 + level] = words[4];
+      for (int i = 0; i < 7; ++i) words[i] = words[i + 1];  // registers cannot be indexed by `word`
+    }
+    transpose_bits(counts);
+    const int ref_needs = both_ways ? sink.needed_equal(ref, buckets - ref_empties) : INT_MAX;
+    uint32_t promising = 0;
+#pragma unroll
+    for (int i = 0; i < 32; ++i) {
+      const int lower = counts[i] & 0xFFFF, not_higher = counts[i] >> 16, same = not_higher - lower;
+      const bool passes = same >= min(ref_needs, report.needed[word * 32 + i]) &&
+                          sink.criteria.wkid_within_reach(same, min(lower, buckets - not_higher));
+      promising |= (passes ? 1U : 0U) << i;
+    }
+    if (promising == 0) continue;
+#pragma unroll
+    for (int i = 0; i < 32; ++i) report.counts[i][t] = counts[i];
+    for (; promising != 0; promising &= promising - 1) {
+      const int i = __ffs(promising) - 1;
+      const uint32_t q = first_query + word * 32 + i;
+      if (q >= first_query + tile_size) break;
+      const uint32_t query = queries.ordinals[q], both = report.counts[i][t];
+      if (both_ways && ref >= query) continue;
+      const int both_empty =
+          ref_empties != 0 && queries.empty_count[q] != 0 ? count_both_empty(queries, q, refs, r, buckets) : 0;
+      const Counts pair = make_counts(buckets, both & 0xFFFF, buckets - (both >> 16), both_empty);
+      if (pair.equal >= report.needed[word * 32 + i]) sink.offer(query, ref, pair);
+      if (pair.equal >= ref_needs) sink.offer(ref, query, mirrored(pair));
+    }
+  }
+}
+
+template <int StageLevels, int Planes>
+void launch_adding(const Stream& stream, const ColumnsView& queries, const ColumnsView& refs, const Tables& tables,
+                   bool both_ways, const Sink& sink) {
+  constexpr size_t kBytes = 2 * sizeof(Stage<StageLevels>);
+  static_assert(kBytes >= sizeof(Report));
+  allow_shared_memory(add_masks<StageLevels, Planes>, kBytes);
+  add_masks<StageLevels, Planes><<<dim3(tables.pitch / kBlockRefs, tables.tiles), kBlockRefs, kBytes, stream>>>(
+      queries, refs, tables, both_ways, sink);
+  check_launch("adding masks");
+}
+
+bool has_room_for_long_stages() {
+  int device = 0, bytes = 0;
+  check(cudaGetDevice(&device), "reading its properties");
+  check(cudaDeviceGetAttribute(&bytes, cudaDevAttrMaxSharedMemoryPerBlockOptin, device), "reading its properties");
+  return static_cast<size_t>(bytes) >= 2 * sizeof(Stage<5>);
+}
+
+}  // namespace
+
+size_t rank_mask_bytes_per_tile(int buckets, size_t refs) {
+  return buckets * (kRanks * sizeof(uint4) + round_up(refs, kBlockRefs));
+}
+
+void compare_by_rank_mask(const Stream& stream, const Columns& query_columns, const Columns& ref_columns,
+                          Range ref_blocks, int buckets, bool both_ways, const Sink& sink) {
+  const ColumnsView queries(query_columns, 0, query_columns.rows.count);
+  const ColumnsView refs(ref_columns, ref_blocks.begin * kBlockRefs, ref_blocks.end * kBlockRefs);
+  const size_t tiles = divide_up(queries.count, kTileQueries), pitch = size_t{ref_blocks.size()} * kBlockRefs;
+  const Array<uint4> masks(stream, tiles * buckets * kRanks);
+  const Array<uint8_t> codes(stream, tiles * buckets * pitch);
+  const Tables tables{masks.data(), codes.data(), static_cast<uint32_t>(pitch), static_cast<int>(tiles), buckets};
+  rank_refs<<<dim3(divide_up(tiles, kTilesRankedTogether), buckets), kRankThreads, 0, stream>>>(queries, refs, tables);
+  check_launch("ranking references");
+  // Counters for more than 2,048 buckets leave too few registers for long stages.
+  if (buckets <= 2048 && has_room_for_long_stages()) {
+    launch_adding<5, 12>(stream, queries, refs, tables, both_ways, sink);
+  } else {
+    launch_adding<4, 14>(stream, queries, refs, tables, both_ways, sink);
+  }
+}
+
+}  // namespace kindb::cuda

@@ -1,0 +1,89 @@
+#include "engine/io/gzip.h"
+
+#include <fmt/core.h>
+#include <isa-l/igzip_lib.h>
+
+#include <array>
+#include <cstring>
+
+#include "engine/core/error.h"
+
+namespace kindb {
+namespace {
+
+class GzipStream final : public ByteStream {
+ public:
+  // The buffers are large and are written before they are read.
+  // NOLINTNEXTLINE(cppcoreguidelines-pro-type-member-init)
+  GzipStream(std::unique_ptr<ByteStream> compressed, std::string path)
+      : compressed_(std::move(compressed)), path_(std::move(path)) {
+    isal_inflate_init(&state_);
+  }
+
+  size_t read(std::span<char> out) override {
+    size_t filled = 0;
+    while (filled < out.size() && (in_member_ || begin_member())) {
+      const bool starved = state_.avail_in == 0 && !refill();
+      state_.next_out = reinterpret_cast<uint8_t*>(out.data() + filled);
+      state_.avail_out = out.size() - filled;
+      const int status = isal_inflate(&state_);
+      if (status == ISAL_INCORRECT_CHECKSUM) fail("gzip checksum does not match: the file is damaged");
+      if (status < 0) fail("gzip data is damaged");
+      filled = out.size() - state_.avail_out;
+      in_member_ = state_.block_state != ISAL_BLOCK_FINISH;
+      if (starved && in_member_ && filled < out.size()) fail("gzip data ends early: the file is truncated");
+    }
+    return filled;
+  }
+
+ private:
+  // ISA-L 2.30 loses its place in a header that arrives in pieces.
+  static constexpr size_t kHeaderRoom = (64 + 4) << 10;
+
+  bool begin_member() {
+    for (;; ++state_.next_in, --state_.avail_in) {  // tape archives pad with zeros
+      if (state_.avail_in < kHeaderRoom) refill();
+      if (state_.avail_in == 0 || *state_.next_in != 0) break;
+    }
+    const std::string_view header(reinterpret_cast<const char*>(state_.next_in), state_.avail_in);
+    if (header.empty()) {
+      // Each BGZF block is a whole gzip member, so only the empty last one shows that none is missing.
+      if (bgzf_ && state_.total_out != 0) fail("BGZF end-of-file block is missing: the file is truncated");
+      return false;
+    }
+    if (!header.starts_with(kGzipMagic)) fail("unexpected bytes after the gzip data: the file is damaged");
+    constexpr char kHasExtraField = 4;
+    bgzf_ = header.size() >= 14 && (header[3] & kHasExtraField) != 0 && header.substr(12, 2) == "BC";
+    isal_inflate_reset(&state_);
+    state_.crc_flag = ISAL_GZIP;
+    return in_member_ = true;
+  }
+
+  bool refill() {
+    if (input_ended_) return false;
+    if (state_.avail_in != 0) std::memmove(input_.data(), state_.next_in, state_.avail_in);
+    const size_t count = compressed_->read(std::span(input_).subspan(state_.avail_in));
+    state_.next_in = reinterpret_cast<uint8_t*>(input_.data());
+    state_.avail_in += count;
+    input_ended_ = state_.avail_in < input_.size();
+    return count != 0;
+  }
+
+  [[noreturn]] void fail(std::string_view cause) const { throw InputError(fmt::format("{}: {}", path_, cause)); }
+
+  std::unique_ptr<ByteStream> compressed_;
+  std::string path_;
+  inflate_state state_;
+  std::array<char, 192 << 10> input_;
+  bool input_ended_ = false;
+  bool in_member_ = false;
+  bool bgzf_ = false;
+};
+
+}  // namespace
+
+std::unique_ptr<ByteStream> inflate_gzip(std::unique_ptr<ByteStream> compressed, std::string path) {
+  return std::make_unique<GzipStream>(std::move(compressed), std::move(path));
+}
+
+}  // namespace kindb

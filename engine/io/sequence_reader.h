@@ -1,0 +1,63 @@
+#pragma once
+
+#include <cstdint>
+#include <string_view>
+
+#include "engine/io/byte_stream.h"
+
+namespace kindb {
+
+// Streams the DNA records of a FASTA or FASTQ file in constant memory, however long its lines are. Line-end style,
+// byte-order marks, blank lines and spaces change nothing. Anything malformed, and protein, throws an InputError with
+// the file, the line and the cause.
+class SequenceReader {
+ public:
+  // read() may write this far past the span it is given.
+  static constexpr size_t kSlack = 64;
+
+  SequenceReader(std::unique_ptr<ByteStream> bytes, std::string path);
+
+  // Moves to the next record, once read() has finished the current one. False at the end of the file.
+  bool next_record();
+
+  [[nodiscard]] const std::string& title() const { return title_; }
+
+  // Copies the record's next letters as they are written. Returns less than out.size() only at the record's end.
+  size_t read(std::span<char> out);
+
+ private:
+  enum class Format : uint8_t { kUnknown, kFasta, kFastq };
+  static constexpr int kEnd = -1;
+
+  int peek() { return at_ != end_ || refill() ? static_cast<unsigned char>(*at_) : kEnd; }
+  bool refill();
+  void skip_line_end();
+  bool skip_byte_order_mark();
+  template <class Consume>
+  void consume_line(Consume consume);
+  void read_title(std::string& title);
+  // Handles one byte that the SIMD copy stopped at, and returns whether it is a letter of the sequence.
+  bool take_unusual(int byte);
+  void end_record();
+  void skip_qualities();
+  [[noreturn]] void fail_at_start(int byte);
+  [[noreturn]] void fail(std::string_view cause, uint64_t line) const;
+
+  std::unique_ptr<ByteStream> bytes_;
+  std::string path_;
+  std::unique_ptr<char[]> buffer_;
+  const char* at_ = nullptr;
+  const char* end_ = nullptr;
+  uint64_t line_ = 1;
+  bool at_line_start_ = true;
+
+  Format format_ = Format::kUnknown;
+  bool in_record_ = false;
+  std::string title_;
+  std::string repeated_title_;
+  uint64_t title_line_ = 0;
+  uint64_t letters_ = 0;
+  uint64_t protein_letters_ = 0;
+};
+
+}  // namespace kindb

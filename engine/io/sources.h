@@ -1,0 +1,20 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "engine/core/error.h"
+
+namespace kindb {
+
+// The files that `source` stands for, each once: a file, a pipe, "-", a directory (its sequence files at any depth,
+// sorted by path), a glob, or "@list" with one of these a line. Throws InputError if there are none.
+[[nodiscard]] std::vector<std::string> list_source(const std::string& source, const Poll& poll = {});
+
+// The file's name less its compression and sequence suffixes: "bins/bin.12.fa.gz" gives "bin.12".
+[[nodiscard]] std::string name_from_file(const std::string& path);
+
+// `path` made absolute, so that it still names the file when read from another directory. "-" stays as it is.
+[[nodiscard]] std::string absolute_path(const std::string& path);
+
+}  // namespace kindb

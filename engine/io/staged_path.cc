@@ -1,0 +1,81 @@
+#include "engine/io/staged_path.h"
+
+#include <fcntl.h>
+#include <fmt/core.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <filesystem>
+#include <random>
+
+#include "engine/core/error.h"
+
+namespace kindb {
+namespace {
+
+[[noreturn]] void fail(const std::string& path) {
+  throw InputError(fmt::format("{}: {}", path, std::generic_category().message(errno)));
+}
+
+}  // namespace
+
+StagedPath::StagedPath(std::string path, std::string staging) : path_(std::move(path)), staging_(std::move(staging)) {
+  if (staging_.empty())
+    staging_ = fmt::format("{}.partial-{:08x}", std::filesystem::absolute(path_).string(), std::random_device()());
+}
+
+StagedPath::~StagedPath() {
+  if (!staging_.empty()) unlink(staging_.c_str());
+}
+
+void StagedPath::publish() {
+  if (rename(staging_.c_str(), path_.c_str()) != 0) fail(path_);
+  const int directory = open(std::filesystem::path(staging_).parent_path().c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+  staging_.clear();
+  if (directory < 0) return;
+  fsync(directory);  // some file systems cannot
+  close(directory);
+}
+
+OutputFile::OutputFile(std::string path) : path_(std::move(path)) {
+  constexpr size_t kBufferBytes = 1 << 20;
+  struct stat status{};
+  const bool exists = stat(path_.c_str(), &status) == 0;
+  if (path_ == "-" || path_ == "/dev/stdout") {
+    check(std::fflush(stdout) == 0);
+    file_.reset(fdopen(fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, 0), "w"));
+  } else if (exists && !S_ISREG(status.st_mode)) {
+    file_.reset(std::fopen(path_.c_str(), "we"));
+  } else {
+    // A link is written through, and a file keeps its permissions, as when it is simply overwritten.
+    check(!exists || access(path_.c_str(), W_OK) == 0);
+    staged_ = std::make_unique<StagedPath>(exists ? std::filesystem::canonical(path_).string() : path_);
+    file_.reset(std::fopen(staged_->staging().c_str(), "wxe"));
+    if (exists && file_) fchmod(fileno(file_.get()), status.st_mode & 0777);
+  }
+  check(file_ != nullptr);
+  buffer_ = std::make_unique_for_overwrite<char[]>(kBufferBytes);
+  check(std::setvbuf(file_.get(), buffer_.get(), _IOFBF, kBufferBytes) == 0);
+}
+
+void OutputFile::check(bool succeeded) const {
+  if (!succeeded) fail(path_);
+}
+
+void OutputFile::write(std::span<const std::byte> bytes) {
+  constexpr size_t kWriteBehind = 32 << 20;
+  if (bytes.empty()) return;
+  check(std::fwrite(bytes.data(), 1, bytes.size(), file_.get()) == bytes.size());
+  // Starting the disk as we go keeps it busy while the search runs, and leaves the final sync little to wait for.
+  if ((written_ += bytes.size()) - flushed_ < kWriteBehind || !staged_) return;
+  sync_file_range(fileno(file_.get()), static_cast<off_t>(flushed_), 0, SYNC_FILE_RANGE_WRITE);
+  flushed_ = written_;
+}
+
+void OutputFile::publish() {
+  check(std::fflush(file_.get()) == 0 && (!staged_ || fsync(fileno(file_.get())) == 0));
+  check(std::fclose(file_.release()) == 0);
+  if (staged_) staged_->publish();
+}
+
+}  // namespace kindb

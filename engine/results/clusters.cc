@@ -1,0 +1,112 @@
+#include "engine/results/clusters.h"
+
+#include <algorithm>
+
+#include "engine/core/disjoint_sets.h"
+#include "engine/core/measures.h"
+
+namespace kindb {
+namespace {
+
+using Ordinals = std::vector<uint32_t>;
+
+class Clusterer {
+ public:
+  Clusterer(const RowSet& rows, std::span<const int64_t> sizes, const ClusterRule& rule, const RunSearch& search)
+      : rows_(rows),
+        sizes_(sizes),
+        rule_(rule),
+        search_(search),
+        identity_(rows.params()),
+        joined_(ordinals_in({0, rows.size()})) {}
+
+  // Rows are compared with representatives, not with each other, so a large species costs its size, not its square.
+  // Rounds start small so that each such species has its representative before many of its rows meet.
+  void find_representatives() {
+    constexpr uint32_t kFirstRound = 256;
+    for (uint32_t first = 0, length = kFirstRound; first < rows_.size(); first += length, length = first) {
+      Ordinals round = ordinals_in({first, first + std::min(length, rows_.size() - first)});
+      for_each_link(round, representatives_, {},
+                    [&](uint32_t row, uint32_t representative, Counts) { joined_[row] = representative; });
+      std::erase_if(round, [&](uint32_t row) { return !represents(row); });
+      std::vector<Range> earlier;
+      for (uint32_t at = 0; at < round.size(); ++at) earlier.push_back({0, at + 1});
+      // Links arrive in order of their first row, whose own standing is settled by then.
+      for_each_link(round, round, std::move(earlier), [&](uint32_t row, uint32_t later, Counts) {
+        if (represents(row)) joined_[later] = row;
+      });
+      std::ranges::copy_if(round, std::back_inserter(representatives_), [&](uint32_t row) { return represents(row); });
+    }
+  }
+
+  Ordinals join_best() && {
+    Ordinals members = ordinals_in({0, rows_.size()});
+    std::erase_if(members, [&](uint32_t row) { return represents(row); });
+    std::vector<Level> best(rows_.size());
+    for_each_link(members, representatives_, {}, [&](uint32_t row, uint32_t representative, Counts counts) {
+      if (const Level level = level_of(Measure::kWkid, counts); level > best[row]) {
+        best[row] = level;
+        joined_[row] = representative;
+      }
+    });
+    return std::move(joined_);
+  }
+
+  // The greedy clusters are connected already, so only pairs across them are left to compare.
+  Ordinals join_connected() && {
+    Ordinals order = ordinals_in({0, rows_.size()});
+    std::ranges::stable_sort(order, {}, [&](uint32_t row) { return joined_[row]; });
+    std::vector<Range> not_later(order.size());
+    DisjointSets sets(order.size());
+    for (uint32_t at = order.size(), end = at; at-- > 0;) {
+      if (joined_[order[at]] != joined_[order[end - 1]]) end = at + 1;
+      not_later[at] = {0, end};
+      sets.join(order[at], joined_[order[at]]);
+    }
+    for_each_link(order, order, std::move(not_later), [&](uint32_t a, uint32_t b, Counts) { sets.join(a, b); });
+    return std::move(sets).labels();
+  }
+
+ private:
+  [[nodiscard]] bool represents(uint32_t row) const { return joined_[row] == row; }
+
+  template <class Visit>
+  void for_each_link(const Ordinals& queries, const Ordinals& refs, std::vector<Range> excluded, Visit visit) {
+    if (queries.empty() || refs.empty()) return;
+    SearchRequest request;
+    request.queries = rows_.subset(queries);
+    request.refs = rows_.subset(refs);
+    request.excluded = std::move(excluded);
+    request.criteria.min_equal = identity_.min_matches();
+    const double threshold = identity_.wkid_at(rule_.min_ani) * kFullLevel;
+    request.criteria.lowest[static_cast<int>(Measure::kWkid)] = static_cast<Level>(std::max(threshold - 2, 0.0));
+    search_(std::move(request), [&](const Tile& tile) {
+      for (const Hit& hit : tile.hits) {
+        const auto [smaller, larger] = std::minmax(sizes_[queries[hit.query]], sizes_[refs[hit.ref]]);
+        if (static_cast<double>(smaller) < rule_.min_size_ratio * static_cast<double>(larger)) continue;
+        // Near the threshold, the ANI that users see decides.
+        if (level_of(Measure::kWkid, hit.counts) < threshold + 2 && identity_.ani(hit.counts) < rule_.min_ani) continue;
+        visit(queries[hit.query], refs[hit.ref], hit.counts);
+      }
+    });
+  }
+
+  const RowSet& rows_;
+  std::span<const int64_t> sizes_;
+  const ClusterRule& rule_;
+  const RunSearch& search_;
+  Identity identity_;
+  Ordinals joined_;
+  Ordinals representatives_;
+};
+
+}  // namespace
+
+std::vector<uint32_t> cluster(const RowSet& rows, std::span<const int64_t> sizes, const ClusterRule& rule,
+                              const RunSearch& search) {
+  Clusterer clusterer(rows, sizes, rule, search);
+  clusterer.find_representatives();
+  return rule.single_linkage ? std::move(clusterer).join_connected() : std::move(clusterer).join_best();
+}
+
+}  // namespace kindb

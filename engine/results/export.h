@@ -1,0 +1,29 @@
+// Writing all of a set's pairs, while the search runs. docs/sql.md describes the formats.
+#pragma once
+
+#include "engine/core/error.h"
+#include "engine/io/staged_path.h"
+#include "engine/results/clusters.h"
+
+namespace kindb {
+
+enum class ExportFormat : uint8_t { kPhylip, kPhylipLower, kNpy, kNewick, kCounts, kSimilarity };
+
+struct ExportJob {
+  std::shared_ptr<const RowSet> rows;
+  std::span<const int64_t> ids;
+  std::function<std::string(uint32_t ordinal)> name_of;
+  ExportFormat format;
+  std::optional<int> min_matches;  // only for counts and similarity
+  size_t memory;                   // for a tree's matrix
+  RunSearch search;
+  Poll poll;
+};
+
+// Throws InputError, before anything is written, if the job cannot be done. Returns the number of pairs written.
+uint64_t export_pairs(const ExportJob& job, const std::string& path);
+
+// Distances as the upper triangle, row by row. Throws InputError if they would exceed the job's memory.
+[[nodiscard]] std::vector<float> distance_matrix(const ExportJob& job);
+
+}  // namespace kindb

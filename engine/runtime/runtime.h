@@ -1,0 +1,86 @@
+#pragma once
+
+#include <chrono>
+#include <functional>
+#include <future>
+#include <memory>
+#include <type_traits>
+
+#include "engine/core/error.h"
+
+namespace kindb {
+
+class Gpu;
+
+enum class DeviceChoice : uint8_t { kAuto, kCpu, kGpu };
+
+struct Settings {
+  DeviceChoice device = DeviceChoice::kAuto;
+  int gpu_number = 0;
+  int threads = default_threads();
+  size_t memory = default_memory();  // bytes of working memory; mapped files are not counted
+  size_t gpu_memory = 0;             // bytes; 0 is most of what the GPU has free
+
+  // The cores this process may run on, and half of the memory it may use.
+  static int default_threads();
+  static size_t default_memory();
+
+  bool operator==(const Settings&) const = default;
+};
+
+// The threads and the GPU that jobs run on, each started at first use. Thread-safe. Must outlive its jobs.
+class Runtime {
+ public:
+  explicit Runtime(const Settings& settings = {});
+  ~Runtime();
+
+  [[nodiscard]] const Settings& settings() const { return settings_; }
+
+  // Runs `task` on the pool; its result or exception arrives in the future.
+  template <class Task>
+  [[nodiscard]] std::future<std::invoke_result_t<Task>> submit(Task task) {
+    auto packaged = std::make_shared<std::packaged_task<std::invoke_result_t<Task>()>>(std::move(task));
+    auto result = packaged->get_future();
+    post([packaged] { (*packaged)(); });
+    return result;
+  }
+
+  // Calls body(item, worker) for each item below `items`. The caller is worker 0, so a pool task may call this.
+  // No two calls with one worker number, which is below settings().threads, overlap. Rethrows the first exception.
+  void parallel_for(size_t items, const std::function<void(size_t item, int worker)>& body);
+
+  // The GPU for a job estimated to take these times once the device is started, or null for the CPU. Throws
+  // DeviceError if the settings ask for a GPU and there is none.
+  [[nodiscard]] Gpu* choose_gpu(double cpu_seconds, double gpu_seconds);
+
+ private:
+  struct State;
+  void post(std::function<void()> task);
+
+  Settings settings_;
+  std::unique_ptr<State> state_;
+};
+
+template <class Result>
+Result await(std::future<Result>& result, const Poll& poll) {
+  while (result.wait_for(std::chrono::milliseconds(20)) == std::future_status::timeout) {
+    if (poll) poll();
+  }
+  return result.get();
+}
+
+// Runs task(stop) on the pool while this thread polls. If `poll` throws, the task is stopped and waited for.
+template <class Task>
+auto run_polled(Runtime& runtime, const Poll& poll, Task task) {
+  std::stop_source stop;
+  auto result = runtime.submit([&] { return task(stop.get_token()); });
+  try {
+    return await(result, poll);
+  } catch (...) {
+    stop.request_stop();
+    if (result.valid()) result.wait();
+    throw;
+  }
+}
+
+}  // namespace kindb

@@ -1,0 +1,52 @@
+// What a device does for a search. The planning, which is the same for every device, is in search.cc.
+#pragma once
+
+#include <stop_token>
+
+#include "engine/runtime/runtime.h"
+#include "engine/search/request.h"
+
+namespace kindb {
+
+// A batch found more hits than it has room for, and must be redone with fewer queries.
+struct TooManyHits {
+  size_t found;  // at least
+};
+
+// Collects the results of a range of queries. Each pair is offered to it at most once. Used by one thread.
+class Batch {
+ public:
+  virtual ~Batch() = default;
+
+  // Compares every pair of these ascending ordinals.
+  virtual void scan(std::span<const uint32_t> queries, std::span<const uint32_t> refs) = 0;
+  // Compares rows that are both queries and references once a pair, and offers the result to both.
+  virtual void scan_both_ways(std::span<const uint32_t> rows) = 0;
+  // Finds each query's candidates in a block's index, outside that query's skipped positions, and compares them.
+  virtual void walk(size_t block, std::span<const uint32_t> queries, std::span<const Range> skipped) = 0;
+  // The cells of a tile stay valid until the batch after next begins.
+  virtual Tile finish() = 0;
+  [[nodiscard]] virtual uint64_t candidates_compared() const = 0;
+};
+
+// One search on one device. Borrows the request.
+class Backend {
+ public:
+  struct Limits {
+    size_t hits;        // in a batch; never less than one query can have
+    size_t cell_bytes;  // likewise
+    size_t queries;
+    bool can_walk;
+  };
+
+  virtual ~Backend() = default;
+  [[nodiscard]] virtual Limits limits() const = 0;
+  virtual std::unique_ptr<Batch> begin(Range queries, std::stop_token stop) = 0;
+};
+
+// The limits that the `memory` setting alone imposes.
+[[nodiscard]] Backend::Limits host_limits(const Settings& settings, const SearchRequest& request);
+
+[[nodiscard]] std::unique_ptr<Backend> make_cpu_backend(Runtime& runtime, const SearchRequest& request);
+
+}  // namespace kindb

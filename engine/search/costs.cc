@@ -1,0 +1,108 @@
+#include "engine/search/costs.h"
+
+#include <algorithm>
+#include <random>
+
+#include "engine/simd/compare.h"
+
+namespace kindb {
+
+// Nanoseconds at 2,048 buckets, for one CPU core or a whole H100.
+struct Workload::Rates {
+  double scan_pair;
+  double scan_ref;  // bringing one reference from memory
+  double walk;      // one query's lookups in one block
+  double posting;
+  double candidate;
+  double label_query;
+};
+
+namespace {
+
+// For a tile against one reference, and for building a tile's tables, in direct comparisons.
+constexpr double kTileCost = 150;
+constexpr double kTableCost = 60000;
+constexpr double kDirectNanoseconds = 65;
+
+}  // namespace
+
+bool rank_mask_pays(size_t queries, size_t refs) {
+  return static_cast<double>(queries * refs) > kTileCost * static_cast<double>(refs) + kTableCost;
+}
+
+Workload::Workload(const SearchRequest& request) : request_(request) {
+  const RowSet& refs = *request.refs;
+  symmetric_ = request.queries == request.refs && request.top_k != 0;
+  for (uint32_t query = 0; query < request.queries->size(); ++query) {
+    pairs_ += refs.size() - request.excluded_for(query).size();
+    symmetric_ = symmetric_ && request.excluded_for(query) == Range{query, query + 1};
+  }
+  for (size_t block = 0; block < refs.blocks().size(); ++block) {
+    if (!walks(block)) continue;
+    ++walked_blocks_;
+    walked_share_ += static_cast<double>(refs.rows_in(block)) / refs.size();
+  }
+  if (walked_blocks_ != 0) sample();
+}
+
+bool Workload::walks(size_t block) const {
+  if (request_.route == Route::kScan || request_.criteria.min_equal < 1) return false;
+  if (!request_.refs->blocks()[block]->index) return false;
+  return request_.refs->rows_in(block) >= (request_.route == Route::kIndex ? 1 : kFewestIndexedRows);
+}
+
+void Workload::sample() {
+  const auto samples = static_cast<int>(std::clamp(pairs_ / 20000, 8.0, 1024.0));
+  std::minstd_rand random;  // NOLINT(cert-msc32-c,cert-msc51-cpp): the same request gets the same plan
+  for (int i = 0; i < samples; ++i) {
+    const Score* query = request_.queries->row(random() % request_.queries->size());
+    const Score* ref = request_.refs->row(random() % request_.refs->size());
+    const Counts counts = simd::compare_pair(query, ref, request_.buckets());
+    if (level_of(Measure::kJaccard, counts) >= kFullLevel / 4) {
+      family_share_ += 1.0 / samples;
+    } else {
+      postings_ += static_cast<double>(counts.equal) / samples;
+      candidates_ += counts.equal >= request_.criteria.min_equal ? 1.0 / samples : 0;
+    }
+  }
+}
+
+Workload::Estimate Workload::estimate(const Rates& rates, double index_setup_seconds, bool can_walk) const {
+  const double size = request_.buckets() / 2048.0, queries = request_.queries->size(), refs = request_.refs->size();
+  const double scan = size * (pairs_ / (symmetric_ ? 2 : 1) * rates.scan_pair + refs * rates.scan_ref) * 1e-9;
+  if (walked_blocks_ == 0 || !can_walk) return {scan, false};
+  // Lists are walked whole even where a query wants only the later rows of the block.
+  const double walked_pairs = std::min(queries * refs, pairs_ * (1 + 1 / walked_blocks_)) * walked_share_;
+  const double walks = walked_pairs / (refs * walked_share_) * walked_blocks_;
+  // With top-k, a rising bar soon spares most candidates.
+  const double candidates = pairs_ * walked_share_ * candidates_ / (request_.top_k != 0 ? 8 : 1);
+  const double index = scan * (1 - walked_share_ * (1 - family_share_)) + index_setup_seconds +
+                       (size * (walks * rates.walk + candidates * rates.candidate) +
+                        walked_pairs * postings_ * rates.posting + queries * rates.label_query) *
+                           1e-9;
+  return index < scan || request_.route == Route::kIndex ? Estimate{index, true} : Estimate{scan, false};
+}
+
+Workload::Estimate Workload::on_cpu(int threads) const {
+  const double share = 1.0 / threads, queries = request_.queries->size();
+  const double pair = kDirectNanoseconds * std::min(1.0, kTileCost / std::min(queries, 512.0));
+  return estimate({.scan_pair = pair * share,
+                   .scan_ref = 300 * share,
+                   .walk = 70000 * share,
+                   .posting = 1.2 * share,
+                   .candidate = 300 * share,
+                   .label_query = 500 * share},
+                  0, /*can_walk=*/true);
+}
+
+Workload::Estimate Workload::on_gpu(bool resident, bool can_walk) const {
+  const double rows = request_.refs->size() * (request_.buckets() / 2048.0);
+  constexpr double kLaunchSeconds = 5e-4, kUploadSeconds = 4e-7, kIndexSeconds = 2e-7;
+  Estimate result =
+      estimate({.scan_pair = 0.035, .scan_ref = 4, .walk = 150, .posting = 0.002, .candidate = 1.5, .label_query = 100},
+               resident ? 0 : rows * kIndexSeconds, can_walk);
+  result.seconds += kLaunchSeconds + (resident ? 0 : rows * kUploadSeconds);
+  return result;
+}
+
+}  // namespace kindb

@@ -1,0 +1,42 @@
+#include "engine/search/request.h"
+
+#include <algorithm>
+#include <numeric>
+
+namespace kindb {
+
+std::vector<uint32_t> ordinals_in(Range range) {
+  std::vector<uint32_t> ordinals(range.size());
+  std::iota(ordinals.begin(), ordinals.end(), range.begin);
+  return ordinals;
+}
+
+SearchRequest SearchRequest::neighbours(const std::shared_ptr<const RowSet>& rows) {
+  SearchRequest request;
+  request.queries = request.refs = rows;
+  request.excluded.resize(rows->size());
+  for (uint32_t row = 0; row < rows->size(); ++row) request.excluded[row] = {row, row + 1};
+  return request;
+}
+
+SearchRequest SearchRequest::pairs(const std::shared_ptr<const RowSet>& rows) {
+  SearchRequest request = neighbours(rows);
+  for (Range& excluded : request.excluded) excluded.begin = 0;
+  return request;
+}
+
+uint32_t SearchRequest::first_ref(std::span<const uint32_t> of_queries) const {
+  uint32_t first = refs->size();
+  for (const uint32_t query : of_queries) first = std::min(first, first_ref(query));
+  return first;
+}
+
+std::vector<uint64_t> SearchRequest::cell_offsets(Range batch) const {
+  std::vector<uint64_t> offsets{0};
+  for (uint32_t query = batch.begin; query < batch.end; ++query) {
+    offsets.push_back(offsets.back() + refs->size() - first_ref(query));
+  }
+  return offsets;
+}
+
+}  // namespace kindb

@@ -1,0 +1,5 @@
+find_package(CLI11 REQUIRED)
+file(GLOB sources CONFIGURE_DEPENDS *.cc)
+add_executable(kindb ${sources})
+target_compile_definitions(kindb PRIVATE KINDB_VERSION="${PROJECT_VERSION}")
+target_link_libraries(kindb PRIVATE kindb_sql CLI11::CLI11 fmt::fmt)

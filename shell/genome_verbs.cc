@@ -1,0 +1,123 @@
+// kindb search | pairs | cluster | export
+#include <fmt/format.h>
+
+#include <charconv>
+#include <filesystem>
+
+#include "shell/verb.h"
+#include "sql/arguments.h"
+
+namespace kindb::shell {
+namespace {
+
+// A plasmid inside a genome scores 100% ANI, so the distance and both containments are shown beside it.
+constexpr std::string_view kMeasures =
+    "round(distance, 6) AS distance, round(ani, 6) AS ani, round(query_containment, 4) AS query_containment, "
+    "round(ref_containment, 4) AS ref_containment";
+
+// Takes 0.95, 95 or 95%, and gives the fraction as it would be typed.
+std::string min_ani(const Given& given) {
+  std::string text = given.text("min-ani", "0.95");
+  const bool marked = text.ends_with('%');
+  if (marked) text.pop_back();
+  double number = -1;
+  const auto [end, status] = std::from_chars(text.data(), text.data() + text.size(), number);
+  if (end != text.data() + text.size() || !(number >= 0 && number <= 100))
+    sql::reject("--min-ani", text, "like 0.95 or 95");
+  return fmt::format("{:.12g}", marked || number > 1 ? number / 100 : number);
+}
+
+std::string genomes(Session& session, const Given& given) {
+  return sql::quote_text(choose_table(session, given, "genomes"));
+}
+
+void search(Session& session, const Given& given) {
+  std::string conditions = given.conditions({"rank-by", "among", "min-matches", "name-from"});
+  if (given.has("min-ani")) conditions += " AND ani >= " + min_ani(given);
+  if (given.has("top") || !given.has("min-ani"))
+    conditions += fmt::format(" AND rank <= {}", sql::parse_integer<uint32_t>("--top", given.text("top", "10")));
+  const size_t rows =
+      session.print(fmt::format("SELECT query, rank, ref, {} FROM genome_search WHERE collection = {} AND source IN "
+                                "({}){} ORDER BY query_id, rank",
+                                kMeasures, genomes(session, given), given.quoted("sources"), conditions));
+  if (rows == 0) tell("no genome matches");
+}
+
+void pairs(Session& session, const Given& given) {
+  const std::string conditions =
+      given.conditions({"min-matches"}) + (given.has("min-ani") ? " AND ani >= " + min_ani(given) : "");
+  session.print(fmt::format("SELECT query, ref, {} FROM genome_pairs WHERE collection = {}{} ORDER BY query_id, ref_id",
+                            kMeasures, genomes(session, given), conditions));
+}
+
+void cluster(Session& session, const Given& given) {
+  session.print(
+      fmt::format("SELECT name, cluster, representative, round(ani, 6) AS ani FROM genome_clusters WHERE collection = "
+                  "{} AND min_ani = {}{} "
+                  "ORDER BY cluster, name != representative, name",
+                  genomes(session, given), min_ani(given), given.conditions({"method", "min-size-ratio", "priority"})));
+}
+
+std::string format_of(const Given& given) {
+  if (given.has("format")) return given.text("format");
+  const std::map<std::string, std::string> by_suffix{{".phy", "phylip"}, {".phylip", "phylip"}, {".npy", "npy"},
+                                                     {".nwk", "newick"}, {".newick", "newick"}, {".tree", "newick"}};
+  const auto found = by_suffix.find(sql::lower_case(std::filesystem::path(given.text("output")).extension().string()));
+  if (found == by_suffix.end())
+    throw InputError(fmt::format("the name {} does not tell the format; give --format", given.text("output")));
+  return found->second;
+}
+
+void export_table(Session& session, const Given& given) {
+  session.query(fmt::format("SELECT genome_export({}, {}, {}{})", genomes(session, given), given.quoted("output"),
+                            sql::quote_text(format_of(given)),
+                            given.has("min-matches") ? ", " + given.quoted("min-matches") : ""));
+}
+
+}  // namespace
+
+std::vector<Verb> genome_verbs() {
+  const Parameter table{"table", Parameter::kOption, "The table (default: the only one, or `genomes`)"};
+  const Parameter least_ani{"min-ani", Parameter::kOption, "The lowest ANI, as 0.95 or 95"};
+  const Parameter matches{"min-matches", Parameter::kOption, "The fewest equal buckets; 0 keeps unrelated pairs too"};
+  return {
+      {.name = "search",
+       .summary = "Find the stored genomes nearest to each query",
+       .example = "kindb search refs.kindb isolate.fna --top 5",
+       .parameters = {{"sources", Parameter::kPositionals, "Files, directories, globs, - or @list.txt"},
+                      {"top", Parameter::kOption, "Hits for each query (default 10, or all with --min-ani)"},
+                      least_ani,
+                      {"rank-by", Parameter::kOption, "jaccard (default) or wkid"},
+                      {"among", Parameter::kOption, "A table or view of the names or ids to search"},
+                      {"name-from", Parameter::kOption, "Name each query by its file (default), folder or path"},
+                      matches,
+                      table},
+       .run = search},
+      {.name = "pairs",
+       .summary = "List each related pair of stored genomes once",
+       .example = "kindb pairs refs.kindb --min-ani 95",
+       .parameters = {least_ani, matches, table},
+       .run = pairs},
+      {.name = "cluster",
+       .summary = "Dereplicate or cluster the stored genomes",
+       .example = "kindb cluster refs.kindb --min-ani 99",
+       .parameters = {{"min-ani", Parameter::kOption, "The lowest ANI that joins two genomes, as 0.95 (default) or 95"},
+                      {"method", Parameter::kOption, "greedy (default) or single"},
+                      {"min-size-ratio", Parameter::kOption,
+                       "The smaller genome's least share of the larger (default 0.5)"},
+                      {"priority", Parameter::kOption, "A table or view of (name, score); the highest represents"},
+                      table},
+       .run = cluster},
+      {.name = "export",
+       .summary = "Write a distance matrix, a tree or all pairs' counts",
+       .example = "kindb export refs.kindb refs.nwk",
+       .parameters = {{"output", Parameter::kPositional, "The file to write, or -"},
+                      {"format", Parameter::kOption,
+                       "phylip, phylip-lower, npy, newick, counts or similarity (default: by suffix)"},
+                      {"min-matches", Parameter::kOption,
+                       "For counts and similarity: keep pairs with this many equal buckets"},
+                      table},
+       .run = export_table}};
+}
+
+}  // namespace kindb::shell

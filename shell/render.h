@@ -1,0 +1,17 @@
+#pragma once
+
+#include <cstdio>
+
+#include "sql/adapter/database.h"
+
+namespace kindb::shell {
+
+enum class Mode : uint8_t { kTable, kTsv, kCsv, kJson };
+
+// Steps `statement` to its end, writes its rows, and returns their number. Throws if the output cannot be written.
+size_t render(sql::Statement& statement, Mode mode, std::FILE* out);
+
+// With control characters spelled out, so that a name cannot steer the terminal.
+[[nodiscard]] std::string printable(std::string_view text);
+
+}  // namespace kindb::shell

@@ -1,0 +1,141 @@
+#include "shell/session.h"
+
+#include <fmt/core.h>
+#include <sqlite3.h>
+#include <unistd.h>
+
+#include <array>
+#include <atomic>
+#include <csignal>
+#include <filesystem>
+
+#include "sql/arguments.h"
+
+namespace kindb::shell {
+namespace {
+
+using namespace std::string_view_literals;
+
+std::atomic<sqlite3*> interruptible;
+std::atomic<bool> interrupted;
+
+void on_interrupt(int /*signal*/) {
+  interrupted = true;
+  if (sqlite3* db = interruptible) sqlite3_interrupt(db);
+}
+
+// Another job's batch may hold the catalogue for a while; waiting beats failing.
+int wait_for_lock(void* /*context*/, int attempts) {
+  constexpr int kMillisecondsEach = 10, kAttemptsBeforeTelling = 300, kMostAttempts = 60000;
+  if (attempts == kAttemptsBeforeTelling) tell("waiting for another process to release the catalogue");
+  sqlite3_sleep(kMillisecondsEach);
+  return !interrupted && attempts < kMostAttempts ? 1 : 0;
+}
+
+std::shared_ptr<sql::Database> open_catalogue(const std::string& path, bool create) {
+  if (!create && !std::filesystem::exists(path))
+    throw InputError(fmt::format("{}: no such catalogue; make one with `kindb add`", path));
+  return sql::Database::open(path, create);
+}
+
+}  // namespace
+
+void tell(std::string_view message) { fmt::print(stderr, "kindb: {}\n", printable(message)); }
+
+Session::Session(const std::string& path, bool create)
+    : db_(open_catalogue(path, create)),
+      registry_(sql::register_everything(*db_)),
+      mode_(isatty(STDOUT_FILENO) != 0 ? Mode::kTable : Mode::kTsv) {
+  sqlite3_busy_handler(db_->raw(), wait_for_lock, nullptr);
+  // Catalogues are passed around, so their views and triggers are not trusted, and kindb's own tables are read-only.
+  sqlite3_db_config(db_->raw(), SQLITE_DBCONFIG_TRUSTED_SCHEMA, 0, nullptr);
+  sqlite3_db_config(db_->raw(), SQLITE_DBCONFIG_DEFENSIVE, 1, nullptr);
+  try {
+    db_->execute("SELECT 1 FROM sqlite_master LIMIT 1");
+  } catch (const sql::SqlError& error) {
+    throw InputError(fmt::format("{}: {}{}", path, error.what(),
+                                 error.code() == SQLITE_NOTADB ? "; the catalogue comes before other files" : ""));
+  }
+  interruptible = db_->raw();
+  struct sigaction action{};
+  action.sa_handler = on_interrupt;
+  sigaction(SIGINT, &action, nullptr);
+}
+
+Session::~Session() { interruptible = nullptr; }
+
+bool Session::take_interrupt() { return interrupted.exchange(false); }
+
+void Session::apply(const SessionOptions& options) {
+  show_sql_ = options.show_sql;
+  if (!options.mode.empty()) set_mode(options.mode);
+  // The device goes last, since it starts a GPU within the other settings.
+  for (auto setting = options.settings.rbegin(); setting != options.settings.rend(); ++setting) {
+    if (!setting->second.empty())
+      query(fmt::format("SELECT kindb_set('{}', {})", setting->first, sql::quote_text(setting->second)));
+  }
+}
+
+std::shared_ptr<void> Session::remember_options() {
+  return {nullptr, [this, mode = mode_, runtime = registry_.connection->runtime()](void*) {
+            mode_ = mode;
+            show_sql_ = false;
+            registry_.connection->use_runtime(runtime);
+          }};
+}
+
+void Session::set_mode(std::string_view name) {
+  constexpr std::array kModes{"table"sv, "tsv"sv, "csv"sv, "json"sv};
+  mode_ = static_cast<Mode>(sql::choose("the mode", name, kModes));
+}
+
+void Session::send_output_to(const std::string& path) {
+  file_.reset();
+  if (path.empty()) return;
+  registry_.connection->require_safe_to_overwrite(path);
+  file_.reset(std::fopen(path.c_str(), "we"));
+  if (!file_) throw std::system_error(errno, std::generic_category(), path);
+}
+
+// SQLite forgets an interrupt that arrives between statements.
+void Session::begin(std::string_view sql) const {
+  if (interrupted) throw Cancelled();
+  if (show_sql_) fmt::print(stderr, "{};\n", sql);
+}
+
+size_t Session::print(std::string_view sql) {
+  begin(sql);
+  size_t rows = 0;
+  while (!sql.empty()) {
+    const auto started = std::chrono::steady_clock::now();
+    sql::Statement statement(db_->raw(), sql, &sql);
+    if (!statement) break;
+    rows += render(statement, mode_, out());
+    if (timer)
+      fmt::print(stderr, "Run time: {:.3f} s\n",
+                 std::chrono::duration<double>(std::chrono::steady_clock::now() - started).count());
+    if (interrupted && !sql.empty()) throw Cancelled();
+  }
+  print_warnings();
+  return rows;
+}
+
+void Session::query(std::string_view sql, const std::function<void(const sql::Statement&)>& visit) {
+  begin(sql);
+  for (sql::Statement statement = db_->prepare(sql); statement.step();) {
+    if (visit) visit(statement);
+  }
+  print_warnings();
+}
+
+sql::OwnedValue Session::value(std::string_view sql) {
+  sql::OwnedValue value;
+  query(sql, [&](const sql::Statement& row) { value = sql::OwnedValue(row[0]); });
+  return value;
+}
+
+void Session::print_warnings() {
+  for (const std::string& message : registry_.connection->take_warnings()) tell("warning: " + message);
+}
+
+}  // namespace kindb::shell

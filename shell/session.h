@@ -1,0 +1,66 @@
+#pragma once
+
+#include <map>
+#include <vector>
+
+#include "shell/render.h"
+#include "sql/extension.h"
+
+namespace kindb::shell {
+
+// The command line's flags that are not a verb's own.
+struct SessionOptions {
+  std::map<std::string, std::string> settings;  // for kindb_set; empty if not given
+  std::string mode;
+  bool show_sql = false;
+};
+
+// An open catalogue, and where its results go. Everything the shell does goes through SQL here.
+class Session {
+ public:
+  // Throws if the file cannot be opened, or does not exist and is not to be created.
+  Session(const std::string& path, bool create);
+  Session(const Session&) = delete;
+  Session& operator=(const Session&) = delete;
+  ~Session();
+
+  void apply(const SessionOptions& options);
+  // Puts the mode and the settings back as they are now when it is dropped.
+  [[nodiscard]] std::shared_ptr<void> remember_options();
+  void set_mode(std::string_view name);
+  // An empty path returns to standard output.
+  void send_output_to(const std::string& path);
+
+  // Runs statements and prints their rows, then any warnings. Returns the number of rows.
+  size_t print(std::string_view sql);
+  // Runs one statement, and hands its rows to `visit` instead.
+  void query(std::string_view sql, const std::function<void(const sql::Statement&)>& visit = nullptr);
+  sql::OwnedValue value(std::string_view sql);
+
+  [[nodiscard]] sql::Database db() const { return *db_; }
+  [[nodiscard]] const sql::Registry& registry() const { return registry_; }
+  [[nodiscard]] std::FILE* out() const { return file_ ? file_.get() : stdout; }
+
+  // Whether Ctrl-C was pressed since the last call.
+  static bool take_interrupt();
+
+  bool timer = false;
+
+ private:
+  struct Closer {
+    void operator()(std::FILE* file) const { static_cast<void>(std::fclose(file)); }
+  };
+  void begin(std::string_view sql) const;
+  void print_warnings();
+
+  std::shared_ptr<sql::Database> db_;
+  sql::Registry registry_;
+  Mode mode_;
+  bool show_sql_ = false;
+  std::unique_ptr<std::FILE, Closer> file_;
+};
+
+// A line on standard error.
+void tell(std::string_view message);
+
+}  // namespace kindb::shell

@@ -1,0 +1,99 @@
+#include "sql/adapter/database.h"
+
+#include "sql/adapter/sqlite.h"
+
+namespace kindb::sql {
+
+Statement::Statement(sqlite3* db, std::string_view sql, std::string_view* rest) : db_(db) {
+  sqlite3_stmt* statement = nullptr;
+  const char* tail = sql.data();
+  if (!sql.empty()) check(db, sqlite3_prepare_v2(db, sql.data(), static_cast<int>(sql.size()), &statement, &tail));
+  statement_.reset(statement);
+  if (rest != nullptr) *rest = sql.substr(tail - sql.data());
+}
+
+void Statement::Finalizer::operator()(sqlite3_stmt* statement) const { sqlite3_finalize(statement); }
+
+bool Statement::step() {
+  const int status = sqlite3_step(statement_.get());
+  if (status != SQLITE_ROW && status != SQLITE_DONE) check(db_, status);
+  return status == SQLITE_ROW;
+}
+
+void Statement::step_ignoring_errors() noexcept { sqlite3_step(statement_.get()); }
+void Statement::reset() { sqlite3_reset(statement_.get()); }
+int Statement::column_count() const { return sqlite3_column_count(statement_.get()); }
+std::string_view Statement::column_name(int column) const { return sqlite3_column_name(statement_.get(), column); }
+Value Statement::operator[](int column) const { return Value(sqlite3_column_value(statement_.get(), column)); }
+
+void Statement::bind_integer(int index, int64_t value) {
+  check(db_, sqlite3_bind_int64(statement_.get(), index, value));
+}
+void Statement::bind(int index, double value) { check(db_, sqlite3_bind_double(statement_.get(), index, value)); }
+void Statement::bind(int index, std::string_view text) {
+  check(db_, sqlite3_bind_text64(statement_.get(), index, text.empty() ? "" : text.data(), text.size(),
+                                 SQLITE_TRANSIENT, SQLITE_UTF8));
+}
+void Statement::bind(int index, Bytes blob) {
+  check(db_, sqlite3_bind_blob64(statement_.get(), index, blob.data(), blob.size(), SQLITE_TRANSIENT));
+}
+void Statement::bind(int index, Value value) {
+  check(db_, value.is_null() ? sqlite3_bind_null(statement_.get(), index)
+                             : sqlite3_bind_value(statement_.get(), index, value.raw()));
+}
+void Statement::bind(int index, TaggedPointer pointer) {
+  check(db_, sqlite3_bind_pointer(statement_.get(), index, pointer.pointer, pointer.tag, nullptr));
+}
+
+std::shared_ptr<Database> Database::open(const std::string& path, bool create) {
+  sqlite3* db = nullptr;
+  const int flags =
+      SQLITE_OPEN_READWRITE | SQLITE_OPEN_NOMUTEX | SQLITE_OPEN_PRIVATECACHE | (create ? SQLITE_OPEN_CREATE : 0);
+  const int status = sqlite3_open_v2(path.c_str(), &db, flags, nullptr);
+  std::shared_ptr<Database> owner(new Database(db), [](Database* database) {
+    sqlite3_close_v2(database->db_);
+    delete database;
+  });
+  if (status != SQLITE_OK) throw SqlError(status, path + ": " + sqlite3_errmsg(db));
+  return owner;
+}
+
+void Database::execute(std::string_view sql) const {
+  while (Statement statement{db_, sql, &sql}) {
+    while (statement.step()) {
+    }
+  }
+}
+
+std::optional<std::string> Database::file_of(const std::string& schema) const {
+  const char* path = sqlite3_db_filename(db_, schema.c_str());
+  if (path == nullptr) return lower_case(schema) == "temp" ? std::optional<std::string>("") : std::nullopt;
+  return path;
+}
+
+bool Database::idle() const { return !in_transaction() && sqlite3_txn_state(db_, nullptr) == SQLITE_TXN_NONE; }
+bool Database::in_transaction() const { return sqlite3_get_autocommit(db_) == 0; }
+bool Database::is_writing(const std::string& schema) const {
+  return sqlite3_txn_state(db_, schema.c_str()) == SQLITE_TXN_WRITE;
+}
+
+int64_t Database::last_rowid() const { return sqlite3_last_insert_rowid(db_); }
+void Database::set_last_rowid(int64_t rowid) const { sqlite3_set_last_insert_rowid(db_, rowid); }
+
+void Database::copy_to(const std::string& schema, const Database& target, const std::function<void()>& poll) const {
+  constexpr int kPagesAtOnce = 1024;
+  const std::unique_ptr<sqlite3_backup, int (*)(sqlite3_backup*)> backup(
+      sqlite3_backup_init(target.db_, "main", db_, schema.c_str()), sqlite3_backup_finish);
+  if (!backup) check(target.db_, sqlite3_errcode(target.db_));
+  int status = SQLITE_OK;
+  while ((status = sqlite3_backup_step(backup.get(), kPagesAtOnce)) == SQLITE_OK) poll();
+  if (status != SQLITE_DONE) throw SqlError(status, sqlite3_errstr(status));
+}
+
+Statement& StatementCache::prepared(const std::string& sql) {
+  auto found = statements_.find(sql);
+  if (found == statements_.end()) found = statements_.emplace(sql, db_.prepare(sql)).first;
+  return found->second;
+}
+
+}  // namespace kindb::sql

@@ -1,0 +1,229 @@
+// SQLite's virtual-table callbacks, for table functions and writable tables alike.
+#include <fmt/core.h>
+
+#include "engine/core/error.h"
+#include "sql/adapter/plan.h"
+
+namespace kindb::sql {
+namespace {
+
+struct OpenCursor;
+
+struct Connected : sqlite3_vtab {
+  Connected(sqlite3* connection, Relation declared, std::shared_ptr<Table> writable)
+      : sqlite3_vtab{}, db(connection), table(std::move(writable)), relation(std::move(declared)) {}
+  Connected(const Connected&) = delete;
+  Connected& operator=(const Connected&) = delete;
+  ~Connected() { sqlite3_free(zErrMsg); }
+
+  sqlite3* db;
+  std::shared_ptr<Table> table;  // null for a function
+  Relation relation;
+  OpenCursor* unstarted = nullptr;
+};
+
+struct OpenCursor : sqlite3_vtab_cursor {
+  std::unique_ptr<Cursor> cursor;
+  std::unique_ptr<Call> call;
+  bool has_row = false;
+  int64_t row_number = 0;
+  std::optional<uint64_t> call_hash;
+};
+
+Connected& connected(sqlite3_vtab* vtab) { return *static_cast<Connected*>(vtab); }
+OpenCursor& opened(sqlite3_vtab_cursor* cursor) { return *static_cast<OpenCursor*>(cursor); }
+
+void declare(sqlite3* db, const Relation& relation) {
+  std::string columns;
+  for (const Column& column : relation.columns) {
+    columns += fmt::format("{}{} {}{}", columns.empty() ? "" : ", ", quote_name(column.name), column.type,
+                           column.role >= Column::kHidden ? " HIDDEN" : "");
+  }
+  check(db, sqlite3_declare_vtab(db, fmt::format("CREATE TABLE x({})", columns).c_str()));
+  check(db, sqlite3_vtab_config(db, relation.direct_only ? SQLITE_VTAB_DIRECTONLY : SQLITE_VTAB_INNOCUOUS));
+}
+
+int connect_function(sqlite3* db, void* relation, int /*count*/, const char* const* /*words*/, sqlite3_vtab** out,
+                     char** error) {
+  return guard(error, [&] {
+    declare(db, *static_cast<Relation*>(relation));
+    *out = new Connected(db, *static_cast<Relation*>(relation), nullptr);
+  });
+}
+
+// `words` are the module, the schema, the table and then its options.
+template <bool Create>
+int connect_table(sqlite3* db, void* connect, int count, const char* const* words, sqlite3_vtab** out, char** error) {
+  return guard(error, [&] {
+    const std::shared_ptr<Table> table = (*static_cast<ConnectTable*>(connect))(words[1], words[2]);
+    auto vtab = std::make_unique<Connected>(db, table->relation(), table);
+    declare(db, vtab->relation);
+    check(db, sqlite3_vtab_config(db, SQLITE_VTAB_CONSTRAINT_SUPPORT, 1));
+    if (Create) table->create(std::vector<std::string_view>(words + 3, words + count));
+    *out = vtab.release();
+  });
+}
+
+int disconnect(sqlite3_vtab* vtab) {
+  delete &connected(vtab);
+  return SQLITE_OK;
+}
+
+// Runs a table's method, and keeps its internal inserts from changing last_insert_rowid().
+template <class Body>
+int with_table(sqlite3_vtab* vtab, Body body) {
+  const Database db(connected(vtab).db);
+  const int64_t rowid = db.last_rowid();
+  const int status = guard(&vtab->zErrMsg, [&] { body(*connected(vtab).table); });
+  db.set_last_rowid(rowid);
+  return status;
+}
+
+int best_index(sqlite3_vtab* vtab, sqlite3_index_info* info) {
+  int verdict = SQLITE_OK;
+  const int status = guard(&vtab->zErrMsg, [&] {
+    verdict = choose_plan(connected(vtab).relation, connected(vtab).table != nullptr, *info);
+  });
+  return status != SQLITE_OK ? status : verdict;
+}
+
+int open_cursor(sqlite3_vtab* vtab, sqlite3_vtab_cursor** out) {
+  return guard(&vtab->zErrMsg, [&] { *out = connected(vtab).unstarted = new OpenCursor{}; });
+}
+
+// A correlated subquery opens a new cursor for each outer row, just before it closes the last. The new one inherits
+// the old one's state, and with it any results that it kept.
+int close_cursor(sqlite3_vtab_cursor* base) {
+  const std::unique_ptr<OpenCursor> closing(&opened(base));
+  OpenCursor* heir = std::exchange(connected(base->pVtab).unstarted, nullptr);
+  if (heir != nullptr && heir != closing.get()) {
+    heir->cursor = std::move(closing->cursor);
+    heir->call = std::move(closing->call);
+  }
+  return SQLITE_OK;
+}
+
+int next_row(sqlite3_vtab_cursor* base) {
+  OpenCursor& open = opened(base);
+  open.has_row = false;
+  ++open.row_number;
+  return guard(&base->pVtab->zErrMsg, [&] { open.has_row = open.cursor->next(); });
+}
+
+int filter(sqlite3_vtab_cursor* base, int columns_used, const char* plan, int count, sqlite3_value** values) {
+  OpenCursor& open = opened(base);
+  Connected& vtab = connected(base->pVtab);
+  vtab.unstarted = nullptr;
+  open.has_row = false;
+  open.row_number = 0;
+  open.call_hash.reset();
+  return guard(&vtab.zErrMsg, [&] {
+    std::optional<Call> call =
+        read_plan(vtab.relation, columns_used, plan != nullptr ? plan : "", std::span(values, count));
+    if (!call) return;
+    if (!open.cursor) open.cursor = vtab.relation.make_cursor();
+    const auto previous = std::exchange(open.call, std::make_unique<Call>(std::move(*call)));
+    open.cursor->start(*open.call);
+    open.has_row = open.cursor->next();
+  });
+}
+
+int column_value(sqlite3_vtab_cursor* base, sqlite3_context* context, int column) {
+  OpenCursor& open = opened(base);
+  return guard(&base->pVtab->zErrMsg, [&] {
+    const auto& argument = open.call->arguments[column];
+    if (argument.size() == 1) return Result(context).set(argument[0]);
+    open.cursor->column(column, Result(context));
+  });
+}
+
+// SQLite merges the arms of an OR, and tracks a RIGHT JOIN, by rowid, so it must tell rows of different calls apart.
+int rowid(sqlite3_vtab_cursor* base, sqlite3_int64* out) {
+  OpenCursor& open = opened(base);
+  return guard(&base->pVtab->zErrMsg, [&] {
+    if (!open.call_hash)
+      open.call_hash = connected(base->pVtab).table ? 0 : std::hash<std::string>()(open.call->fingerprint());
+    *out = static_cast<int64_t>(*open.call_hash + open.cursor->row_key().value_or(open.row_number));
+  });
+}
+
+int update(sqlite3_vtab* vtab, int count, sqlite3_value** values, sqlite3_int64* new_id) {
+  return with_table(vtab, [&](Table& table) {
+    const Value old_id(values[0]);
+    if (count == 1) return table.remove(old_id.integer());
+    std::vector<Value> columns;
+    for (sqlite3_value* value : std::span(values + 2, count - 2)) columns.emplace_back(value);
+    // The id may be given under either of its names.
+    const Value rowid(values[1]);
+    const bool rowid_set = old_id.is_null() ? !rowid.is_null() : rowid.as_whole_number() != old_id.integer();
+    if (rowid_set) columns[0] = rowid;
+    const bool replace = sqlite3_vtab_on_conflict(connected(vtab).db) == SQLITE_REPLACE;
+    *new_id = table.write(old_id.is_null() ? std::nullopt : std::optional(old_id.integer()), columns,
+                          replace ? Table::OnConflict::kReplace : Table::OnConflict::kFail);
+  });
+}
+
+int end_transaction(sqlite3_vtab* vtab) {
+  connected(vtab).table->end_transaction();
+  return SQLITE_OK;
+}
+
+sqlite3_module function_module() {
+  sqlite3_module module{};
+  module.xConnect = connect_function;
+  module.xBestIndex = best_index;
+  module.xDisconnect = disconnect;
+  module.xOpen = open_cursor;
+  module.xClose = close_cursor;
+  module.xFilter = filter;
+  module.xNext = next_row;
+  module.xEof = [](sqlite3_vtab_cursor* cursor) { return opened(cursor).has_row ? 0 : 1; };
+  module.xColumn = column_value;
+  module.xRowid = rowid;
+  return module;
+}
+
+// There are no savepoint callbacks: shadow rows follow every rollback, and they are the only truth.
+sqlite3_module table_module() {
+  sqlite3_module module = function_module();
+  module.iVersion = 3;
+  module.xCreate = connect_table<true>;
+  module.xConnect = connect_table<false>;
+  module.xDestroy = [](sqlite3_vtab* vtab) {
+    const int status = with_table(vtab, [](Table& table) { table.destroy(); });
+    return status == SQLITE_OK ? disconnect(vtab) : status;
+  };
+  module.xRename = [](sqlite3_vtab* vtab, const char* name) {
+    return with_table(vtab, [&](Table& table) { table.rename(name); });
+  };
+  module.xUpdate = update;
+  module.xBegin = [](sqlite3_vtab*) { return SQLITE_OK; };
+  module.xSync = [](sqlite3_vtab* vtab) { return with_table(vtab, [](Table& table) { table.sync(); }); };
+  module.xCommit = module.xRollback = end_transaction;
+  module.xShadowName = [](const char* suffix) {
+    return sqlite3_stricmp(suffix, "config") == 0 || sqlite3_stricmp(suffix, "rows") == 0 ? 1 : 0;
+  };
+  return module;
+}
+
+template <class Context>
+void register_module(Database db, std::string_view name, const sqlite3_module& module, Context context) {
+  check(db.raw(),
+        sqlite3_create_module_v2(db.raw(), std::string(name).c_str(), &module, new Context(std::move(context)),
+                                 [](void* owned) { delete static_cast<Context*>(owned); }));
+}
+
+}  // namespace
+
+void register_table_function(Database db, Relation relation) {
+  static const sqlite3_module module = function_module();
+  const std::string_view name = relation.name;
+  register_module(db, name, module, std::move(relation));
+}
+
+void register_table_module(Database db, std::string_view name, ConnectTable connect) {
+  static const sqlite3_module module = table_module();
+  register_module(db, name, module, std::move(connect));
+}
+
+}  // namespace kindb::sql

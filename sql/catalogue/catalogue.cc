@@ -1,0 +1,249 @@
+#include "sql/catalogue/catalogue.h"
+
+#include <fcntl.h>
+#include <fmt/core.h>
+#include <unistd.h>
+
+#include <algorithm>
+
+#include "storage/error.h"
+
+namespace kindb::sql {
+storage::Id id_from(Value value, const Catalogue& catalogue) {
+  storage::Id id{};
+  if (value.type() != Value::Type::kBlob || value.blob().size() != id.size())
+    catalogue.throw_damaged("an id is malformed");
+  std::ranges::copy(value.blob(), id.begin());
+  return id;
+}
+
+// The store's path is derived, never recorded, or a copy of the catalogue would sweep the original's store.
+Catalogue::Catalogue(Connection& connection, std::string schema, std::string path)
+    : connection_(connection),
+      schema_(std::move(schema)),
+      path_(std::move(path)),
+      store_(path_.empty() ? "" : path_ + "-store", [this] { return file_mode(); }, [this] { connection_.poll()(); }) {}
+
+std::string Catalogue::qualify(std::string_view table) const { return quote_name(schema_) + '.' + quote_name(table); }
+
+mode_t Catalogue::file_mode() const {
+  struct stat status{};
+  return stat(path_.c_str(), &status) == 0 ? status.st_mode & 0666 : 0600;
+}
+
+Statement Catalogue::hold_snapshot() const {
+  Statement reading = connection_.db().prepare("SELECT count(*) FROM " + qualify("sqlite_master"));
+  reading.step();
+  return reading;
+}
+
+bool Catalogue::exists() const {
+  return !connection_.db()
+              .value(fmt::format("SELECT 1 FROM {} WHERE name = 'kindb_catalogue'", qualify("sqlite_master")))
+              .is_null();
+}
+
+void Catalogue::create_if_missing() {
+  if (exists()) return static_cast<void>(id());
+  connection_.db().execute(fmt::format(
+      "CREATE TABLE {0}(id BLOB NOT NULL, format INTEGER NOT NULL);"
+      "INSERT INTO {0} VALUES (x'{3}', {4});"
+      "CREATE TABLE {1}(collection INTEGER, first_record INTEGER, end_record INTEGER NOT NULL, id BLOB NOT NULL, "
+      "records INTEGER NOT NULL, dead INTEGER NOT NULL, stamp INTEGER NOT NULL, PRIMARY KEY (collection, "
+      "first_record)) WITHOUT ROWID;"
+      "CREATE TABLE {2}(collection INTEGER, record INTEGER, PRIMARY KEY (collection, record)) WITHOUT ROWID",
+      qualify("kindb_catalogue"), qualify("kindb_segments"), qualify("kindb_dead"),
+      storage::to_hex(storage::random_id()), storage::kFormatVersion));
+}
+
+storage::Id Catalogue::id() const {
+  Statement row = connection_.db().prepare(fmt::format("SELECT format, id FROM {}", qualify("kindb_catalogue")));
+  if (!row.step()) throw_damaged("kindb_catalogue is empty");
+  if (row[0].integer() > storage::kFormatVersion) {
+    throw InputError(fmt::format("{}: has format version {}, but this kindb reads up to {}; upgrade kindb", path_,
+                                 row[0].integer(), storage::kFormatVersion));
+  }
+  return id_from(row[1], *this);
+}
+
+std::set<storage::Id> Catalogue::listed_segments() const {
+  std::set<storage::Id> listed;
+  Statement rows = connection_.db().prepare(fmt::format("SELECT id FROM {}", qualify("kindb_segments")));
+  while (rows.step()) listed.insert(id_from(rows[0], *this));
+  return listed;
+}
+
+void Catalogue::throw_damaged(std::string_view what) const {
+  storage::throw_damaged(path_.empty() ? schema_ : path_, fmt::format("the catalogue is damaged: {}", what));
+}
+
+void Catalogue::revalidate() {
+  if (!store_.unchanged()) forget_store();
+}
+
+void Catalogue::forget_store() {
+  store_lost_ = !drafts_.empty() || !changed_collections_.empty();
+  closing_.clear();
+  open_.clear();
+  cached_.clear();
+}
+
+OpenSegment& Catalogue::open(int64_t collection, const storage::Id& segment) {
+  if (const auto found = open_.find(segment); found != open_.end()) return found->second;
+  std::shared_ptr<const storage::Segment> stored = closing_[segment].lock();
+  if (!stored) {
+    stored = std::make_shared<storage::Segment>(borrowed_.contains(segment) ? lender_->store_ : store_,
+                                                storage::SegmentName{id(), segment});
+  }
+  closing_.erase(segment);
+  return open_[segment] = {collection, std::move(stored), nullptr};
+}
+
+void Catalogue::keep_only(int64_t collection, const std::set<storage::Id>& segments) {
+  std::erase_if(open_, [&](const auto& entry) {
+    const bool closing = entry.second.collection == collection && !segments.contains(entry.first);
+    if (closing) closing_[entry.first] = entry.second.stored;
+    return closing;
+  });
+  std::erase_if(closing_, [](const auto& entry) { return entry.second.expired(); });
+}
+
+Draft* Catalogue::draft(const storage::Id& segment) {
+  const auto found = drafts_.find(segment);
+  return found != drafts_.end() ? &found->second : nullptr;
+}
+
+Draft& Catalogue::add_draft(std::shared_ptr<const SegmentFormat> format) {
+  const storage::SegmentName name{id(), storage::random_id()};
+  return drafts_[name.segment] = {name, std::move(format), {}, 0};
+}
+
+void Catalogue::store_draft(const storage::Id& segment) {
+  const Draft draft = drafts_.at(segment);  // a failure on the way may end the transaction, and the drafts with it
+  std::vector<RecordKey> keys;
+  std::vector<Bytes> records;
+  for (const auto& record : draft.records) {
+    keys.push_back(record->key);
+    records.emplace_back(record->bytes);
+  }
+  if (!keys.empty()) write_segment(draft.name, *draft.format, keys, records);
+  drafts_.erase(draft.name.segment);
+}
+
+void Catalogue::store_drafts() {
+  while (!drafts_.empty()) store_draft(drafts_.begin()->first);
+}
+
+void Catalogue::write_segment(const storage::SegmentName& name, const SegmentFormat& format,
+                              std::span<const RecordKey> keys, std::span<const Bytes> records) {
+  revalidate();
+  if (store_lost_)
+    storage::throw_damaged(store_.name(), "the store was removed, replaced or truncated during this transaction");
+  // An earlier attempt at this draft may have stopped part way.
+  if (!store_.find(name).chunks.empty()) store_.erase({&name, 1});
+  storage::SegmentWriter writer(store_, name, connection_.poll());
+  writer.begin_part(sizeof(RecordKey));
+  writer.append(std::as_bytes(keys));
+  format.write(writer, records, connection_);
+  writer.finish();
+}
+
+bool Catalogue::begin_write(int64_t collection) {
+  if (changed_collections_.contains(collection)) return false;
+  revalidate();
+  changed_collections_.insert(collection);
+  if (changed_collections_.size() == 1) sweep();
+  return true;
+}
+
+void Catalogue::require_whole_store() {
+  if (store_is_whole_) return;
+  if (const auto missing = find_garbage().missing) storage::throw_missing(store_, *missing);
+  store_is_whole_ = true;
+}
+
+void Catalogue::end_transaction() noexcept {
+  drafts_.clear();
+  changed_collections_.clear();
+  store_lost_ = false;
+  store_is_whole_ = false;
+}
+
+// With a rollback journal, the last commit waited for every reader to leave, so each reader now sees that commit.
+// We hold the write lock, so no other connection has a segment on its way.
+void Catalogue::sweep() {
+  constexpr size_t kWorthATransaction = 1 << 20;
+  const Garbage garbage = find_garbage();
+  store_is_whole_ = !garbage.missing;
+  if (garbage.bytes >= kWorthATransaction && !uses_wal() && commits_durably()) delete_garbage(garbage);
+  if (storage::on_network_file_system(path_)) {
+    connection_.warn(
+        fmt::format("{} is on a network file system, where writing while other machines use it is unsafe; "
+                    "build on a local disk and share the finished pair read-only",
+                    path_));
+  }
+}
+
+Catalogue::Garbage Catalogue::find_garbage() {
+  revalidate();
+  const storage::Id catalogue = id();
+  std::set<storage::Id> listed = listed_segments();
+  std::erase_if(open_, [&](const auto& entry) {
+    if (listed.contains(entry.first)) return false;
+    closing_[entry.first] = entry.second.stored;
+    cached_.erase(entry.second.collection);
+    return true;
+  });
+  std::erase_if(closing_, [](const auto& entry) { return entry.second.expired(); });
+  Garbage garbage;
+  for (const auto& [name, extent] : store_.list()) {
+    if (name.catalogue != catalogue) {
+      garbage.foreign_bytes += extent.bytes;
+    } else if (listed.contains(name.segment)) {
+      garbage.live_bytes += extent.bytes;
+      if (extent.whole) listed.erase(name.segment);
+    } else if (!closing_.contains(name.segment)) {
+      garbage.segments.push_back(name);
+      garbage.bytes += extent.bytes;
+    }
+  }
+  std::erase_if(listed, [&](const storage::Id& segment) { return drafts_.contains(segment); });
+  if (!listed.empty()) garbage.missing = {catalogue, *listed.begin()};
+  return garbage;
+}
+
+bool Catalogue::commits_durably() const {
+  return path_.empty() ||
+         connection_.db().value(fmt::format("PRAGMA {}.synchronous", quote_name(schema_))).integer() != 0;
+}
+
+bool Catalogue::uses_wal() const {
+  return connection_.db().value(fmt::format("PRAGMA {}.journal_mode", quote_name(schema_))).text() == "wal";
+}
+
+void Catalogue::delete_garbage(const Garbage& garbage) {
+  // If the files do not belong together, what looks dead may be what another copy of the catalogue needs.
+  if (garbage.missing || garbage.segments.empty()) return;
+  if (!path_.empty()) {
+    // A commit is the removal or the clearing of its journal, which SQLite does not always wait for.
+    storage::sync_directory_of(path_);
+    storage::sync_if_present(path_ + "-journal");
+  }
+  store_.erase(garbage.segments);
+}
+
+void Catalogue::borrow_segments_from(Catalogue& source) {
+  lender_ = &source;
+  borrowed_ = source.listed_segments();
+}
+
+void Catalogue::copy_borrowed_segments() {
+  for (const storage::Id& segment : listed_segments()) {
+    if (!borrowed_.contains(segment)) continue;
+    const storage::SegmentName name{id(), segment};
+    storage::SegmentWriter writer(store_, name, connection_.poll());
+    storage::copy_segment(storage::Segment(lender_->store_, name), writer);
+  }
+}
+
+}  // namespace kindb::sql

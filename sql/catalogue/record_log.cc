@@ -1,0 +1,238 @@
+#include "sql/catalogue/record_log.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <cstring>
+#include <ranges>
+
+#include "storage/error.h"
+
+namespace kindb::sql {
+
+SegmentReader::SegmentReader(Catalogue& catalogue, int64_t collection, const SegmentFormat& format,
+                             const SegmentRow& row)
+    : draft(catalogue.draft(row.id)),
+      open(draft != nullptr ? nullptr : &catalogue.open(collection, row.id)),
+      format_(format),
+      row_(row) {
+  const size_t held = draft != nullptr ? draft->records.size() : open->stored->part(0).size();
+  if (static_cast<size_t>(row.records) > held ||
+      (draft == nullptr && open->stored->part(0).record_size() != sizeof(RecordKey))) {
+    catalogue.throw_damaged("a segment has fewer records than are listed for it");
+  }
+}
+
+RecordKey SegmentReader::key(size_t slot) const {
+  if (draft != nullptr) return draft->records[slot]->key;
+  RecordKey key{};
+  std::memcpy(&key, open->stored->part(0).record(slot).data(), sizeof key);
+  return key;
+}
+
+Bytes SegmentReader::bytes(size_t slot) const {
+  return draft != nullptr ? draft->records[slot]->bytes : format_.read(*open->stored, slot);
+}
+
+std::optional<size_t> SegmentReader::find(int64_t record) const {
+  // Numbers ascend, and have gaps only where a merge dropped records.
+  const int64_t latest = std::min(record - row_.first_record, row_.records - 1);
+  int64_t slot = std::clamp<int64_t>(row_.records - (row_.end_record - record), 0, latest);
+  for (int64_t end = latest; slot < end;) {
+    const int64_t middle = (slot + end) / 2;
+    if (key(middle).number < record) {
+      slot = middle + 1;
+    } else {
+      end = middle;
+    }
+  }
+  return key(slot).number == record ? std::optional<size_t>(slot) : std::nullopt;
+}
+
+RecordLog::RecordLog(std::shared_ptr<Catalogue> catalogue, int64_t collection,
+                     std::shared_ptr<const SegmentFormat> format)
+    : catalogue_(std::move(catalogue)),
+      collection_(collection),
+      format_(std::move(format)),
+      sql_(catalogue_->connection().db()),
+      segments_(catalogue_->qualify("kindb_segments")),
+      dead_(catalogue_->qualify("kindb_dead")) {}
+
+template <class... Parameters>
+std::vector<SegmentRow> RecordLog::select(const std::string& where, const Parameters&... parameters) {
+  std::vector<SegmentRow> rows;
+  const auto read = [&](const Statement& at) {
+    const SegmentRow& row = rows.emplace_back(SegmentRow{at[0].integer(), at[1].integer(), id_from(at[2], *catalogue_),
+                                                         at[3].integer(), at[4].integer(), at[5].integer()});
+    if (row.first_record < 0 || row.end_record <= row.first_record || row.end_record > INT64_MAX / 2 || row.dead < 0 ||
+        row.dead >= row.records || row.records > row.end_record - row.first_record) {
+      catalogue_->throw_damaged("a row of kindb_segments is malformed");
+    }
+  };
+  sql_.for_each(
+      "SELECT first_record, end_record, id, records, dead, stamp FROM " + segments_ + " WHERE collection = ? " + where,
+      read, collection_, parameters...);
+  return rows;
+}
+
+std::vector<SegmentRow> RecordLog::segments() { return select("ORDER BY first_record"); }
+
+SegmentRow RecordLog::segment_of(int64_t record) {
+  const auto rows = select("AND first_record <= ? ORDER BY first_record DESC LIMIT 1", record);
+  if (rows.empty() || record >= rows[0].end_record) catalogue_->throw_damaged("a row's record is in no segment");
+  return rows[0];
+}
+
+void RecordLog::for_each_live(const SegmentRow& row, const std::function<void(size_t, RecordKey)>& visit) {
+  std::vector<int64_t> dead;
+  sql_.for_each(
+      "SELECT record FROM " + dead_ + " WHERE collection = ? AND record >= ? AND record < ? ORDER BY record",
+      [&](const Statement& at) { dead.push_back(at[0].integer()); }, collection_, row.first_record, row.end_record);
+  const SegmentReader records = reader(row);
+  int64_t passed = 0;
+  for (int64_t slot = 0; slot < row.records; ++slot) {
+    const RecordKey key = records.key(slot);
+    if (passed < std::ssize(dead) && dead[passed] == key.number) {
+      ++passed;
+    } else {
+      visit(slot, key);
+    }
+  }
+  if (passed != row.dead || passed != std::ssize(dead))
+    catalogue_->throw_damaged("kindb_dead disagrees with kindb_segments");
+}
+
+Bytes RecordLog::read(RecordKey key) {
+  const SegmentReader records = reader(segment_of(key.number));
+  const std::optional<size_t> slot = records.find(key.number);
+  if (!slot || records.key(*slot).id != key.id) catalogue_->throw_damaged(fmt::format("row {} has no record", key.id));
+  return records.bytes(*slot);
+}
+
+// A segment joins those after it once they reach a quarter of its size. Sizes then fall geometrically, so a search
+// meets few segments, and a record is rewritten a logarithmic number of times.
+void RecordLog::prepare_change() {
+  constexpr int64_t kRatio = 4;
+  try {
+    if (!catalogue_->begin_write(collection_)) return;
+    for (const auto& run : mergeable_runs(kRatio)) {
+      if (run.size() > 1 || 2 * run[0].dead > run[0].live()) rewrite(run);
+    }
+  } catch (const storage::StoreError& error) {
+    // Deleting rows is the remedy for both, so it must stay possible.
+    using Kind = storage::StoreError::Kind;
+    if (error.kind() != Kind::kDamaged && error.kind() != Kind::kFull) throw;
+    catalogue_->connection().warn(fmt::format("segments were not merged: {}", error.what()));
+  }
+}
+
+int64_t RecordLog::prepare_append() {
+  prepare_change();
+  catalogue_->require_whole_store();
+  const auto last = select("ORDER BY first_record DESC LIMIT 1");
+  if (last.empty()) return 0;
+  if (Draft* draft = catalogue_->draft(last[0].id)) {
+    for (; std::ssize(draft->records) > last[0].records; draft->records.pop_back())
+      draft->bytes -= draft->records.back()->bytes.size();
+    const size_t most_bytes = std::max<size_t>(catalogue_->connection().settings().memory / 4, 1 << 20);
+    if (draft->records.size() >= format_->most_records() || draft->bytes >= most_bytes)
+      catalogue_->store_draft(last[0].id);
+  }
+  return last[0].end_record;
+}
+
+void RecordLog::append(RecordKey key, Bytes bytes) {
+  auto record = std::make_shared<const Record>(Record{key, {bytes.begin(), bytes.end()}});
+  const auto last = select("ORDER BY first_record DESC LIMIT 1");
+  Draft* draft = last.empty() ? nullptr : catalogue_->draft(last[0].id);
+  const bool continues =
+      draft != nullptr && last[0].end_record == key.number && std::ssize(draft->records) == last[0].records;
+  if (!continues) draft = &catalogue_->add_draft(format_);
+  draft->records.push_back(std::move(record));
+  draft->bytes += bytes.size();
+  if (!continues) return insert({key.number, key.number + 1, draft->name.segment, 1, 0, 0});
+  sql_.run("UPDATE " + segments_ +
+               " SET end_record = end_record + 1, records = records + 1, stamp = random() "
+               "WHERE collection = ? AND first_record = ?",
+           collection_, last[0].first_record);
+}
+
+void RecordLog::kill(int64_t record) {
+  const SegmentRow row = segment_of(record);
+  if (row.live() == 1) return erase(row.first_record, row.end_record);
+  sql_.run("INSERT INTO " + dead_ + " VALUES (?, ?)", collection_, record);
+  sql_.run("UPDATE " + segments_ + " SET dead = dead + 1, stamp = random() WHERE collection = ? AND first_record = ?",
+           collection_, row.first_record);
+}
+
+void RecordLog::drop() {
+  erase(INT64_MIN, INT64_MAX);
+  catalogue_->cached(collection_).reset();
+  catalogue_->keep_only(collection_, {});
+}
+
+void RecordLog::insert(const SegmentRow& row) {
+  sql_.run("INSERT INTO " + segments_ + " VALUES (?, ?, ?, ?, ?, 0, random())", collection_, row.first_record,
+           row.end_record, Bytes(row.id), row.records);
+}
+
+void RecordLog::erase(int64_t first_record, int64_t end_record) {
+  sql_.run("DELETE FROM " + segments_ + " WHERE collection = ? AND first_record >= ? AND first_record < ?", collection_,
+           first_record, end_record);
+  sql_.run("DELETE FROM " + dead_ + " WHERE collection = ? AND record >= ? AND record < ?", collection_, first_record,
+           end_record);
+}
+
+std::vector<std::vector<SegmentRow>> RecordLog::mergeable_runs(int64_t ratio) {
+  std::vector<std::vector<SegmentRow>> runs;
+  const std::vector<SegmentRow> rows = segments();
+  int64_t live = 0;
+  for (auto row = rows.rbegin(); row != rows.rend(); ++row) {
+    if (row->live() > ratio * live || static_cast<size_t>(row->live() + live) > format_->most_records()) {
+      runs.emplace_back();
+      live = 0;
+    }
+    runs.back().push_back(*row);
+    live += row->live();
+  }
+  for (auto& run : runs) std::ranges::reverse(run);
+  return runs;
+}
+
+void RecordLog::rewrite(std::span<const SegmentRow> run) {
+  std::vector<RecordKey> keys;
+  std::vector<Bytes> records;
+  for (const SegmentRow& row : run) {
+    const SegmentReader from = reader(row);
+    for_each_live(row, [&](size_t slot, RecordKey key) {
+      if (slot % 256 == 0) catalogue_->connection().poll()();
+      keys.push_back(key);
+      records.push_back(from.bytes(slot));
+    });
+  }
+  const storage::SegmentName name{catalogue_->id(), storage::random_id()};
+  catalogue_->write_segment(name, *format_, keys, records);
+  erase(run.front().first_record, run.back().end_record);
+  insert({run.front().first_record, run.back().end_record, name.segment, std::ssize(keys), 0, 0});
+}
+
+bool RecordLog::compact_once(std::set<storage::Id>& sound) {
+  const auto is_tidy = [&](const SegmentRow& row) {
+    if (row.dead != 0) return false;
+    if (sound.contains(row.id)) return true;
+    const storage::Segment& stored = *reader(row).open->stored;
+    for (size_t part = format_->first_derived_part(); part < stored.part_count(); ++part) {
+      if (!stored.part(part).damaged_records(catalogue_->connection().poll()).empty()) return false;
+    }
+    sound.insert(row.id);
+    return stored.part(0).size() == static_cast<size_t>(row.records);
+  };
+  const auto runs = mergeable_runs(INT32_MAX);
+  const auto untidy = std::ranges::find_if(runs, [&](const auto& run) { return run.size() > 1 || !is_tidy(run[0]); });
+  if (untidy == runs.end()) return false;
+  rewrite(*untidy);
+  sound.insert(segment_of(untidy->front().first_record).id);
+  return true;
+}
+
+}  // namespace kindb::sql

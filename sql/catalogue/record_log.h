@@ -1,0 +1,82 @@
+#pragma once
+
+#include "sql/catalogue/catalogue.h"
+
+namespace kindb::sql {
+
+// A row of kindb_segments. It answers for the record numbers in [first_record, end_record); the segment's first
+// `records` slots are its, and `dead` of those are listed in kindb_dead.
+struct SegmentRow {
+  int64_t first_record;
+  int64_t end_record;
+  storage::Id id;
+  int64_t records;
+  int64_t dead;
+  int64_t stamp;  // random, and new after every change
+
+  [[nodiscard]] int64_t live() const { return records - dead; }
+  bool operator==(const SegmentRow&) const = default;
+};
+
+// A segment's records, whether stored or still a draft. Valid until the connection next writes.
+class SegmentReader {
+ public:
+  SegmentReader(Catalogue& catalogue, int64_t collection, const SegmentFormat& format, const SegmentRow& row);
+
+  [[nodiscard]] RecordKey key(size_t slot) const;
+  [[nodiscard]] Bytes bytes(size_t slot) const;
+  [[nodiscard]] std::optional<size_t> find(int64_t record) const;
+
+  const Draft* draft;
+  OpenSegment* open;
+
+ private:
+  const SegmentFormat& format_;
+  SegmentRow row_;
+};
+
+// One collection's records: appended, marked dead and merged, all within the caller's transaction.
+class RecordLog {
+ public:
+  RecordLog(std::shared_ptr<Catalogue> catalogue, int64_t collection, std::shared_ptr<const SegmentFormat> format);
+
+  [[nodiscard]] int64_t collection() const { return collection_; }
+  [[nodiscard]] const SegmentFormat& format() const { return *format_; }
+  [[nodiscard]] std::vector<SegmentRow> segments();
+  [[nodiscard]] SegmentReader reader(const SegmentRow& row) const { return {*catalogue_, collection_, *format_, row}; }
+  // Calls visit(slot, key) for each record that is not dead.
+  void for_each_live(const SegmentRow& row, const std::function<void(size_t slot, RecordKey key)>& visit);
+  // Throws unless the record exists and belongs to `key.id`.
+  [[nodiscard]] Bytes read(RecordKey key);
+
+  // Does the upkeep that is due, and whatever else could fail, so that a change that follows cannot. A statement that
+  // changes one row is not undone when it fails. prepare_append returns the number that the next record will get.
+  void prepare_change();
+  [[nodiscard]] int64_t prepare_append();
+  void append(RecordKey key, Bytes bytes);
+  void kill(int64_t record);
+  void drop();
+
+  // Rewrites one run of segments that has dead records, could be fewer, or has damaged derived parts. False if there
+  // is none. `sound` remembers the segments already checked.
+  bool compact_once(std::set<storage::Id>& sound);
+
+ private:
+  template <class... Parameters>
+  std::vector<SegmentRow> select(const std::string& where, const Parameters&... parameters);
+  SegmentRow segment_of(int64_t record);
+  void insert(const SegmentRow& row);
+  void erase(int64_t first_record, int64_t end_record);
+  // Neighbouring segments that fit in one, each at most `ratio` times those after it.
+  std::vector<std::vector<SegmentRow>> mergeable_runs(int64_t ratio);
+  void rewrite(std::span<const SegmentRow> run);
+
+  std::shared_ptr<Catalogue> catalogue_;
+  int64_t collection_;
+  std::shared_ptr<const SegmentFormat> format_;
+  StatementCache sql_;
+  std::string segments_;
+  std::string dead_;
+};
+
+}  // namespace kindb::sql

@@ -1,0 +1,67 @@
+#pragma once
+
+#include <chrono>
+#include <deque>
+
+#include "engine/runtime/runtime.h"
+#include "sql/adapter/database.h"
+
+namespace kindb::sql {
+
+class Catalogue;
+
+struct LastRun {
+  std::string device;
+  std::string route;
+  uint64_t pairs_compared;
+  double seconds;
+};
+
+// What kindb keeps for one SQLite connection. It holds no statement, and is used only from SQLite's callbacks.
+class Connection {
+ public:
+  explicit Connection(Database db);
+  Connection(const Connection&) = delete;
+  Connection& operator=(const Connection&) = delete;
+  ~Connection();
+
+  [[nodiscard]] Database db() const { return db_; }
+
+  // A running statement keeps the runtime it started with.
+  [[nodiscard]] std::shared_ptr<Runtime> runtime() const { return runtime_; }
+  [[nodiscard]] const Settings& settings() const { return runtime_->settings(); }
+  void use_runtime(std::shared_ptr<Runtime> runtime) { runtime_ = std::move(runtime); }
+
+  // Throws if the statement has been interrupted. Cheap enough to call for every few rows.
+  [[nodiscard]] const Poll& poll() const { return poll_; }
+  // For a connection that works on behalf of another.
+  void poll_with(Poll poll) { poll_ = std::move(poll); }
+
+  // Throws InputError if there is no such schema.
+  [[nodiscard]] std::shared_ptr<Catalogue> catalogue(const std::string& schema);
+
+  void warn(std::string message);
+  // Those given since the last call.
+  [[nodiscard]] std::deque<std::string> take_warnings() { return std::exchange(warnings_, {}); }
+
+  // Held while a function runs SQL that an argument names. Nesting is limited, since a view can name itself.
+  [[nodiscard]] std::shared_ptr<void> enter();
+
+  // Throws InputError if `path` is a database of this connection, or the store of any.
+  void require_safe_to_overwrite(const std::string& path) const;
+
+  std::optional<LastRun> last_run;
+
+ private:
+  void check_interrupt();
+
+  Database db_;
+  std::shared_ptr<Runtime> runtime_ = std::make_shared<Runtime>();
+  Poll poll_;
+  std::chrono::steady_clock::time_point next_check_;
+  std::map<std::string, std::shared_ptr<Catalogue>> catalogues_;
+  std::deque<std::string> warnings_;
+  int depth_ = 0;
+};
+
+}  // namespace kindb::sql

@@ -1,0 +1,77 @@
+// From a call of a pair function to the engine's request.
+#pragma once
+
+#include "engine/core/measures.h"
+#include "sql/genomes/side.h"
+#include "sql/search_series.h"
+
+namespace kindb::sql {
+
+// The columns that the pair functions share. kRank follows them where there is one.
+enum PairColumn : uint8_t {
+  kQueryId,
+  kQuery,
+  kRefId,
+  kRef,
+  kAni,
+  kAniLow,
+  kAniHigh,
+  kWkid,
+  kJaccard,
+  kDistance,
+  kQueryContainment,
+  kRefContainment,
+  kCompleteness,
+  kLower,
+  kEqual,
+  kHigher,
+  kBothEmpty,
+  kRank,
+};
+
+// Which pairs are wanted. It may allow more than the constraints it came from, never fewer.
+struct Scope {
+  Criteria criteria;
+  uint32_t top_k = 0;               // 0 for any rank
+  std::optional<Ordinals> queries;  // nothing for all
+  std::optional<Ordinals> refs;
+
+  [[nodiscard]] bool covers(const Scope& other) const;
+  // Drops each limit on which the two differ.
+  [[nodiscard]] Scope widened_for(const Scope& other) const;
+};
+
+// What a call's arguments ask for, whatever its WHERE.
+struct PairJob {
+  enum class Pairing : uint8_t { kAll, kOthers, kLater };
+
+  std::shared_ptr<Side> queries;
+  std::shared_ptr<Side> refs;
+  Pairing pairing = Pairing::kAll;  // but for kAll, the sides are one table
+  std::optional<Ordinals> among;
+  std::optional<Measure> rank_by;
+  int min_matches = -1;  // the default for the parameters, until it is settled
+
+  [[nodiscard]] Identity identity() const { return Identity(refs->rows()->params()); }
+
+  // All that the constraints allow.
+  [[nodiscard]] Scope scope_of(std::span<const Constraint> constraints) const;
+  // The part of `wanted` that the engine can apply without changing any row's rank.
+  [[nodiscard]] Scope keeping_ranks(const Scope& wanted) const;
+  [[nodiscard]] SearchRequest request_for(const Scope& scope) const;
+};
+
+// A job's hits within a scope, tile by tile, with the ordinals of its sides.
+class PairStream {
+ public:
+  PairStream(Connection& connection, const PairJob& job, const Scope& scope, bool start_small);
+
+  std::optional<std::vector<Hit>> next();
+
+ private:
+  std::optional<Ordinals> queries_;
+  std::optional<Ordinals> refs_;
+  SearchSeries search_;
+};
+
+}  // namespace kindb::sql

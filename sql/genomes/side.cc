@@ -1,0 +1,113 @@
+#include "sql/genomes/side.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <numeric>
+
+#include "engine/search/request.h"
+
+namespace kindb::sql {
+namespace {
+
+Ordinals sorted_once_each(Ordinals ordinals) {
+  std::ranges::sort(ordinals);
+  ordinals.erase(std::ranges::unique(ordinals).begin(), ordinals.end());
+  return ordinals;
+}
+
+}  // namespace
+
+Side::Side(Connection& connection, std::string_view table)
+    : table_(std::in_place, connection, table), snapshot_((*table_)->snapshot()) {}
+
+Side::Side(std::span<const Sketch> sketches, const SketchParams& params, std::vector<std::string> names)
+    : names_(std::move(names)) {
+  std::vector<int64_t> ids(sketches.size());
+  std::iota(ids.begin(), ids.end(), 1);
+  snapshot_ = std::make_shared<GenomeSnapshot>(GenomeSnapshot{{}, RowSet::copy_of(params, sketches), std::move(ids)});
+}
+
+std::optional<std::string_view> Side::name(uint32_t ordinal) {
+  if (ordinal < names_.size() && !names_[ordinal].empty()) return names_[ordinal];
+  if (!table_) return std::nullopt;
+  if (last_name_.first != ordinal) {
+    last_name_ = {ordinal, (*table_)->name_of(ids()[ordinal])};
+    // Reading every name in order costs about as much as looking up an eighth of them.
+    if (++lookups_ == ids().size() / 8 + 16) {
+      names_.resize(ids().size());
+      uint32_t at = 0;
+      const auto keep = [&](const Statement& row) {
+        while (at < ids().size() && ids()[at] < row[0].integer()) ++at;
+        if (at < ids().size() && ids()[at] == row[0].integer()) names_[at] = row[1].text();
+      };
+      (*table_)->sql().for_each("SELECT id, name FROM " + (*table_)->rows_table() + " ORDER BY id", keep);
+    }
+  }
+  return last_name_.second;
+}
+
+std::optional<Ordinals> Side::matching_id(const Constraint& constraint) const {
+  if (constraint.comparison == Constraint::kEqual) {
+    Ordinals ordinals;
+    for (const Value& value : constraint.values) {
+      if (const auto ordinal = find_id(value)) ordinals.push_back(*ordinal);
+    }
+    return sorted_once_each(std::move(ordinals));
+  }
+  const std::optional<double> bound = constraint.values[0].as_number();
+  if (!bound) return std::nullopt;
+  // Both ends are kept, which is also safe where a double cannot hold the id.
+  const auto as_double = [](int64_t id) { return static_cast<double>(id); };
+  const auto [first, last] = std::ranges::equal_range(ids(), *bound, {}, as_double);
+  const bool upper = constraint.comparison == Constraint::kLess || constraint.comparison == Constraint::kAtMost;
+  return ordinals_in({static_cast<uint32_t>(upper ? 0 : first - ids().begin()),
+                      static_cast<uint32_t>((upper ? last : ids().end()) - ids().begin())});
+}
+
+std::optional<uint32_t> Side::find_id(Value id) const {
+  const std::optional<int64_t> number = id.as_whole_number();
+  return number ? snapshot_->ordinal_of(*number) : std::nullopt;
+}
+
+std::optional<uint32_t> Side::find_name(std::string_view name) const {
+  const std::optional<int64_t> id = table()->id_of(name);
+  return id ? snapshot_->ordinal_of(*id) : std::nullopt;
+}
+
+std::optional<Ordinals> Side::matching_name(const Constraint& constraint) {
+  // How a number compares with a name depends on where the number came from, which only SQLite knows.
+  if (std::ranges::any_of(constraint.values, [](const Value& value) { return value.type() != Value::Type::kText; }))
+    return std::nullopt;
+  Ordinals ordinals;
+  if (table_) {
+    for (const Value& value : constraint.values) {
+      if (const auto ordinal = find_name(value.text())) ordinals.push_back(*ordinal);
+    }
+    return sorted_once_each(std::move(ordinals));
+  }
+  std::set<std::string_view> wanted;
+  for (const Value& value : constraint.values) wanted.insert(value.text());
+  for (uint32_t ordinal = 0; ordinal < names_.size(); ++ordinal) {
+    if (wanted.contains(names_[ordinal])) ordinals.push_back(ordinal);
+  }
+  return ordinals;
+}
+
+// A user's own table often has an `id` that is not the genome's, so `name` wins if there are both.
+Ordinals Side::listed_in(std::string_view table_or_view) {
+  const Database db = (*table_)->connection().db();
+  const std::string source = resolve_table(db, table_or_view);
+  const std::set<std::string> columns = columns_of(db, source);
+  const bool by_name = columns.contains("name");
+  if (!by_name && !columns.contains("id"))
+    throw InputError(fmt::format("{} needs a column called `name` or `id`", table_or_view));
+  Ordinals ordinals;
+  Statement rows = db.prepare(fmt::format("SELECT {} FROM {}", by_name ? "name" : "id", source));
+  while (rows.step()) {
+    if (const auto ordinal = by_name ? find_name(rows[0].text()) : find_id(rows[0])) ordinals.push_back(*ordinal);
+  }
+  return sorted_once_each(std::move(ordinals));
+}
+
+}  // namespace kindb::sql

@@ -1,0 +1,47 @@
+#pragma once
+
+#include "sql/genomes/table.h"
+
+namespace kindb::sql {
+
+using Ordinals = std::vector<uint32_t>;
+
+// The queries or the references of a search: sketches in order of id, and their names.
+class Side {
+ public:
+  // A table's genomes.
+  Side(Connection& connection, std::string_view table);
+  // Loose sketches, numbered from 1. `names` may be empty.
+  Side(std::span<const Sketch> sketches, const SketchParams& params, std::vector<std::string> names);
+
+  [[nodiscard]] const std::shared_ptr<const RowSet>& rows() const { return snapshot_->rows; }
+  [[nodiscard]] const std::vector<int64_t>& ids() const { return snapshot_->ids; }
+  // Null if the sketches are loose.
+  [[nodiscard]] GenomeTable* table() const { return table_ ? &**table_ : nullptr; }
+  // Whether the table still holds exactly these sketches.
+  [[nodiscard]] bool is_current() const { return !table_ || (*table_)->snapshot() == snapshot_; }
+
+  // Valid until the next call.
+  [[nodiscard]] std::optional<std::string_view> name(uint32_t ordinal);
+
+  // Only for a table.
+  [[nodiscard]] std::optional<uint32_t> find_name(std::string_view name) const;
+
+  // The rows that can meet a constraint on their id, or on their name, ascending. Nothing if that may be any.
+  [[nodiscard]] std::optional<Ordinals> matching_id(const Constraint& constraint) const;
+  [[nodiscard]] std::optional<Ordinals> matching_name(const Constraint& constraint);
+
+  // The rows that a table or view lists in its `id` or `name` column, ascending.
+  [[nodiscard]] Ordinals listed_in(std::string_view table_or_view);
+
+ private:
+  [[nodiscard]] std::optional<uint32_t> find_id(Value id) const;
+
+  std::optional<OpenGenomes> table_;
+  std::shared_ptr<const GenomeSnapshot> snapshot_;
+  std::vector<std::string> names_;  // for a table, filled as they are asked for once many have been
+  std::pair<uint32_t, std::optional<std::string>> last_name_{RowSet::kAbsent, std::nullopt};
+  size_t lookups_ = 0;
+};
+
+}  // namespace kindb::sql

@@ -1,0 +1,150 @@
+#include "sql/genomes/table.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <cmath>
+#include <cstring>
+#include <numeric>
+
+#include "sql/genomes/segments.h"
+
+namespace kindb::sql {
+
+std::optional<uint32_t> GenomeSnapshot::ordinal_of(int64_t id) const {
+  const auto found = std::ranges::lower_bound(ids, id);
+  return found != ids.end() && *found == id ? std::optional<uint32_t>(found - ids.begin()) : std::nullopt;
+}
+
+int64_t rounded_kmers(const Sketch& sketch, Estimator estimator) {
+  return std::llround(std::min(estimate_kmers(sketch, estimator), 9e18));
+}
+
+Options GenomeTable::settle(const Options& typed) {
+  GenomeOptions settled;
+  Options rest = typed;
+  if (const auto like = rest.extract("like")) settled = OpenGenomes(connection(), like.mapped())->genome_options();
+  settled.apply(rest);
+  return settled.to_options();
+}
+
+std::string_view GenomeTable::row_columns() const {
+  return "name TEXT NOT NULL UNIQUE, path TEXT, file_stamp TEXT, bases INTEGER NOT NULL, contigs INTEGER NOT NULL, "
+         "acgt_bases INTEGER NOT NULL, gc_bases INTEGER NOT NULL, kmers INTEGER NOT NULL";
+}
+
+const GenomeOptions& GenomeTable::genome_options() {
+  if (!genome_options_) {
+    Options stored = options();
+    stored.erase("collection");
+    GenomeOptions read;
+    read.apply(stored);
+    if (read.to_options() != stored) catalogue().throw_damaged(fmt::format("{}_config is incomplete", name()));
+    genome_options_ = read;
+  }
+  return *genome_options_;
+}
+
+std::shared_ptr<const SegmentFormat> GenomeTable::make_format() { return genome_format(genome_options()); }
+
+std::string GenomeTable::describe() {
+  return fmt::format("{}, index={}", kindb::describe(params()), options().at("index"));
+}
+
+Relation GenomeTable::relation() {
+  return {.name = "genomes",
+          .example = "",
+          .columns = {{"id", "INTEGER", Column::kKey},
+                      {"name", "TEXT", Column::kKey},
+                      {"path", "TEXT"},
+                      {"bases", "INTEGER"},
+                      {"contigs", "INTEGER"},
+                      {"gc", "REAL"},
+                      {"kmers", "INTEGER"},
+                      {"sketch", "BLOB"},
+                      {"file_stamp", "TEXT", Column::kHidden},
+                      kHandleColumn},
+          .make_cursor = [this] { return make_genome_cursor(*this); },
+          .gives_order = [](std::span<const OrderTerm> order,
+                            bool) { return order.size() == 1 && order[0].column <= kName; }};
+}
+
+std::shared_ptr<const GenomeSnapshot> GenomeTable::snapshot() {
+  std::vector<SegmentRow> segments = log().segments();
+  auto cached = std::static_pointer_cast<const GenomeSnapshot>(catalogue().cached(log().collection()));
+  if (cached && cached->segments == segments) return cached;
+
+  const size_t live = std::accumulate(
+      segments.begin(), segments.end(), size_t{0},
+      [](size_t sum, const SegmentRow& row) { return sum + std::min<size_t>(row.live(), kMaxBlockRows); });
+  RowSet::Blocks blocks;
+  std::vector<RowSet::Location> locations;
+  std::vector<int64_t> ids;
+  locations.reserve(live);
+  ids.reserve(live);
+  std::set<storage::Id> listed;
+  for (const SegmentRow& segment : segments) {
+    connection().poll()();
+    const auto block = static_cast<uint32_t>(blocks.size());
+    blocks.push_back(block_of(log().reader(segment), params().buckets, catalogue()));
+    log().for_each_live(segment, [&](size_t slot, RecordKey key) {
+      locations.push_back({block, static_cast<uint32_t>(slot)});
+      ids.push_back(key.id);
+    });
+    listed.insert(segment.id);
+  }
+  if (!std::ranges::is_sorted(ids)) {
+    std::vector<uint32_t> order(ids.size());
+    std::iota(order.begin(), order.end(), 0);
+    std::ranges::sort(order, {}, [&](uint32_t at) { return ids[at]; });
+    const auto unsorted = locations;
+    std::ranges::transform(order, locations.begin(), [&](uint32_t at) { return unsorted[at]; });
+    std::ranges::sort(ids);
+  }
+  cached = std::make_shared<GenomeSnapshot>(
+      GenomeSnapshot{std::move(segments), std::make_shared<RowSet>(params(), std::move(blocks), std::move(locations)),
+                     std::move(ids)});
+  catalogue().cached(log().collection()) = cached;
+  catalogue().keep_only(log().collection(), listed);
+  return cached;
+}
+
+std::optional<int64_t> GenomeTable::id_of(std::string_view name) {
+  return sql().integer("SELECT id FROM " + rows_table() + " WHERE name = ?", name);
+}
+
+std::optional<std::string> GenomeTable::name_of(int64_t id) {
+  std::optional<std::string> name;
+  sql().for_each(
+      "SELECT name FROM " + rows_table() + " WHERE id = ?", [&](const Statement& row) { name = row[0].text(); }, id);
+  return name;
+}
+
+Sketch GenomeTable::sketch_of(int64_t id) {
+  Sketch sketch(params());
+  int64_t record = -1;
+  const auto read = [&](const Statement& row) {
+    const auto count = [&](int column) { return static_cast<uint64_t>(row[column].integer()); };
+    record = row[0].integer();
+    sketch.stats = {count(1), count(2), count(3), count(4)};
+  };
+  sql().for_each("SELECT record, bases, contigs, acgt_bases, gc_bases FROM " + rows_table() + " WHERE id = ?", read,
+                 id);
+  const Bytes scores = log().read({record, id});
+  if (scores.size() != sketch.scores.size() * sizeof(Score))
+    catalogue().throw_damaged("a table's options do not fit its segments");
+  std::memcpy(sketch.scores.data(), scores.data(), scores.size());
+  return sketch;
+}
+
+OpenGenomes::OpenGenomes(Connection& connection, std::string_view name)
+    : collection_(connection, name), table_(dynamic_cast<GenomeTable*>(&collection_.get())) {
+  if (table_ == nullptr)
+    throw InputError(fmt::format("{} is a {} table, not a genomes table", name, collection_->kind()));
+}
+
+SketchParams params_of(Connection& connection, Value table) {
+  return table.is_null() ? SketchParams() : OpenGenomes(connection, table.text())->params();
+}
+
+}  // namespace kindb::sql

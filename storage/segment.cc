@@ -1,0 +1,193 @@
+#include "storage/segment.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <cstring>
+
+#include "storage/error.h"
+
+namespace kindb::storage {
+namespace {
+
+std::span<const std::byte> block_of(std::span<const std::byte> payload, size_t block) {
+  return payload.subspan(block * kBlockBytes, std::min(kBlockBytes, payload.size() - block * kBlockBytes));
+}
+
+uint64_t manifest_checksum(std::span<const std::byte> manifest, const SegmentName& name) {
+  return checksum(manifest.first(manifest.size() - sizeof(uint64_t)), seed_of(Key::of(name, Key::kManifestPart, 0)));
+}
+
+Manifest read_manifest(std::span<const std::byte> bytes, const SegmentName& name, const std::string& store_name) {
+  Manifest manifest{};
+  const auto require = [&](bool sound) {
+    if (!sound) throw_damaged(store_name, fmt::format("the manifest of segment {} is damaged", to_hex(name.segment)));
+  };
+  require(bytes.size() >= 2 * sizeof(uint64_t));
+  std::memcpy(&manifest, bytes.data(), std::min(bytes.size(), sizeof manifest));
+  std::memcpy(&manifest.checksum, bytes.last(sizeof(uint64_t)).data(), sizeof(uint64_t));
+  require(manifest.checksum == manifest_checksum(bytes, name));
+  if (manifest.version > kFormatVersion) {
+    throw StoreError(StoreError::Kind::kOther,
+                     fmt::format("{}: has format version {}, but this kindb reads up to {}; upgrade kindb", store_name,
+                                 manifest.version, kFormatVersion));
+  }
+  require(bytes.size() == sizeof manifest && manifest.part_count <= kMaxParts);
+  for (const PartShape& part : std::span(manifest.parts).first(manifest.part_count)) require(part.record_size != 0);
+  return manifest;
+}
+
+}  // namespace
+
+Part::Part(std::string store_name, const SegmentName& name, size_t number, PartShape shape,
+           std::span<const std::pair<Key, std::span<const std::byte>>>& chunks)
+    : store_name_(std::move(store_name)),
+      segment_(name.segment),
+      shape_(shape),
+      per_chunk_(shape.records_per_chunk()),
+      blocks_per_chunk_(block_count(per_chunk_ * shape.record_size)) {
+  for (size_t first = 0; first < shape.records; first += per_chunk_, chunks = chunks.subspan(1)) {
+    const Key key = Key::of(name, number, chunks_.size());
+    const size_t bytes = std::min<size_t>(per_chunk_, shape.records - first) * shape.record_size;
+    if (chunks.empty() || chunks[0].first != key || chunks[0].second.size() < payload_offset(bytes) + bytes) {
+      fail("is incomplete");
+    }
+    chunks_.push_back({chunks[0].second.data(), chunks[0].second.subspan(payload_offset(bytes), bytes), seed_of(key)});
+    if (reinterpret_cast<uintptr_t>(chunks_.back().payload.data()) % 64 != 0) fail("is misaligned");
+  }
+  verified_ = std::vector<std::atomic<uint64_t>>(chunks_.size() * blocks_per_chunk_ / 64 + 1);
+}
+
+bool Part::is_sound(size_t chunk, size_t block) const {
+  uint64_t expected = 0;
+  std::memcpy(&expected, chunks_[chunk].checksums + block * sizeof expected, sizeof expected);
+  return checksum(block_of(chunks_[chunk].payload, block), chunks_[chunk].seed + block) == expected;
+}
+
+void Part::verify(size_t chunk, size_t block) const {
+  if (!is_sound(chunk, block)) fail("fails its checksum");
+  const size_t bit = chunk * blocks_per_chunk_ + block;
+  verified_[bit / 64].fetch_or(uint64_t{1} << bit % 64, std::memory_order_relaxed);
+}
+
+void Part::fail(const char* what) const {
+  throw_damaged(store_name_, fmt::format("segment {} {}", to_hex(segment_), what));
+}
+
+std::vector<size_t> Part::damaged_records(const std::function<void()>& poll) const {
+  std::vector<size_t> damaged;
+  for (size_t chunk = 0; chunk < chunks_.size(); ++chunk) {
+    if (poll) poll();
+    const size_t bytes = chunks_[chunk].payload.size();
+    for (size_t block = 0; block < block_count(bytes); ++block) {
+      if (is_sound(chunk, block)) continue;
+      const size_t end = std::min(bytes, (block + 1) * kBlockBytes);
+      for (size_t record = block * kBlockBytes / record_size(); record * record_size() < end; ++record) {
+        const size_t number = chunk * per_chunk_ + record;
+        if (damaged.empty() || damaged.back() != number) damaged.push_back(number);
+      }
+    }
+  }
+  return damaged;
+}
+
+Segment::Segment(Store& store, const SegmentName& name) : store_name_(store.name()) {
+  Store::Found found = store.find(name);
+  if (found.manifest.empty()) throw_missing(store, name);
+  const Manifest manifest = read_manifest(found.manifest, name, store_name_);
+  mapping_ = std::move(found.mapping);
+  std::span<const std::pair<Key, std::span<const std::byte>>> chunks = found.chunks;
+  for (size_t number = 0; number < manifest.part_count; ++number) {
+    parts_.emplace_back(store_name_, name, number, manifest.parts[number], chunks);
+  }
+}
+
+const Part& Segment::part(size_t number) const {
+  if (number >= parts_.size()) throw_damaged(store_name_, "a segment lacks a part that its table needs");
+  return parts_[number];
+}
+
+void throw_missing(Store& store, const SegmentName& name) {
+  const auto fail = [&](std::string_view what) {
+    throw StoreError(StoreError::Kind::kDamaged, fmt::format("{}: {}", store.name(), what));
+  };
+  if (store.file_bytes() == 0) {
+    fail(
+        "the store is missing or empty. A catalogue and its -store file belong together: put the store beside the "
+        "catalogue, and copy pairs with `kindb backup`");
+  }
+  const auto segments = store.list();
+  if (!segments.empty() &&
+      std::ranges::none_of(segments, [&](const auto& one) { return one.first.catalogue == name.catalogue; })) {
+    fail("this store belongs to another catalogue; put this catalogue's own store in its place");
+  }
+  throw_damaged(
+      store.name(),
+      fmt::format("segment {} is missing: the store is damaged, or was copied at another time than its catalogue",
+                  to_hex(name.segment)));
+}
+
+SegmentWriter::SegmentWriter(Store& store, const SegmentName& name, std::function<void()> poll)
+    : store_(store), name_(name), poll_(std::move(poll)) {
+  manifest_.version = kFormatVersion;
+}
+
+void SegmentWriter::begin_part(size_t record_size) {
+  end_chunk();
+  manifest_.parts.at(manifest_.part_count++) = {record_size, 0};
+  chunk_number_ = 0;
+}
+
+void SegmentWriter::append(std::span<const std::byte> records) {
+  PartShape& shape = manifest_.parts.at(manifest_.part_count - 1);
+  shape.records += records.size() / shape.record_size;
+  const size_t capacity = shape.records_per_chunk() * shape.record_size;
+  while (!records.empty()) {
+    const auto some = records.first(std::min(records.size(), capacity - chunk_.size()));
+    chunk_.insert(chunk_.end(), some.begin(), some.end());
+    records = records.subspan(some.size());
+    if (chunk_.size() == capacity) end_chunk();
+  }
+}
+
+void SegmentWriter::end_chunk() {
+  // LMDB holds a transaction's pages in memory, and readers wait while it commits.
+  constexpr size_t kTransactionBytes = 16 << 20;
+  if (chunk_.empty()) return;
+  if (poll_) poll_();
+  Store::Entry& entry = unwritten_.emplace_back();
+  entry.key = Key::of(name_, manifest_.part_count - 1, chunk_number_++);
+  entry.value.reserve(payload_offset(chunk_.size()) + chunk_.size());
+  entry.value.resize(payload_offset(chunk_.size()));
+  const uint64_t seed = seed_of(entry.key);
+  for (size_t block = 0; block < block_count(chunk_.size()); ++block) {
+    const uint64_t sum = checksum(block_of(chunk_, block), seed + block);
+    std::memcpy(&entry.value[block * sizeof sum], &sum, sizeof sum);
+  }
+  entry.value.insert(entry.value.end(), chunk_.begin(), chunk_.end());
+  chunk_.clear();
+  if ((unwritten_bytes_ += entry.value.size()) < kTransactionBytes) return;
+  store_.put(unwritten_);
+  unwritten_.clear();
+  unwritten_bytes_ = 0;
+}
+
+void SegmentWriter::finish() {
+  end_chunk();
+  const auto bytes = std::as_bytes(std::span(&manifest_, 1));
+  manifest_.checksum = manifest_checksum(bytes, name_);
+  unwritten_.push_back({Key::of(name_, Key::kManifestPart, 0), {bytes.begin(), bytes.end()}});
+  store_.put(unwritten_);
+  unwritten_.clear();
+}
+
+void copy_segment(const Segment& from, SegmentWriter& to) {
+  for (size_t number = 0; number < from.part_count(); ++number) {
+    const Part& part = from.part(number);
+    to.begin_part(part.record_size());
+    for (size_t record = 0; record < part.size(); ++record) to.append(part.record(record));
+  }
+  to.finish();
+}
+
+}  // namespace kindb::storage

@@ -1,0 +1,109 @@
+#pragma once
+
+#include <atomic>
+
+#include "storage/store.h"
+
+namespace kindb::storage {
+
+// An array of records in the store. Each 4 KiB block is checked when it is first read, so a lookup touches only the
+// pages it needs. Thread-safe.
+class Part {
+ public:
+  Part(std::string store_name, const SegmentName& name, size_t number, PartShape shape,
+       std::span<const std::pair<Key, std::span<const std::byte>>>& chunks);
+
+  [[nodiscard]] size_t record_size() const { return shape_.record_size; }
+  [[nodiscard]] size_t size() const { return shape_.records; }
+
+  // Unchecked: for prefetching.
+  [[nodiscard]] const std::byte* locate(size_t record) const {
+    return chunks_[record / per_chunk_].payload.data() + record % per_chunk_ * shape_.record_size;
+  }
+
+  // Throws StoreError if the bytes are damaged or out of range. Valid while the segment lives.
+  [[nodiscard]] const std::byte* read(size_t record, size_t offset, size_t length) const {
+    if (record >= shape_.records || offset + length > shape_.record_size) fail("is read out of range");
+    const size_t chunk = record / per_chunk_, begin = record % per_chunk_ * shape_.record_size + offset;
+    for (size_t block = begin / kBlockBytes; block * kBlockBytes < begin + length; ++block) {
+      const size_t bit = chunk * blocks_per_chunk_ + block;
+      if ((verified_[bit / 64].load(std::memory_order_relaxed) >> bit % 64 & 1) == 0) verify(chunk, block);
+    }
+    return chunks_[chunk].payload.data() + begin;
+  }
+
+  [[nodiscard]] std::span<const std::byte> record(size_t number) const {
+    return {read(number, 0, record_size()), record_size()};
+  }
+
+  // The records that are damaged, ascending. `poll` is called between chunks.
+  [[nodiscard]] std::vector<size_t> damaged_records(const std::function<void()>& poll) const;
+
+ private:
+  struct Chunk {
+    const std::byte* checksums;
+    std::span<const std::byte> payload;
+    uint64_t seed;
+  };
+
+  [[nodiscard]] bool is_sound(size_t chunk, size_t block) const;
+  void verify(size_t chunk, size_t block) const;
+  [[noreturn]] void fail(const char* what) const;
+
+  std::string store_name_;
+  Id segment_;
+  PartShape shape_;
+  uint32_t per_chunk_;
+  size_t blocks_per_chunk_;
+  std::vector<Chunk> chunks_;
+  mutable std::vector<std::atomic<uint64_t>> verified_;
+};
+
+// A stored segment, open for reading. It keeps its mapping alive, and needs neither the Store nor a lock.
+class Segment {
+ public:
+  // Throws StoreError if the segment is missing, incomplete or of a newer format.
+  Segment(Store& store, const SegmentName& name);
+
+  [[nodiscard]] size_t part_count() const { return parts_.size(); }
+  // Throws StoreError if there is no such part.
+  [[nodiscard]] const Part& part(size_t number) const;
+
+ private:
+  std::string store_name_;
+  std::shared_ptr<const void> mapping_;
+  std::vector<Part> parts_;
+};
+
+// Says why the store lacks a segment that its catalogue lists.
+[[noreturn]] void throw_missing(Store& store, const SegmentName& name);
+
+// Writes a segment part by part in bounded memory. If it is dropped unfinished, what it wrote is garbage for a sweep.
+class SegmentWriter {
+ public:
+  // `poll` is called between chunks, and may throw.
+  SegmentWriter(Store& store, const SegmentName& name, std::function<void()> poll);
+
+  void begin_part(size_t record_size);
+  // Any number of whole records.
+  void append(std::span<const std::byte> records);
+  // Makes the segment durable.
+  void finish();
+
+ private:
+  void end_chunk();
+
+  Store& store_;
+  SegmentName name_;
+  std::function<void()> poll_;
+  Manifest manifest_{};
+  size_t chunk_number_ = 0;
+  std::vector<std::byte> chunk_;
+  std::vector<Store::Entry> unwritten_;
+  size_t unwritten_bytes_ = 0;
+};
+
+// Checks every byte on the way.
+void copy_segment(const Segment& from, SegmentWriter& to);
+
+}  // namespace kindb::storage

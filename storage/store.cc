@@ -1,0 +1,282 @@
+#include "storage/store.h"
+
+#include <fcntl.h>
+#include <fmt/core.h>
+#include <lmdb.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <cstring>
+#include <filesystem>
+
+#include "storage/error.h"
+
+namespace kindb::storage {
+namespace {
+
+// For LMDB's own pages, beyond the values that a transaction adds.
+constexpr size_t kTreeSlack = 4 << 20;
+
+struct Geometry {
+  size_t page_bytes;
+  size_t used_bytes;
+  size_t map_bytes;
+};
+
+Geometry geometry_of(MDB_env* env) {
+  MDB_envinfo info{};
+  MDB_stat stat{};
+  mdb_env_info(env, &info);
+  mdb_env_stat(env, &stat);
+  return {stat.ms_psize, (info.me_last_pgno + 1) * stat.ms_psize, info.me_mapsize};
+}
+
+MDB_val value_of(const Key& key) { return {sizeof key, const_cast<Key*>(&key)}; }
+
+std::span<const std::byte> bytes_of(MDB_val value) {
+  return {static_cast<const std::byte*>(value.mv_data), value.mv_size};
+}
+
+}  // namespace
+
+// The lock, an LMDB transaction and a cursor on it.
+//
+// LMDB does not write pages that it allocates and frees in one transaction, so a sound file could end before its last
+// page, and a truncated one could not be told from it until it raised SIGBUS. A writer therefore lengthens the file
+// first, sparsely, and trims it to its last page afterwards.
+class Store::Transaction {
+ public:
+  explicit Transaction(Store& store, bool writing = false, size_t new_bytes = 0)
+      : store_(store), lock_(*store.file_, writing, store.waiting_) {
+    const size_t room = writing ? new_bytes + kTreeSlack + store.file_->status().st_size / 64 : 0;
+    store.map(room);
+    if (writing) store.file_->resize(store.used_bytes_ + room);
+    MDB_txn* txn = nullptr;
+    check(mdb_txn_begin(store.env_.get(), nullptr, writing ? 0 : MDB_RDONLY, &txn));
+    txn_.reset(txn);
+    check(mdb_dbi_open(txn, nullptr, 0, &tree_));
+    cursor_ = open_cursor(tree_);
+  }
+
+  using Cursor = std::unique_ptr<MDB_cursor, decltype(&mdb_cursor_close)>;
+
+  Cursor open_cursor(MDB_dbi tree) {
+    MDB_cursor* cursor = nullptr;
+    check(mdb_cursor_open(txn_.get(), tree, &cursor));
+    return {cursor, mdb_cursor_close};
+  }
+
+  bool seek(const Key& from) { return move(MDB_SET_RANGE, value_of(from)); }
+  bool next() { return move(MDB_NEXT, {}); }
+  [[nodiscard]] const Key& key() const { return key_; }
+  [[nodiscard]] std::span<const std::byte> value() const { return bytes_of(value_); }
+
+  void put(const Key& key, std::span<const std::byte> bytes, size_t padded_size) {
+    MDB_val name = value_of(key), value{std::max(bytes.size(), padded_size), nullptr};
+    check(mdb_cursor_put(cursor_.get(), &name, &value, MDB_NOOVERWRITE | MDB_RESERVE));
+    auto* out = static_cast<std::byte*>(value.mv_data);
+    std::fill(std::ranges::copy(bytes, out).out, out + value.mv_size, std::byte{});
+  }
+
+  void erase() { check(mdb_cursor_del(cursor_.get(), 0)); }
+
+  void commit() {
+    cursor_.reset();
+    check(mdb_txn_commit(txn_.release()));
+    store_.used_bytes_ = geometry_of(store_.env_.get()).used_bytes;
+    store_.file_->resize(store_.used_bytes_);
+  }
+
+  [[nodiscard]] MDB_stat stat(MDB_dbi tree) const {
+    MDB_stat stat{};
+    check(mdb_stat(txn_.get(), tree, &stat));
+    return stat;
+  }
+  [[nodiscard]] MDB_dbi tree() const { return tree_; }
+
+  bool found(int status) const {
+    if (status != MDB_NOTFOUND) check(status);
+    return status != MDB_NOTFOUND;
+  }
+
+ private:
+  void check(int status) const {
+    if (status != MDB_SUCCESS) throw_failure(store_.name_, status);
+  }
+
+  bool move(MDB_cursor_op how, MDB_val key) {
+    const Key before = key_;
+    if (!found(mdb_cursor_get(cursor_.get(), &key, &value_, how))) return false;
+    if (key.mv_size == sizeof key_) std::memcpy(&key_, key.mv_data, sizeof key_);
+    if (key.mv_size != sizeof key_ || value_.mv_size > store_.used_bytes_ || (how == MDB_NEXT && key_ <= before)) {
+      throw_damaged(store_.name_, "the store's tree is damaged, or this is no kindb store");
+    }
+    return true;
+  }
+
+  Store& store_;
+  File::Lock lock_;
+  std::unique_ptr<MDB_txn, decltype(&mdb_txn_abort)> txn_{nullptr, mdb_txn_abort};
+  Cursor cursor_{nullptr, mdb_cursor_close};
+  MDB_dbi tree_ = 0;
+  Key key_{};
+  MDB_val value_{};
+};
+
+Store::Store(std::string path, std::function<mode_t()> mode, std::function<void()> waiting)
+    : path_(std::move(path)),
+      name_(path_.empty() ? "temporary store" : path_),
+      mode_(std::move(mode)),
+      waiting_(std::move(waiting)) {}
+
+size_t Store::file_bytes() const {
+  struct stat status{};
+  if (path_.empty()) return used_bytes_;
+  return stat(path_.c_str(), &status) == 0 ? status.st_size : 0;
+}
+
+bool Store::unchanged() {
+  if (!file_ || path_.empty()) return true;
+  struct stat now{};
+  const struct stat opened = file_->status();
+  if (stat(path_.c_str(), &now) == 0 && now.st_ino == opened.st_ino && now.st_dev == opened.st_dev &&
+      static_cast<size_t>(now.st_size) >= used_bytes_) {
+    return true;
+  }
+  file_.reset();
+  env_.reset();
+  writable_ = false;
+  used_bytes_ = 0;
+  return false;
+}
+
+bool Store::open_file(bool for_writing) {
+  if (file_ && (writable_ || !for_writing)) return true;
+  if (path_.empty()) {
+    if (!for_writing) return false;
+    file_ = File::unnamed();
+  } else if (file_bytes() != 0) {
+    file_ = std::make_unique<File>(path_, for_writing ? O_RDWR : O_RDONLY);
+  } else if (for_writing) {
+    file_ = std::make_unique<File>(path_, O_RDWR | O_CREAT, mode_());
+    file_->set_mode(mode_());  // whatever the umask
+    sync_directory_of(path_);
+  } else {
+    return false;
+  }
+  writable_ = for_writing;
+  env_.reset();
+  return true;
+}
+
+// Resizing a map would move it under its readers, so a larger one is opened beside it instead.
+void Store::map(size_t extra_bytes) {
+  if (!env_ || geometry_of(env_.get()).used_bytes + extra_bytes > geometry_of(env_.get()).map_bytes) {
+    const size_t needed = file_->status().st_size + extra_bytes;
+    MDB_env* opened = nullptr;
+    if (const int status = mdb_env_create(&opened); status != MDB_SUCCESS) throw_failure(name_, status);
+    std::shared_ptr<MDB_env> env(opened, mdb_env_close);
+    mdb_env_set_mapsize(opened, (needed + needed / 2 + (64 << 20)) >> 20 << 20);
+    const unsigned flags = MDB_NOSUBDIR | MDB_NOLOCK | (writable_ ? 0 : MDB_RDONLY) | (path_.empty() ? MDB_NOSYNC : 0);
+    if (const int status = mdb_env_open(opened, file_->reopening_path().c_str(), flags, 0); status != MDB_SUCCESS) {
+      throw_failure(name_, status);
+    }
+    env_ = std::move(env);
+  }
+  const size_t size = file_->status().st_size;
+  const size_t used = size < 2 * kBlockBytes ? 2 * kBlockBytes : geometry_of(env_.get()).used_bytes;
+  if (size < used) {
+    env_.reset();
+    throw_damaged(name_, fmt::format("the store is truncated: it has {} bytes of {}", size, used));
+  }
+  used_bytes_ = used;
+}
+
+Store::Found Store::find(const SegmentName& segment) {
+  Found found;
+  if (!open_file(/*for_writing=*/false)) return found;
+  Transaction txn(*this);
+  found.mapping = env_;
+  for (bool more = txn.seek(Key::of(segment, 0, 0)); more && txn.key().name == segment; more = txn.next()) {
+    if (txn.key().part == Key::kManifestPart) {
+      found.manifest.assign(txn.value().begin(),
+                            txn.value().begin() + std::min(std::ssize(txn.value()), ptrdiff_t{2000}));
+    } else {
+      found.chunks.emplace_back(txn.key(), txn.value());
+    }
+  }
+  return found;
+}
+
+std::map<SegmentName, Store::Extent> Store::list() {
+  std::map<SegmentName, Extent> segments;
+  if (!open_file(/*for_writing=*/false)) return segments;
+  Transaction txn(*this);
+  for (bool more = txn.seek({}); more; more = txn.next()) {
+    Extent& extent = segments[txn.key().name];
+    extent.bytes += txn.value().size();
+    extent.whole = txn.key().part == Key::kManifestPart;
+  }
+  return segments;
+}
+
+void Store::put(std::span<const Entry> entries) {
+  constexpr size_t kLargestPage = 32 << 10;
+  open_file(/*for_writing=*/true);
+  size_t bytes = 0;
+  for (const Entry& entry : entries) bytes += entry.value.size() + 2 * kLargestPage;
+  Transaction txn(*this, /*writing=*/true, bytes);
+  const size_t page_bytes = geometry_of(env_.get()).page_bytes;
+  for (const Entry& entry : entries)
+    txn.put(entry.key, entry.value, entry.key.part == Key::kManifestPart ? 0 : page_bytes);
+  txn.commit();
+}
+
+void Store::erase(std::span<const SegmentName> segments) {
+  if (segments.empty()) return;
+  open_file(/*for_writing=*/true);
+  Transaction txn(*this, /*writing=*/true);
+  for (const SegmentName& segment : segments) {
+    while (txn.seek(Key::of(segment, 0, 0)) && txn.key().name == segment) txn.erase();
+  }
+  txn.commit();
+}
+
+void Store::walk_tree() {
+  if (!open_file(/*for_writing=*/false)) return;
+  Transaction txn(*this);
+  const auto require = [&](bool sound, const char* what) {
+    if (!sound) throw_damaged(name_, fmt::format("the store's tree is damaged ({})", what));
+  };
+  std::vector<Key> keys;
+  for (bool more = txn.seek({}); more; more = txn.next()) {
+    keys.push_back(txn.key());
+    if (!txn.value().empty()) static_cast<void>(*static_cast<const volatile std::byte*>(&txn.value().back()));
+  }
+  require(keys.size() == txn.stat(txn.tree()).ms_entries, "entries are missing");
+  for (const Key& key : keys) require(txn.seek(key) && txn.key() == key, "an entry cannot be looked up");
+
+  // Tree 0 lists the free pages, as a count and then page numbers. Every page is free or in one of the two trees.
+  constexpr MDB_dbi kFreeTree = 0;
+  const size_t pages = used_bytes_ / geometry_of(env_.get()).page_bytes;
+  std::vector<bool> is_free(pages);
+  size_t accounted = 2;
+  for (const MDB_stat& stat : {txn.stat(kFreeTree), txn.stat(txn.tree())}) {
+    accounted += stat.ms_branch_pages + stat.ms_leaf_pages + stat.ms_overflow_pages;
+  }
+  const auto cursor = txn.open_cursor(kFreeTree);
+  for (MDB_val key{}, list{}; txn.found(mdb_cursor_get(cursor.get(), &key, &list, MDB_NEXT));) {
+    require(list.mv_size >= sizeof(size_t) && list.mv_size <= used_bytes_, "a list of free pages is malformed");
+    std::vector<size_t> numbers(list.mv_size / sizeof(size_t));
+    std::memcpy(numbers.data(), list.mv_data, numbers.size() * sizeof(size_t));
+    require(numbers[0] < numbers.size(), "a list of free pages is malformed");
+    for (const size_t page : std::span(numbers).subspan(1, numbers[0])) {
+      require(page < pages && !is_free[page], "a free page is listed wrongly");
+      is_free[page] = true;
+      ++accounted;
+    }
+  }
+  require(accounted == pages, "pages are unaccounted for");
+}
+
+}  // namespace kindb::storage

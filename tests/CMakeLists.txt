@@ -1,0 +1,17 @@
+find_package(GTest REQUIRED)
+find_package(ZLIB REQUIRED)
+include(GoogleTest)
+
+file(GLOB sources CONFIGURE_DEPENDS engine/*.cc storage/*.cc sql/*.cc shell/*.cc support/*.cc)
+add_executable(kindb_tests ${sources})
+target_compile_definitions(kindb_tests PRIVATE ${KINDB_HWY_DEFINITIONS})
+target_compile_options(kindb_tests PRIVATE $<$<CONFIG:Release>:-O1>)
+target_link_libraries(kindb_tests PRIVATE kindb_sql kindb_workloads GTest::gmock GTest::gtest_main fmt::fmt PkgConfig::hwy
+                                          ZLIB::ZLIB)
+target_precompile_headers(kindb_tests PRIVATE <gmock/gmock.h> <fmt/format.h> <filesystem> <future> <random>)
+add_dependencies(kindb_tests kindb kindb_extension kindb_crash_writer)
+gtest_discover_tests(kindb_tests WORKING_DIRECTORY ${PROJECT_SOURCE_DIR} DISCOVERY_MODE PRE_TEST NO_PRETTY_VALUES)
+
+add_executable(kindb_crash_writer crash/writer.cc)
+target_link_libraries(kindb_crash_writer PRIVATE kindb_sql fmt::fmt)
+set_target_properties(kindb_crash_writer PROPERTIES ENABLE_EXPORTS ON)

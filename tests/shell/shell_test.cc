@@ -1,0 +1,116 @@
+#include "tests/support/db.h"
+
+namespace kindb::test {
+namespace {
+
+using testing::HasSubstr;
+using testing::StartsWith;
+
+class Shell : public testing::Test {
+ protected:
+  static Finished kindb(std::vector<std::string> words, std::string_view input = "") {
+    words.insert(words.begin(), built("kindb"));
+    return run(words, input);
+  }
+  static std::string output_of(std::vector<std::string> words) {
+    const Finished result = kindb(std::move(words));
+    EXPECT_EQ(result.status, 0) << result.err;
+    return result.out;
+  }
+  void add_examples() {
+    ASSERT_EQ(kindb({"add", path_, "examples/genomes"}).err, "kindb: added 5 genomes to genomes\n");
+  }
+
+  Scratch scratch_;
+  std::string path_ = scratch_ / "x.kindb";
+};
+
+TEST_F(Shell, PipedOutputIsTsvWithAHeaderAndAFailureStopsIt) {
+  const Finished result = kindb(
+      {path_, "SELECT 1 AS a, NULL AS b, 'x' || char(9) AS c, 0.5 AS d, 2.0 AS e", "SELECT nothing_here", "SELECT 2"});
+  EXPECT_EQ(result.out, "a\tb\tc\td\te\n1\t\tx\\t\t0.5\t2.0\n");
+  EXPECT_THAT(result.err, HasSubstr("no such column: nothing_here"));
+  EXPECT_EQ(result.status, 1);
+}
+
+TEST_F(Shell, ModesKeepTextAsText) {
+  const std::string select = "SELECT '=1+1' AS name, -2 AS n, 'a,\"b\"' AS other";
+  EXPECT_EQ(output_of({":memory:", ".mode csv", select}), "name,n,other\n\"'=1+1\",-2,\"a,\"\"b\"\"\"\n");
+  EXPECT_EQ(output_of({":memory:", ".mode json", select}), R"([{"name": "=1+1", "n": -2, "other": "a,\"b\""}])"
+                                                           "\n");
+  EXPECT_EQ(output_of({":memory:", "--mode", "table", select}),
+            "name   n  other\n----  --  -----\n=1+1  -2  a,\"b\"\n");
+}
+
+TEST_F(Shell, AScriptMaySpanLinesAndItsErrorNamesTheLine) {
+  const Finished result =
+      kindb({path_}, "\xEF\xBB\xBF-- comment\r\nCREATE TABLE t\r\n(x);\r\n.tables\r\n\r\nSELECT\r\n y FROM t;\r\n");
+  EXPECT_EQ(result.out, "t\n");
+  EXPECT_THAT(result.err, HasSubstr("stdin:6: no such column: y"));
+}
+
+TEST_F(Shell, AddResumesAndSearchFinds) {
+  ASSERT_EQ(kindb({"add", path_, "examples/genomes/dwv.fa.gz", "examples/genomes/lambda.fa.gz"}).status, 0);
+  EXPECT_EQ(kindb({"add", path_, "examples/genomes/"}).err, "kindb: added 3 genomes to genomes; 2 already there\n");
+  const auto lines = split(output_of({"search", path_, "examples/genomes/vdv1dwv5.fa.gz", "--top", "2"}), '\n');
+  EXPECT_THAT(lines,
+              testing::ElementsAre("query\trank\tref\tdistance\tani\tquery_containment\tref_containment",
+                                   "vdv1dwv5\t1\tvdv1dwv5\t0.0\t1.0\t1.0\t1.0", StartsWith("vdv1dwv5\t2\tvdv1dwv9\t")));
+  EXPECT_THAT(kindb({"search", path_, "-", "--show-sql"}, read_file("examples/genomes/lambda.fa.gz")).out,
+              HasSubstr("stdin\t1\tlambda"));
+}
+
+TEST_F(Shell, AChangedFileIsReportedAndAMovedOneIsKnown) {
+  Random random(1);
+  const std::string genome = fasta("a", random_bases(500, random));
+  ASSERT_EQ(kindb({"add", path_, scratch_.write("it's [a,b].fa", genome)}).status, 0);
+  EXPECT_THAT(kindb({"add", path_, scratch_.write("moved/it's [a,b].fa", genome)}).err, HasSubstr("1 already there"));
+  const std::string changed = scratch_.write("it's [a,b].fa", fasta("a", random_bases(600, random)));
+  EXPECT_THAT(kindb({"add", path_, changed}).err, HasSubstr("--replace"));
+  EXPECT_EQ(kindb({"add", path_, changed, "--replace"}).status, 0);
+  EXPECT_EQ(output_of({path_, "SELECT name, bases FROM genomes"}), "name\tbases\nit's [a,b]\t600\n");
+}
+
+TEST_F(Shell, TheOtherVerbsWorkAsCommandsAndWithADot) {
+  add_examples();
+  const std::string pairs = output_of({"pairs", path_, "--min-ani", "96"});
+  EXPECT_EQ(split(pairs, '\n').size(), 4);
+  EXPECT_EQ(output_of({"--threads", "1", path_, ".pairs --min-ani 0.96"}), pairs);
+  EXPECT_THAT(output_of({"cluster", path_, "--min-ani", "97%"}), HasSubstr("vdv1dwv5\t2\tvdv1dwv9"));
+  EXPECT_THAT(output_of({"export", path_, "-", "--format", "newick"}), HasSubstr("lambda:0.5"));
+  output_of({"backup", path_, scratch_ / "copy.kindb"});
+  output_of({"compact", scratch_ / "copy.kindb", "--into", scratch_ / "small.kindb"});
+  output_of({"check", scratch_ / "small.kindb"});
+  EXPECT_THAT(output_of({"info", scratch_ / "small.kindb"}), HasSubstr("genomes\trows\t5\n"));
+  std::filesystem::remove(path_ + "-store");
+  EXPECT_EQ(kindb({"check", path_}).status, 1);
+}
+
+TEST_F(Shell, MistakesAreExplainedAndCreateNothing) {
+  EXPECT_THAT(kindb({"search", path_, "x.fa"}).err, HasSubstr("no such catalogue"));
+  EXPECT_THAT(kindb({"add", path_, "x.fa", "--typo"}).err, HasSubstr("unknown option --typo"));
+  EXPECT_FALSE(std::filesystem::exists(path_));
+  EXPECT_THAT(kindb({"add", scratch_.write("a.fa", fasta("a", std::string(2000, 'A'))), "b.fa"}).err,
+              HasSubstr("the catalogue comes before other files"));
+  add_examples();
+  EXPECT_THAT(kindb({"add", path_, "examples/genomes", "-k", "21"}).err, HasSubstr("has k=25, not 21"));
+  EXPECT_THAT(kindb({path_, "DELETE FROM genomes_rows"}).err, HasSubstr("may not be modified"));
+  EXPECT_THAT(kindb({path_, ".output " + path_}).err, HasSubstr("will not be overwritten"));
+}
+
+TEST_F(Shell, EveryExampleInTheHelpRuns) {
+  add_examples();
+  output_of({path_, "ALTER TABLE genomes RENAME TO refs"});
+  std::filesystem::create_directory_symlink(std::filesystem::absolute("examples"), scratch_ / "examples");
+  int examples = 0;
+  for (const std::string& line : split(output_of({path_, ".help"}), '\n')) {
+    if (line.starts_with('.')) continue;
+    const Finished result = run({"env", "-C", scratch_ / ".", built("kindb"), path_, line.substr(line.find(' '))});
+    EXPECT_EQ(result.status, 0) << line << result.err;
+    ++examples;
+  }
+  EXPECT_GE(examples, 20);
+}
+
+}  // namespace
+}  // namespace kindb::test

@@ -1,0 +1,116 @@
+#include <unistd.h>
+
+#include <cstring>
+#include <thread>
+
+#include "storage/probe.h"
+#include "storage/segment.h"
+#include "tests/support/files.h"
+
+namespace kindb::storage {
+namespace {
+
+using testing::HasSubstr;
+
+class Stored : public testing::Test {
+ protected:
+  [[nodiscard]] Store open() const {
+    return {path_, [] { return mode_t{0644}; }, nullptr};
+  }
+
+  // Record i is filled with the byte `fill` + i.
+  static SegmentName write(Store& store, size_t record_size, size_t records, int fill = 0) {
+    const SegmentName name{{}, random_id()};
+    SegmentWriter writer(store, name, nullptr);
+    writer.begin_part(record_size);
+    for (size_t i = 0; i < records; ++i) writer.append(std::vector(record_size, static_cast<std::byte>(fill + i)));
+    writer.finish();
+    return name;
+  }
+
+  static bool holds(const Segment& segment, int fill = 0) {
+    const Part& part = segment.part(0);
+    for (size_t i = 0; i < part.size(); ++i) {
+      if (std::memcmp(part.record(i).data(), std::vector(part.record_size(), static_cast<std::byte>(fill + i)).data(),
+                      part.record_size()) != 0)
+        return false;
+    }
+    return true;
+  }
+
+  test::Scratch scratch_;
+  std::string path_ = scratch_ / "x.kindb-store";
+};
+
+TEST_F(Stored, RecordsOfAnySizeComeBackWholeAndAligned) {
+  Store store = open();
+  for (const auto& [size, count] :
+       {std::pair<size_t, size_t>{1, 1}, {4096, 1024}, {4096, 1025}, {300000, 70}, {5 << 20, 2}, {16, 0}}) {
+    const Segment segment(store, write(store, size, count));
+    EXPECT_EQ(segment.part(0).size(), count);
+    EXPECT_TRUE(holds(segment));
+    EXPECT_TRUE(count == 0 || reinterpret_cast<uintptr_t>(segment.part(0).locate(0)) % 4096 == 0);
+  }
+  EXPECT_EQ(probe_tree(path_, nullptr), std::nullopt);
+}
+
+// Readers hold no LMDB transaction, so everything rests on this.
+TEST_F(Stored, AValueStaysWhereItIsWhileOthersComeAndGoAndTheMapGrows) {
+  Store reader = open(), writer = open();
+  const Segment tiny(reader, write(writer, 1, 1, 7)), large(reader, write(writer, 4096, 100, 9));
+  for (int round = 0; round < 150; ++round) {
+    const SegmentName name = write(writer, 4096, round % 30 == 0 ? 6000 : 1 + round % 5, round);
+    ASSERT_TRUE(holds(Segment(reader, name), round));
+    if (round % 30 != 0) writer.erase({&name, 1});
+  }
+  EXPECT_TRUE(holds(tiny, 7));
+  EXPECT_TRUE(holds(large, 9));
+}
+
+TEST_F(Stored, ThreadsWithTheirOwnHandlesDoNotDisturbEachOther) {
+  std::vector<std::jthread> threads;
+  for (int thread = 0; thread < 4; ++thread) {
+    threads.emplace_back([&, thread] {
+      for (int round = 0; round < 25; ++round) {
+        Store store = open();
+        const SegmentName name = write(store, 5000, 9, thread);
+        EXPECT_TRUE(holds(Segment(store, name), thread));
+        if (round % 2 == 0) store.erase({&name, 1});
+      }
+    });
+  }
+  threads.clear();
+  EXPECT_EQ(open().list().size(), 4 * 12);
+}
+
+TEST_F(Stored, AFlippedByteSpoilsOnlyItsOwnBlock) {
+  Store store = open();
+  const SegmentName name = write(store, 4096, 50, 100);
+  test::flip_byte(path_, test::read_file(path_).find(std::string(4096, 120)) + 77);
+  const Segment segment(store, name);
+  EXPECT_EQ(segment.part(0).record(19)[0], std::byte{119});
+  EXPECT_THAT(test::error_of([&] { static_cast<void>(segment.part(0).record(20)); }),
+              HasSubstr("x.kindb-store: segment " + to_hex(name.segment) + " fails its checksum"));
+  EXPECT_THAT(segment.part(0).damaged_records(nullptr), testing::ElementsAre(20));
+}
+
+TEST_F(Stored, ReadingNeverCreatesTheFile) {
+  Store store = open();
+  EXPECT_TRUE(store.list().empty());
+  EXPECT_THAT(test::error_of([&] { Segment(store, {}); }), HasSubstr("the store is missing"));
+  EXPECT_FALSE(std::filesystem::exists(path_));
+}
+
+TEST_F(Stored, ANewerFormatIsRefused) {
+  Store store = open();
+  const SegmentName name{random_id(), random_id()};
+  const Key key = Key::of(name, Key::kManifestPart, 0);
+  Manifest manifest{.version = kFormatVersion + 1};
+  const auto bytes = std::as_bytes(std::span(&manifest, 1));
+  manifest.checksum = checksum(bytes.first(bytes.size() - 8), seed_of(key));
+  store.put(std::vector<Store::Entry>{{key, {bytes.begin(), bytes.end()}}});
+  EXPECT_THAT(test::error_of([&] { Segment(store, name); }), HasSubstr("upgrade kindb"));
+}
+
+}  // namespace
+}  // namespace kindb::storage
