@@ -1,5 +1,5 @@
 // The benchmarks of sketching files.
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <fstream>
 #include <random>
@@ -66,7 +66,10 @@ void sketching_on_one_core(const Context& context) {
     const auto speed = [](double time) { return fmt::format("{:.3f} Gbp/s", kGenomes * kBases / time / 1e9); };
     const auto beside = [&](std::string_view peer, std::vector<std::string> command) {
       if (!is_installed(command[0])) return report("6", job, speed(seconds), fmt::format("{} is not installed", peer));
-      for (const std::string& stem : stems) command.push_back(stem + suffix);
+      std::vector<std::string> files;
+      for (const std::string& stem : stems) files.push_back(stem + suffix);
+      if (peer == "BBTools") files = {fmt::format("in={}", fmt::join(files, ","))};
+      command.insert(command.end(), files.begin(), files.end());
       const double theirs = seconds_of([&] { run_program(command); });
       report("6", job, speed(seconds), fmt::format("{} {}", peer, speed(theirs)),
              fmt::format("{:.0f}x", theirs / seconds));

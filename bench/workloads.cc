@@ -33,6 +33,8 @@ void mutate(std::vector<Smallest>& buckets, double kmers_a_bucket, double surviv
     // Beyond the horizon nothing was tracked, so k-mers lie there at their full density.
     for (float beyond = horizon; survivors < hashes.size();)
       hashes[survivors++] = beyond += draw() / static_cast<float>(kmers_a_bucket);
+    // Between close relatives most buckets gain nothing, which the first draw shows without its logarithm.
+    if (survivors == hashes.size() && (1 - unit(mix(bits, 1))) * spacing > horizon) continue;
     for (float fresh = draw() * spacing; fresh < std::min(horizon, hashes.back()); fresh += draw() * spacing) {
       hashes.back() = fresh;
       std::ranges::sort(hashes);
@@ -40,7 +42,22 @@ void mutate(std::vector<Smallest>& buckets, double kmers_a_bucket, double surviv
   }
 }
 
+constexpr uint32_t kClades = 12;
+
 }  // namespace
+
+struct Workload::Genome {
+  uint64_t seed;
+  double bases;
+  std::vector<Smallest> buckets;
+
+  // Becomes a descendant, with between `least` and `most` of its bases changed.
+  void diverge(uint64_t branch, double least, double most, int k) {
+    seed = mix(seed, branch);
+    const double changed = std::lerp(least, most, unit(mix(seed, ~uint64_t{0})));
+    mutate(buckets, bases / static_cast<double>(buckets.size()), std::pow(1 - changed, k), seed);
+  }
+};
 
 Workload::Workload(Kind kind, size_t rows, const SketchParams& params, uint64_t seed) : params_(params), seed_(seed) {
   std::mt19937_64 random(seed);
@@ -57,6 +74,9 @@ Workload::Workload(Kind kind, size_t rows, const SketchParams& params, uint64_t 
     const size_t size =
         std::clamp<size_t>(static_cast<size_t>(share * static_cast<double>(rows)), 1, rows - rows_.size());
     const size_t strains = divide_up(size, 2);
+    for (uint32_t clade = 0; size >= 8 * kClades && clade < kClades; ++clade) {
+      large_clades_.push_back(std::make_shared<Genome>(clade_of({genus, species, clade, 0})));
+    }
     for (uint32_t row = 0; row < size; ++row) {
       rows_.push_back(
           {genus, species, row < strains ? row : static_cast<uint32_t>(random() % strains), row < strains ? 0 : row});
@@ -73,24 +93,24 @@ Sketch Workload::relative_of(size_t row) const {
   return sketch_of(lineage);
 }
 
+Workload::Genome Workload::clade_of(Lineage lineage) const {
+  const size_t number = size_t{lineage.species} * kClades + lineage.strain % kClades;
+  if (number < large_clades_.size()) return *large_clades_[number];
+  Genome genome{seed_, 1e6 * std::pow(10, unit(mix(~seed_, lineage.genus))), std::vector<Smallest>(params_.buckets)};
+  genome.diverge(lineage.genus, 1, 1, params_.k);
+  genome.diverge(lineage.species, 0.035, 0.095, params_.k);
+  genome.diverge(lineage.strain % kClades, 0.002, 0.01, params_.k);
+  return genome;
+}
+
 Sketch Workload::sketch_of(Lineage lineage) const {
-  constexpr uint32_t kClades = 12;
-  const uint64_t genus = mix(seed_, lineage.genus), species = mix(genus, lineage.species);
-  const uint64_t clade = mix(species, lineage.strain % kClades), strain = mix(clade, lineage.strain);
-  const double bases = 1e6 * std::pow(10, unit(mix(genus, 1))), density = bases / params_.buckets;
-  std::vector<Smallest> buckets(params_.buckets);
-  const auto diverge = [&](uint64_t branch, double least, double most) {
-    mutate(buckets, density, std::pow(1 - std::lerp(least, most, unit(mix(branch, ~uint64_t{0}))), params_.k), branch);
-  };
-  mutate(buckets, density, 0, genus);
-  diverge(species, 0.035, 0.095);
-  diverge(clade, 0.002, 0.01);
-  diverge(strain, 0.0002, 0.005);
-  if (lineage.copy != 0) diverge(mix(strain, lineage.copy), 0.00001, 0.0002);
+  Genome genome = clade_of(lineage);
+  genome.diverge(lineage.strain, 0.0002, 0.005, params_.k);
+  if (lineage.copy != 0) genome.diverge(lineage.copy, 0.00001, 0.0002, params_.k);
   Sketch sketch(params_);
-  const auto count = static_cast<uint64_t>(bases);
+  const auto count = static_cast<uint64_t>(genome.bases);
   sketch.stats = {.bases = count, .contigs = 1, .acgt = count, .gc = count / 2};
-  std::ranges::transform(buckets, sketch.scores.begin(), [&](const Smallest& hashes) {
+  std::ranges::transform(genome.buckets, sketch.scores.begin(), [&](const Smallest& hashes) {
     return score_of(static_cast<uint64_t>(std::clamp<double>(hashes[0], 0x1p-31, 0.99) * 0x1p64), params_);
   });
   return sketch;

@@ -1,6 +1,8 @@
 // Seeded sketches that resemble public genome collections, made without sequences.
 #pragma once
 
+#include <memory>
+
 #include "engine/sketch/sketch.h"
 
 namespace kindb::bench {
@@ -28,11 +30,14 @@ class Workload {
     uint32_t strain;
     uint32_t copy;
   };
+  struct Genome;
+  [[nodiscard]] Genome clade_of(Lineage lineage) const;
   [[nodiscard]] Sketch sketch_of(Lineage lineage) const;
 
   SketchParams params_;
   uint64_t seed_;
   std::vector<Lineage> rows_;
+  std::vector<std::shared_ptr<const Genome>> large_clades_;  // made once, since most rows descend from them
 };
 
 }  // namespace kindb::bench

@@ -1,34 +1,44 @@
 #pragma once
 
 #include <algorithm>
+#include <atomic>
 #include <cstdint>
 #include <numeric>
 #include <vector>
 
 namespace kindb {
 
-// Union-find in which each set is known by its smallest member, whatever the order of the joins.
+// Union-find in which each set is known by its smallest member, whatever the order of the joins. Threads may
+// find and join at once: a parent is never larger than its child, and only a root's is ever set to another set's.
 class DisjointSets {
  public:
   explicit DisjointSets(size_t size) : parents_(size) { std::iota(parents_.begin(), parents_.end(), 0); }
 
   uint32_t find(uint32_t member) {
-    while (parents_[member] != member) member = parents_[member] = parents_[parents_[member]];
-    return member;
+    for (;;) {
+      const uint32_t above = parent(member).load(std::memory_order_relaxed);
+      const uint32_t further = parent(above).load(std::memory_order_relaxed);
+      if (above == further) return above;
+      parent(member).store(further, std::memory_order_relaxed);
+      member = further;
+    }
   }
 
   void join(uint32_t a, uint32_t b) {
-    const auto [smaller, larger] = std::minmax({find(a), find(b)});
-    parents_[larger] = smaller;
+    for (;;) {
+      auto [smaller, larger] = std::minmax({find(a), find(b)});
+      if (smaller == larger || parent(larger).compare_exchange_weak(larger, smaller, std::memory_order_relaxed)) return;
+    }
   }
 
   // Each member's set.
   std::vector<uint32_t> labels() && {
-    for (uint32_t& parent : parents_) parent = parents_[parent];  // a parent is never larger, so it is already final
+    for (uint32_t& above : parents_) above = parents_[above];
     return std::move(parents_);
   }
 
  private:
+  std::atomic_ref<uint32_t> parent(uint32_t member) { return std::atomic_ref(parents_[member]); }
   std::vector<uint32_t> parents_;
 };
 

@@ -59,50 +59,120 @@ struct Counters {
 
 KINDB_HD constexpr uint32_t counter_words(uint32_t rows) { return round_up(rows, 512) / 4; }
 
-// Counts entries of each lane's list, from `at` in steps of Direction, until `remaining` are done or one is not
-// `outside`. Most lists are a few entries, and a lane takes them alone; the warp finishes the long ones together.
-template <int Direction, class Outside>
-__device__ void count_lists(const uint16_t* positions, uint32_t at, int remaining, Outside outside, Counters counters) {
-  constexpr int kAlone = 12;
-  for (int i = 0; i < kAlone && remaining > 0; ++i, at += static_cast<uint32_t>(Direction), --remaining) {
-    const uint32_t position = __ldg(positions + at);
-    if (outside(position)) {
+// The part of a list that lies outside a skipped range, taken from one end: positions ascend, so it ends at the first
+// entry within the range.
+struct Stretch {
+  uint32_t at;
+  int step;  // 1 or -1
+  int length;
+
+  __device__ bool reaches(uint32_t position, Range skip) const {
+    return step > 0 ? position < skip.begin : position >= skip.end;
+  }
+};
+
+constexpr int kWarpStride = 128;
+
+// Counts kWarpStride entries from `first`, with a whole warp. Returns whether the stretch goes on after them.
+__device__ bool count_by_warp(const uint16_t* positions, Stretch stretch, int first, Range skip, Counters counters) {
+  uint32_t found[kWarpStride / 32];
+  for (int i = 0; i < kWarpStride / 32; ++i) {
+    const int entry = first + 32 * i + threadIdx.x % 32;
+    found[i] = entry < stretch.length ? __ldg(positions + (stretch.at + stretch.step * entry)) : kScores;
+  }
+  bool more = true;
+  for (const uint32_t position : found) {
+    more = position != kScores && stretch.reaches(position, skip);
+    if (more) counters.add(position);
+  }
+  return __all_sync(kAllLanes, more);
+}
+
+struct LongStretches {
+  static constexpr int kCapacity = 256;
+  Stretch stretches[kCapacity];
+  int size;
+};
+
+// Most lists are a few entries, and each lane takes its own. The warp goes on with longer ones, and leaves the longest,
+// which are another species' own, to the whole block.
+__device__ void count_stretches(const uint16_t* positions, Stretch own, Range skip, Counters counters,
+                                LongStretches& left) {
+  constexpr int kAlone = 8;
+  for (int i = 0; i < kAlone && own.length > 0; ++i, own.at += own.step, --own.length) {
+    const uint32_t position = __ldg(positions + own.at);
+    if (own.reaches(position, skip)) {
       counters.add(position);
     } else {
-      remaining = 0;
+      own.length = 0;
     }
   }
-  const int lane = threadIdx.x % 32;
-  for (unsigned lanes = __ballot_sync(kAllLanes, remaining > 0); lanes != 0; lanes &= lanes - 1) {
-    const uint32_t start = __shfl_sync(kAllLanes, at, __ffs(lanes) - 1);
-    const int length = __shfl_sync(kAllLanes, remaining, __ffs(lanes) - 1);
-    constexpr int kInFlight = 4;
-    for (int done = 0; done < length; done += 32 * kInFlight) {
-      uint32_t found[kInFlight];
-      for (int i = 0; i < kInFlight; ++i) {
-        const int entry = done + 32 * i + lane;
-        found[i] = entry < length ? __ldg(positions + (start + Direction * entry)) : kScores;
-      }
-      bool more = true;
-      for (const uint32_t position : found) {
-        more = position != kScores && outside(position);
-        if (more) counters.add(position);
-      }
-      if (!__all_sync(kAllLanes, more)) break;
+  for (unsigned lanes = __ballot_sync(kAllLanes, own.length > 0); lanes != 0; lanes &= lanes - 1) {
+    const int owner = __ffs(lanes) - 1;
+    const Stretch stretch{__shfl_sync(kAllLanes, own.at, owner), own.step, __shfl_sync(kAllLanes, own.length, owner)};
+    for (int first = 0; count_by_warp(positions, stretch, first, skip, counters);) {
+      first += kWarpStride;
+      if (first != kWarpStride) continue;
+      const int place = __shfl_sync(kAllLanes, threadIdx.x % 32 == 0 ? atomicAdd(&left.size, 1) : 0, 0);
+      if (place >= LongStretches::kCapacity) continue;
+      if (threadIdx.x % 32 == 0)
+        left.stretches[place] = {stretch.at + stretch.step * first, stretch.step, stretch.length - first};
+      break;
     }
   }
 }
 
+__device__ void count_matches(const IndexView& index, const Score* query, int buckets, Range skip, Counters counters,
+                              LongStretches& left) {
+  constexpr int kWarps = kWalkThreads / 32;
+  for (int bucket = threadIdx.x; bucket - static_cast<int>(threadIdx.x % 32) < buckets; bucket += kWalkThreads) {
+    const uint32_t score = bucket < buckets ? query[bucket] : 0;
+    const uint16_t* end = index.ends + bucket * kScores + score;
+    const uint32_t first = score != 0 ? __ldg(end - 1) : 0, at = bucket * index.rows + first;
+    const int length = score != 0 ? __ldg(end) - first : 0;
+    count_stretches(index.positions, {at, 1, length}, skip, counters, left);
+    if (skip.end < index.rows) count_stretches(index.positions, {at + length - 1, -1, length}, skip, counters, left);
+  }
+  __syncthreads();
+  for (int i = 0; i < min(left.size, LongStretches::kCapacity); ++i) {
+    int first = (threadIdx.x / 32 + i) % kWarps * kWarpStride;
+    while (first < left.stretches[i].length && count_by_warp(index.positions, left.stretches[i], first, skip, counters))
+      first += kWarps * kWarpStride;
+  }
+  __syncthreads();
+}
+
+// A bit for each of 16 positions whose count is within [least, most]. A spoiled word's counts are taken as 255.
+__device__ uint32_t counted_within(Counters counters, uint32_t quad, uint32_t least, uint32_t most) {
+  const uint4 counts = reinterpret_cast<const uint4*>(counters.words)[quad];
+  const uint32_t spoiled = counters.spoiled[quad / 8] >> quad % 8 * 4;
+  // No count reaches `least` unless one of them has a bit as high as its highest.
+  const uint32_t high_bits = (0xFF00U >> (__clz(least) - 23) & 0xFF) * 0x01010101U;
+  if (((counts.x | counts.y | counts.z | counts.w) & high_bits) == 0 && (spoiled & 15) == 0) return 0;
+  uint32_t bits = 0;
+#pragma unroll
+  for (int i = 0; i < 4; ++i) {
+    const uint32_t word = (spoiled >> i & 1) != 0 ? ~0U : (&counts.x)[i];
+    const uint32_t within = __vcmpgeu4(word, least * 0x01010101U) & __vcmpleu4(word, most * 0x01010101U) & 0x08040201;
+    bits |= within * 0x01010101 >> 24 << 4 * i;
+  }
+  return bits;
+}
+
 // One block a query, with its counters in shared memory. Candidates are compared at once, a warp each.
-__global__ void __launch_bounds__(kWalkThreads, 3)
-    walk(IndexView index, RowList queries, const Range* skips, __grid_constant__ const Sink sink) {
+__global__ void __launch_bounds__(kWalkThreads, 3) walk(__grid_constant__ const IndexView index, RowList queries,
+                                                        const Range* skips, __grid_constant__ const Sink sink) {
+  constexpr int kMost = WalkExtent::kMostCounted, kCandidateRoom = 2048;
   extern __shared__ uint4 memory[];
-  __shared__ int filled, shared_needed;
+  __shared__ LongStretches long_stretches;
+  __shared__ int filled, needed, candidate_count, rows_counting[kMost + 1];
+  __shared__ uint16_t candidates[kCandidateRoom];
   const int t = threadIdx.x, lane = t % 32;
   const uint32_t words = counter_words(index.rows), query = queries.ordinals[blockIdx.x];
   const Counters counters{reinterpret_cast<uint32_t*>(memory), reinterpret_cast<uint32_t*>(memory) + words};
   const Score* scores = queries.rows[blockIdx.x];
-  if (t == 0) filled = 0;
+  if (t == 0) filled = long_stretches.size = candidate_count = 0;
+  if (t <= kMost) rows_counting[t] = 0;
   for (uint32_t i = t; i < (words + words / 32) / 4; i += kWalkThreads) memory[i] = {};
   __syncthreads();
   int own_filled = 0;
@@ -110,49 +180,67 @@ __global__ void __launch_bounds__(kWalkThreads, 3)
   own_filled = __reduce_add_sync(kAllLanes, own_filled);
   if (lane == 0) atomicAdd(&filled, own_filled);
   __syncthreads();
-  if (t == 0) shared_needed = sink.needed_equal(query, filled);
+  if (t == 0) needed = sink.needed_equal(query, filled);
   __syncthreads();
-  if (shared_needed > filled) return;
-
-  const WalkExtent extent(index.buckets, shared_needed);
+  if (needed > filled) return;
+  const WalkExtent extent(index.buckets, needed);
   const Range skip = skips[blockIdx.x].size() != 0 ? skips[blockIdx.x] : Range{kScores, kScores};
-  for (int bucket = t; bucket - lane < extent.buckets; bucket += kWalkThreads) {
-    const uint32_t score = bucket < extent.buckets ? scores[bucket] : 0;
-    const uint16_t* end = index.ends + bucket * kScores + score;
-    const uint32_t first = score != 0 ? __ldg(end - 1) : 0, length = score != 0 ? __ldg(end) - first : 0;
-    const uint32_t at = bucket * index.rows + first;
-    // Positions ascend, so the skipped range is left out by working inwards from both ends.
-    count_lists<1>(index.positions, at, length, [&](uint32_t position) { return position < skip.begin; }, counters);
-    if (skip.end >= index.rows) continue;
-    count_lists<-1>(
-        index.positions, at + length - 1, length, [&](uint32_t position) { return position >= skip.end; }, counters);
-  }
-  __syncthreads();
+  count_matches(index, scores, extent.buckets, skip, counters, long_stretches);
 
-  const Range excluded = sink.excluded_for(query);
-  unsigned compared = 0;
-  for (uint32_t quad = t; quad < words / 4; quad += kWalkThreads) {
-    const uint4 counts = memory[quad];
-    const uint32_t spoiled = counters.spoiled[quad / 8] >> quad % 8 * 4;
-    uint32_t candidates = 0;
-    for (int i = 0; i < 4; ++i) {
-      const uint32_t reached = __vcmpgeu4((&counts.x)[i], extent.needed * 0x01010101U) & 0x08040201;
-      candidates |= ((spoiled >> i & 1) != 0 ? 15 : reached * 0x01010101 >> 24) << 4 * i;
-    }
-    for (unsigned lanes = __ballot_sync(kAllLanes, candidates != 0); lanes != 0; lanes &= lanes - 1) {
-      const int owner = __ffs(lanes) - 1;
-      for (uint32_t bits = __shfl_sync(kAllLanes, candidates, owner); bits != 0; bits &= bits - 1) {
-        const uint32_t position = (quad - lane + owner) * 16 + __ffs(bits) - 1;
-        if (position >= index.rows || skip.contains(position)) continue;
-        const uint32_t slot = index.slots[position], ref = index.ordinals[slot];
-        if (ref == RowSet::kAbsent || excluded.contains(ref)) continue;
-        const Counts pair = compare_by_warp(scores, index.block + size_t{slot} * index.buckets, index.buckets);
-        if (lane == 0) sink.offer(query, ref, pair);
-        ++compared;
+  const auto compare = [&](uint32_t position) {
+    if (position >= index.rows || skip.contains(position)) return;
+    const uint32_t slot = index.slots[position], ref = index.ordinals[slot];
+    if (ref == RowSet::kAbsent || sink.excluded_for(query).contains(ref)) return;
+    const Counts pair = compare_by_warp(scores, index.block + size_t{slot} * index.buckets, index.buckets);
+    if (lane == 0) sink.offer(query, ref, pair);
+  };
+  // Relatives lie side by side, so candidates are shared out among the warps, as far as there is room to list them.
+  const auto compare_within = [&](int least, int most) {
+    for (uint32_t quad = t; quad < words / 4; quad += kWalkThreads) {
+      uint32_t bits = counted_within(counters, quad, least, most);
+      for (int at = bits != 0 ? atomicAdd(&candidate_count, __popc(bits)) : 0; bits != 0 && at < kCandidateRoom;
+           bits &= bits - 1) {
+        candidates[at++] = quad * 16 + __ffs(bits) - 1;
+      }
+      for (unsigned lanes = __ballot_sync(kAllLanes, bits != 0); lanes != 0; lanes &= lanes - 1) {
+        const int owner = __ffs(lanes) - 1;
+        for (uint32_t rest = __shfl_sync(kAllLanes, bits, owner); rest != 0; rest &= rest - 1)
+          compare((quad - lane + owner) * 16 + __ffs(rest) - 1);
       }
     }
+    __syncthreads();
+    const int count = candidate_count;
+    for (int at = t / 32; at < min(count, kCandidateRoom); at += kWalkThreads / 32) compare(candidates[at]);
+    if (t == 0 && count != 0) atomicAdd(&sink.tallies->candidates, count);
+  };
+  if (sink.list_length == 0 || extent.needed == kMost) return compare_within(extent.needed, kMost);
+
+  // For top-k the highest counts go first, and raise the bar for the rest.
+  for (uint32_t quad = t; quad < words / 4; quad += kWalkThreads) {
+    for (uint32_t bits = counted_within(counters, quad, extent.needed, kMost); bits != 0; bits &= bits - 1) {
+      atomicAdd(&rows_counting[reinterpret_cast<const uint8_t*>(memory)[quad * 16 + __ffs(bits) - 1]], 1);
+    }
   }
-  if (lane == 0 && compared != 0) atomicAdd(&sink.tallies->candidates, compared);
+  __syncthreads();
+  int cut = kMost + 1, above = 0;
+  for (; cut > extent.needed && above <= static_cast<int>(sink.list_length); cut -= 32) {
+    const int count = cut - 1 - lane >= 0 ? rows_counting[cut - 1 - lane] : 0;
+    int through = count;
+    for (int step = 1; step < 32; step *= 2) {
+      const int before = __shfl_up_sync(kAllLanes, through, step);
+      if (lane >= step) through += before;
+    }
+    if (const unsigned enough = __ballot_sync(kAllLanes, above + through > static_cast<int>(sink.list_length)))
+      cut += 32 - __ffs(enough);
+    above += __shfl_sync(kAllLanes, through, 31);
+  }
+  cut = max(cut, extent.needed);
+  compare_within(cut, kMost);
+  if (cut == extent.needed) return;
+  __syncthreads();
+  if (t == 0) needed = sink.needed_equal(query, filled), candidate_count = 0;
+  __syncthreads();
+  if (needed < cut) compare_within(needed, cut - 1);
 }
 
 }  // namespace

@@ -177,10 +177,14 @@ struct Stage {
   uint8_t codes[kBuckets][kBlockRefs + 32];  // the padding puts the rows that one warp reads on different banks
 };
 
-// Takes the stages' place once the adding is done.
+// The pairs that may be hits. Offering one waits on device memory several times, so they are gathered here and then
+// offered by all threads at once. This takes the stages' place when the adding is done.
 struct Report {
-  uint32_t counts[32][kBlockRefs];
+  static constexpr int kCapacity = 32 * kBlockRefs;
+  uint32_t counts[kCapacity];  // below, and in the upper half not above
+  uint16_t pairs[kCapacity];   // query * kBlockRefs + reference
   int needed[kRanks];
+  int size;
 };
 
 __device__ int count_both_empty(const ColumnsView& queries, uint32_t q, const ColumnsView& refs, uint32_t r,
@@ -192,11 +196,32 @@ __device__ int count_both_empty(const ColumnsView& queries, uint32_t q, const Co
   return both;
 }
 
+// Called by the whole block, whose first query and reference these are.
+__device__ __forceinline__ void offer_report(Report& report, const ColumnsView& queries, uint32_t first_query,
+                                             const ColumnsView& refs, uint32_t first_ref, int buckets, bool both_ways,
+                                             const Sink& sink) {
+  __syncthreads();
+  for (int at = threadIdx.x; at < report.size; at += kBlockRefs) {
+    const uint32_t q = first_query + report.pairs[at] / kBlockRefs, r = first_ref + report.pairs[at] % kBlockRefs;
+    const uint32_t query = queries.ordinals[q], ref = refs.ordinals[r], both = report.counts[at];
+    if (both_ways && ref >= query) continue;
+    const int both_empty =
+        refs.empty_count[r] != 0 && queries.empty_count[q] != 0 ? count_both_empty(queries, q, refs, r, buckets) : 0;
+    const Counts pair = make_counts(buckets, both & 0xFFFF, buckets - (both >> 16), both_empty);
+    if (pair.equal >= report.needed[q - first_query]) sink.offer(query, ref, pair);
+    if (both_ways) sink.offer(ref, query, mirrored(pair));
+  }
+  __syncthreads();
+  if (threadIdx.x == 0) report.size = 0;
+  __syncthreads();
+}
+
 // One block a tile and kBlockRefs references, one thread a reference. The masks and codes of a stage of buckets arrive
 // in shared memory while the stage before is added.
 template <int StageLevels, int Planes>
 __global__ void __launch_bounds__(kBlockRefs, 1)
-    add_masks(ColumnsView queries, ColumnsView refs, Tables tables, bool both_ways, __grid_constant__ const Sink sink) {
+    add_masks(__grid_constant__ const ColumnsView queries, __grid_constant__ const ColumnsView refs, Tables tables,
+              bool both_ways, __grid_constant__ const Sink sink) {
   extern __shared__ uint4 memory[];
   using Buffer = Stage<StageLevels>;
   constexpr int kStageBuckets = Buffer::kBuckets, kGroups = kStageBuckets / 8;
@@ -263,9 +288,11 @@ __global__ void __launch_bounds__(kBlockRefs, 1)
     const uint32_t q = first_query + t;
     report.needed[t] = t < tile_size ? sink.needed_equal(queries.ordinals[q], buckets - queries.empty_count[q]) : 0;
   }
+  if (t == 0) report.size = 0;
+  const int ref_needs =
+      both_ways && r < refs.count ? sink.needed_equal(refs.ordinals[r], buckets - refs.empty_count[r]) : INT_MAX;
   __syncthreads();
-  if (r >= refs.count) return;
-  const uint32_t ref = refs.ordinals[r], ref_empties = refs.empty_count[r];
+  int most_gathered = 0;
 #pragma unroll 1
   for (int word = 0; word * 32 < tile_size; ++word) {
     uint32_t counts[32] = {};  // below, and in the upper half not above
@@ -276,7 +303,6 @@ __global__ void __launch_bounds__(kBlockRefs, 1)
       for (int i = 0; i < 7; ++i) words[i] = words[i + 1];  // registers cannot be indexed by `word`
     }
     transpose_bits(counts);
-    const int ref_needs = both_ways ? sink.needed_equal(ref, buckets - ref_empties) : INT_MAX;
     uint32_t promising = 0;
 #pragma unroll
     for (int i = 0; i < 32; ++i) {
@@ -285,22 +311,29 @@ __global__ void __launch_bounds__(kBlockRefs, 1)
                           sink.criteria.wkid_within_reach(same, min(lower, buckets - not_higher));
       promising |= (passes ? 1U : 0U) << i;
     }
-    if (promising == 0) continue;
+    if (r >= refs.count) promising = 0;
+    if (const int real = tile_size - word * 32; real < 32) promising &= (1U << real) - 1;
+    const int most_coming = 32 * __syncthreads_count(promising != 0);
+    if (most_gathered + most_coming > Report::kCapacity) {
+      offer_report(report, queries, first_query, refs, r - t, buckets, both_ways, sink);
+      most_gathered = 0;
+    }
+    most_gathered += most_coming;
+    const int from_warp = __reduce_add_sync(kAllLanes, __popc(promising));
+    if (from_warp == 0) continue;
+    int at = __shfl_sync(kAllLanes, t % 32 == 0 ? atomicAdd(&report.size, from_warp) : 0, 0);
 #pragma unroll
-    for (int i = 0; i < 32; ++i) report.counts[i][t] = counts[i];
-    for (; promising != 0; promising &= promising - 1) {
-      const int i = __ffs(promising) - 1;
-      const uint32_t q = first_query + word * 32 + i;
-      if (q >= first_query + tile_size) break;
-      const uint32_t query = queries.ordinals[q], both = report.counts[i][t];
-      if (both_ways && ref >= query) continue;
-      const int both_empty =
-          ref_empties != 0 && queries.empty_count[q] != 0 ? count_both_empty(queries, q, refs, r, buckets) : 0;
-      const Counts pair = make_counts(buckets, both & 0xFFFF, buckets - (both >> 16), both_empty);
-      if (pair.equal >= report.needed[word * 32 + i]) sink.offer(query, ref, pair);
-      if (pair.equal >= ref_needs) sink.offer(ref, query, mirrored(pair));
+    for (int i = 0; i < 32; ++i) {  // query by query, so that writing every pair's cell coalesces
+      const unsigned lanes = __ballot_sync(kAllLanes, promising >> i & 1);
+      if ((promising >> i & 1) != 0) {
+        const int mine = at + __popc(lanes & ((1U << t % 32) - 1));
+        report.counts[mine] = counts[i];
+        report.pairs[mine] = (word * 32 + i) * kBlockRefs + t;
+      }
+      at += __popc(lanes);
     }
   }
+  if (most_gathered != 0) offer_report(report, queries, first_query, refs, r - t, buckets, both_ways, sink);
 }
 
 template <int StageLevels, int Planes>

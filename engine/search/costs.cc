@@ -1,6 +1,7 @@
 #include "engine/search/costs.h"
 
 #include <algorithm>
+#include <cmath>
 #include <random>
 
 #include "engine/simd/compare.h"
@@ -61,7 +62,8 @@ void Workload::sample() {
     if (level_of(Measure::kJaccard, counts) >= kFullLevel / 4) {
       family_share_ += 1.0 / samples;
     } else {
-      postings_ += static_cast<double>(counts.equal) / samples;
+      // A query with close relatives has a high top-k bar, which cuts its walks short.
+      postings_ += static_cast<double>(counts.equal) / samples / (request_.top_k != 0 ? 2 : 1);
       candidates_ += counts.equal >= request_.criteria.min_equal ? 1.0 / samples : 0;
     }
   }
@@ -75,7 +77,8 @@ Workload::Estimate Workload::estimate(const Rates& rates, double index_setup_sec
   const double walked_pairs = std::min(queries * refs, pairs_ * (1 + 1 / walked_blocks_)) * walked_share_;
   const double walks = walked_pairs / (refs * walked_share_) * walked_blocks_;
   // With top-k, a rising bar soon spares most candidates.
-  const double candidates = pairs_ * walked_share_ * candidates_ / (request_.top_k != 0 ? 8 : 1);
+  const double candidates =
+      std::min(pairs_ * walked_share_ * candidates_, request_.top_k != 0 ? walks * (20.0 + request_.top_k) : HUGE_VAL);
   const double index = scan * (1 - walked_share_ * (1 - family_share_)) + index_setup_seconds +
                        (size * (walks * rates.walk + candidates * rates.candidate) +
                         walked_pairs * postings_ * rates.posting + queries * rates.label_query) *
@@ -99,7 +102,7 @@ Workload::Estimate Workload::on_gpu(bool resident, bool can_walk) const {
   const double rows = request_.refs->size() * (request_.buckets() / 2048.0);
   constexpr double kLaunchSeconds = 5e-4, kUploadSeconds = 4e-7, kIndexSeconds = 2e-7;
   Estimate result =
-      estimate({.scan_pair = 0.035, .scan_ref = 4, .walk = 150, .posting = 0.002, .candidate = 1.5, .label_query = 100},
+      estimate({.scan_pair = 0.04, .scan_ref = 4, .walk = 120, .posting = 0.002, .candidate = 1.3, .label_query = 300},
                resident ? 0 : rows * kIndexSeconds, can_walk);
   result.seconds += kLaunchSeconds + (resident ? 0 : rows * kUploadSeconds);
   return result;

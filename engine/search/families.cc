@@ -1,7 +1,6 @@
 #include "engine/search/families.h"
 
 #include <atomic>
-#include <mutex>
 
 #include "engine/core/disjoint_sets.h"
 
@@ -22,19 +21,21 @@ uint64_t band_key(const Score* row, int band, int buckets) {
 }
 
 // Links each row to the first that has its key.
-void link_equal_keys(std::vector<uint64_t>& keys, std::vector<uint32_t>& table, std::vector<uint32_t>& links) {
+void link_equal_keys(std::vector<uint64_t>& keys, std::vector<uint32_t>& table, DisjointSets& families) {
   constexpr uint32_t kFree = UINT32_MAX;
   constexpr size_t kAhead = 16;
   table.assign(std::bit_ceil(2 * keys.size()), kFree);
   const auto home = [&](size_t row) { return (keys[row] * 0x9E3779B97F4A7C15 >> 32) & (table.size() - 1); };
   for (uint32_t row = 0; row < keys.size(); ++row) {
     if (row + kAhead < keys.size()) __builtin_prefetch(&table[home(row + kAhead)]);
-    links[row] = row;
     if (keys[row] == 0) continue;
     size_t cell = home(row);
     while (table[cell] != kFree && keys[table[cell]] != keys[row]) cell = (cell + 1) & (table.size() - 1);
-    if (table[cell] == kFree) table[cell] = row;
-    links[row] = table[cell];
+    if (table[cell] == kFree) {
+      table[cell] = row;
+    } else {
+      families.join(table[cell], row);
+    }
   }
 }
 
@@ -42,27 +43,22 @@ void link_equal_keys(std::vector<uint64_t>& keys, std::vector<uint32_t>& table, 
 
 std::vector<uint32_t> label_families(Runtime& runtime, std::span<const Score* const> rows, int buckets,
                                      const std::stop_token& stop) {
-  constexpr size_t kBytesPerRow = 28, kRowsWorthAThread = 256, kAhead = 16;
+  constexpr size_t kBytesPerRow = 24, kRowsWorthAThread = 256, kAhead = 16;
   const size_t affordable = runtime.settings().memory / 4 / (kBytesPerRow * rows.size() + 1);
   const size_t workers = std::clamp<size_t>(std::min(affordable, rows.size() / kRowsWorthAThread), 1,
                                             std::min(kBands, runtime.settings().threads));
   DisjointSets families(rows.size());
-  std::mutex mutex;
   std::atomic<int> next_band = 0;
   runtime.parallel_for(workers, [&](size_t, int) {
     std::vector<uint64_t> keys(rows.size());
-    std::vector<uint32_t> table, links(rows.size());
+    std::vector<uint32_t> table;
     for (int band = next_band++; band < kBands; band = next_band++) {
       throw_if_stopped(stop);
       for (size_t row = 0; row < rows.size(); ++row) {
         if (row + kAhead < rows.size()) __builtin_prefetch(rows[row + kAhead] + ptrdiff_t{band} * kBandSpacing);
         keys[row] = band_key(rows[row], band, buckets);
       }
-      link_equal_keys(keys, table, links);
-      const std::lock_guard lock(mutex);
-      for (uint32_t row = 0; row < rows.size(); ++row) {
-        if (links[row] != row) families.join(links[row], row);
-      }
+      link_equal_keys(keys, table, families);
     }
   });
   return std::move(families).labels();

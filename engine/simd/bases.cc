@@ -115,10 +115,13 @@ HWY_INLINE Abreast shift_right(Abreast x) {
 HWY_INLINE Abreast invert(Abreast x) {
   return abreast([&](int i) HWY_ATTR { return hn::Not(x.vectors[i]); });
 }
-// Only AVX-512 multiplies whole words, and slowly. The two cross products of the halves come from one instruction.
+// Only AVX-512 multiplies whole words. Elsewhere the two cross products of the halves come from one instruction.
 template <bool UpperOnly>
 HWY_INLINE Abreast times(Abreast x, uint64_t factor) {
   const Words d;
+#if HWY_TARGET <= HWY_AVX3
+  return abreast([&](int i) HWY_ATTR { return x.vectors[i] * hn::Set(d, factor); });
+#else
   const auto halves = [](WordVector v) HWY_ATTR { return hn::BitCast(Halves(), v); };
   const auto straight = halves(hn::Set(d, factor)), swapped = halves(hn::Set(d, std::rotl(factor, 32)));
   const Abreast cross = abreast([&](int i) HWY_ATTR { return hn::BitCast(d, halves(x.vectors[i]) * swapped); });
@@ -130,6 +133,7 @@ HWY_INLINE Abreast times(Abreast x, uint64_t factor) {
     return hn::BitCast(d, halves(low.vectors[i]) + halves(upper_cross.vectors[i]));  // no carry between halves
   });
   return partial + lower_cross;
+#endif
 }
 
 #define KINDB_LANEWISE HWY_INLINE
@@ -151,7 +155,9 @@ struct Packed {
       hn::StoreMaskBits(d, are_bases<false>(text), reinterpret_cast<uint8_t*>(is_base.data()) + at / 8);
       const auto two = hn::ShiftRight<1>(hn::BitCast(pairs, text)) & hn::Set(pairs, 0x0303);
       const auto four = hn::BitCast(Halves(), (two | hn::ShiftRight<6>(two)) & hn::Set(pairs, 0x000F));
-      hn::StoreU(hn::TruncateTo(quads, four | hn::ShiftRight<12>(four)), quads,
+      const auto byte = (four | hn::ShiftRight<12>(four)) & hn::Set(Halves(), 0xFF);
+      // Not TruncateTo: Highway 1.0.3 gets it wrong on Ice Lake and later.
+      hn::StoreU(hn::DemoteTo(quads, hn::BitCast(hn::RebindToSigned<Halves>(), byte)), quads,
                  reinterpret_cast<uint8_t*>(codes.data()) + at / 4);
     });
   }
@@ -210,14 +216,18 @@ HWY_INLINE WordVector may_be_small(const Windows& words, uint64_t ceiling) {
   const auto flip = hn::Set(ordered, INT32_MIN),
              limit = hn::Set(ordered, static_cast<int32_t>(ceiling >> 32 | 1)) ^ flip;
   auto too_high = hn::Zero(ordered);
-  for (int start = 32 - Abreast::kCount; start >= 0; start -= Abreast::kCount) {
-    const Abreast hashes = mix<Kind, true>(abreast([&](int i) HWY_ATTR { return hn::Load(d, words[start + i]); }));
-    for (int i = Abreast::kCount - 1; i >= 0; --i) {
-      too_high =
-          too_high + too_high - hn::VecFromMask(ordered, (hn::BitCast(ordered, hashes.vectors[i]) ^ flip) > limit);
+  // A lane's first 16 windows are tallied in its lower half and the rest in its upper, so one comparison serves two.
+  for (int start = 14; start >= 0; start -= 2) {
+    const Abreast hashes =
+        mix<Kind, true>(abreast([&](int i) HWY_ATTR { return hn::Load(d, words[start + i / 2 + i % 2 * 16]); }));
+    for (const int i : {2, 0}) {
+      const auto both = hn::OddEven(hn::BitCast(ordered, hashes.vectors[i + 1]),
+                                    hn::Shuffle2301(hn::BitCast(ordered, hashes.vectors[i])));
+      too_high = too_high + too_high - hn::VecFromMask(ordered, (both ^ flip) > limit);
     }
   }
-  return hn::ShiftRight<32>(hn::Not(hn::BitCast(d, too_high)));
+  const WordVector halves = hn::BitCast(d, too_high);
+  return hn::AndNot(halves | hn::ShiftRight<16>(halves), hn::Set(d, UINT32_MAX));
 }
 
 template <HashKind Kind>

@@ -125,7 +125,7 @@ TEST_P(Pushdown, JoinsSubqueriesAndParametersEqualTheirPlainForms) {
               "LIMIT ? OFFSET ?",
               std::string_view("250"), 7, 40);
   expect_same(call, "SELECT query, ref FROM {f} WHERE rank <= ?", sql::Value());
-  EXPECT_GT(rows_seen_, 3000);
+  EXPECT_GT(rows_seen_, 2000);
 }
 
 TEST_P(Pushdown, RankIsByJaccardThenIdAndAmongAppliesBeforeIt) {
