@@ -166,7 +166,8 @@ void SegmentWriter::end_chunk() {
   }
   entry.value.insert(entry.value.end(), chunk_.begin(), chunk_.end());
   chunk_.clear();
-  if ((unwritten_bytes_ += entry.value.size()) < kTransactionBytes) return;
+  unwritten_bytes_ += entry.value.size();
+  if (unwritten_bytes_ < kTransactionBytes) return;
   store_.put(unwritten_);
   unwritten_.clear();
   unwritten_bytes_ = 0;

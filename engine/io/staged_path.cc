@@ -67,7 +67,8 @@ void OutputFile::write(std::span<const std::byte> bytes) {
   if (bytes.empty()) return;
   check(std::fwrite(bytes.data(), 1, bytes.size(), file_.get()) == bytes.size());
   // Starting the disk as we go keeps it busy while the search runs, and leaves the final sync little to wait for.
-  if ((written_ += bytes.size()) - flushed_ < kWriteBehind || !staged_) return;
+  written_ += bytes.size();
+  if (written_ - flushed_ < kWriteBehind || !staged_) return;
   sync_file_range(fileno(file_.get()), static_cast<off_t>(flushed_), 0, SYNC_FILE_RANGE_WRITE);
   flushed_ = written_;
 }

@@ -91,7 +91,7 @@ Workload::Estimate Workload::on_cpu(int threads) const {
   const double pair = kDirectNanoseconds * std::min(1.0, kTileCost / std::min(queries, 512.0));
   return estimate({.scan_pair = pair * share,
                    .scan_ref = 300 * share,
-                   .walk = 70000 * share,
+                   .walk = (queries < 1024 ? 120000 : 50000) * share,
                    .posting = 1.2 * share,
                    .candidate = 300 * share,
                    .label_query = 500 * share},

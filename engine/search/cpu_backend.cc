@@ -1,3 +1,4 @@
+
 #include <algorithm>
 
 #include "engine/search/backend.h"
@@ -35,7 +36,7 @@ Ordinals piece_of(Ordinals all, size_t number, size_t length) {
 class CpuBackend final : public Backend {
  public:
   CpuBackend(Runtime& runtime, const SearchRequest& request)
-      : runtime(runtime), request(request), rank_masks_(runtime.settings().threads) {
+      : runtime(runtime), request(request), rank_masks_(runtime.settings().threads), posting_rooms_(runtime.settings().threads) {
     // Tables are rebuilt for each chunk of references, so a tight memory limit cuts threads before it cuts chunks.
     const int buckets = request.buckets();
     const size_t budget = runtime.settings().memory / 2, fixed = RankMask::fixed_bytes(buckets);
@@ -54,6 +55,12 @@ class CpuBackend final : public Backend {
     return *rank_masks_[scanner];
   }
 
+  uint16_t* posting_room(int worker, size_t entries) {
+    auto& [room, size] = posting_rooms_[worker];
+    if (size < entries) room = std::make_unique_for_overwrite<uint16_t[]>(size = entries);
+    return room.get();
+  }
+
   Runtime& runtime;
   const SearchRequest& request;
   size_t scanners;
@@ -64,6 +71,7 @@ class CpuBackend final : public Backend {
   static constexpr size_t kLargestChunk = 8192;
 
   std::vector<std::unique_ptr<RankMask>> rank_masks_;
+  std::vector<std::pair<std::unique_ptr<uint16_t[]>, size_t>> posting_rooms_;
   std::array<std::vector<std::byte>, 2> cells_;
   size_t batches_ = 0;
 };
@@ -81,22 +89,21 @@ class CpuBatch final : public Batch {
   void scan_both_ways(Ordinals rows) override { compare_all(rows, rows, /*both_ways=*/true); }
 
   void walk(size_t block, Ordinals queries, std::span<const Range> skipped) override {
-    constexpr size_t kQueriesPerTask = 8;
-    const size_t threads = backend_.runtime.settings().threads;
-    // A lone query has no other work to share out, so its blocks are walked together when the batch finishes.
-    if (queries.size() < threads * kQueriesPerTask) {
-      for (size_t i = 0; i < queries.size(); ++i) deferred_.push_back({block, queries[i], skipped[i]});
-      return;
+    // Tiles are as large as memory allows, but not so few that threads would idle.
+    const Settings& settings = backend_.runtime.settings();
+    const size_t affordable = settings.memory / 4 / settings.threads / (Postings::room_for(buckets_) * sizeof(uint16_t));
+    size_t length = std::clamp<size_t>(std::min(affordable, divide_up(queries.size(), settings.threads)), 1, 8192);
+    length = divide_up(queries.size(), round_up(divide_up(queries.size(), length), settings.threads));
+    for (size_t first = 0; first < queries.size(); first += length) {
+      const size_t end = std::min(queries.size(), first + length);
+      walks_.push_back({block, {queries.begin() + first, queries.begin() + end}, {skipped.begin() + first, skipped.begin() + end}});
     }
-    backend_.runtime.parallel_for(divide_up(queries.size(), kQueriesPerTask), [&](size_t task, int) {
-      for (size_t i = task * kQueriesPerTask; i < std::min(queries.size(), (task + 1) * kQueriesPerTask); ++i) {
-        walk_one({block, queries[i], skipped[i]});
-      }
-    });
+    // A lone query has no other work to share out, so its blocks wait to be walked together.
+    if (std::ssize(walks_) >= settings.threads) run_walks();
   }
 
   Tile finish() override {
-    backend_.runtime.parallel_for(deferred_.size(), [&](size_t walk, int) { walk_one(deferred_[walk]); });
+    run_walks();
     return collector_.finish(backend_.runtime, stop_);
   }
 
@@ -105,8 +112,8 @@ class CpuBatch final : public Batch {
  private:
   struct Walk {
     size_t block;
-    uint32_t query;
-    Range skipped;
+    std::vector<uint32_t> queries;
+    std::vector<Range> skipped;
   };
 
   void offer(uint32_t query, uint32_t ref, Counts counts, bool both_ways) {
@@ -200,34 +207,67 @@ class CpuBatch final : public Batch {
         });
   }
 
-  void walk_one(const Walk& walk) {
-    throw_if_stopped(stop_);
+  void run_walks() {
+    backend_.runtime.parallel_for(walks_.size(), [&](size_t walk, int worker) { walk_tile(walks_[walk], worker); });
+    walks_.clear();
+  }
+
+  void walk_tile(const Walk& walk, int worker) {
     const SketchBlock& block = *request_.refs->blocks()[walk.block];
-    const Score* query = request_.queries->row(walk.query);
-    const int filled = buckets_ - simd::count_empty(query, buckets_);
-    const int needed = collector_.needed_equal(walk.query, filled);
-    if (needed > filled) return;
-    const WalkExtent extent(buckets_, needed);
+    const size_t room = Postings::room_for(buckets_);
+    uint16_t* rooms = backend_.posting_room(worker, walk.queries.size() * room);
+    std::vector<Postings> postings;
+    std::vector<std::pair<int, int>> filled_and_needed;
+    for (const uint32_t query : walk.queries) {
+      const Score* scores = request_.queries->row(query);
+      const int filled = buckets_ - simd::count_empty(scores, buckets_), needed = collector_.needed_equal(query, filled);
+      const WalkExtent extent(buckets_, needed);
+      postings.emplace_back(scores, needed <= filled ? extent.buckets : 0, rooms + postings.size() * room);
+      filled_and_needed.emplace_back(filled, extent.needed);
+    }
+    block.index->look_up(postings, buckets_, stop_);
     alignas(64) std::array<uint8_t, kMaxBlockRows + 1> all_counters;
     const std::span counters(all_counters.data(), round_up(block.rows, 64));
-    std::ranges::fill(counters, 0);
-    block.index->count_matches(query, {0, static_cast<uint32_t>(extent.buckets)}, walk.skipped, counters.data());
     std::vector<uint32_t> positions;
-    simd::find_at_least(counters, extent.needed, positions);
-    // The likeliest go first, so that a top-k bar rises early and spares the rest.
-    if (request_.top_k != 0) std::ranges::sort(positions, std::greater(), [&](uint32_t at) { return counters[at]; });
-    const auto ordinals = request_.refs->ordinals(walk.block);
-    uint64_t compared = 0;
-    for (const uint32_t position : positions) {
-      const int most_equal = counters[position] < WalkExtent::kMostCounted ? counters[position] : buckets_;
-      if (most_equal < collector_.needed_equal(walk.query, filled)) break;
-      const uint32_t slot = block.index->slot(position), ref = ordinals[slot];
-      if (ref == RowSet::kAbsent || request_.excluded_for(walk.query).contains(ref)) continue;
-      ++compared;
-      if (out_of_reach(query, block, slot, most_equal)) continue;
-      collector_.offer(walk.query, ref, simd::compare_pair(query, block.row(slot), buckets_));
+    for (size_t i = 0; i < postings.size(); ++i) {
+      throw_if_stopped(stop_);
+      postings[i].count(walk.skipped[i], counters);
+      positions.clear();
+      simd::find_at_least(counters, filled_and_needed[i].second, positions);
+      compare_candidates(walk.block, walk.queries[i], filled_and_needed[i].first, counters, positions);
     }
-    candidates_ += compared;
+  }
+
+  void compare_candidates(size_t block_number, uint32_t query, int filled, std::span<const uint8_t> counters, std::vector<uint32_t>& positions) {
+    constexpr size_t kAhead = 6;
+    const SketchBlock& block = *request_.refs->blocks()[block_number];
+    const auto ordinals = request_.refs->ordinals(block_number);
+    const auto most_equal = [&](uint32_t at) { return counters[at] < WalkExtent::kMostCounted ? counters[at] : buckets_; };
+    const int needed = collector_.needed_equal(query, filled);
+    const auto slots = positions.size() > 16 ? block.index->slots() : std::span<const uint16_t>();
+    const auto slot_at = [&](uint32_t position) { return slots.empty() ? block.index->slot(position) : slots[position]; };
+    std::erase_if(positions, [&](uint32_t position) {
+      if (most_equal(position) < needed) return true;
+      const uint32_t ref = ordinals[slot_at(position)];
+      return ref == RowSet::kAbsent || request_.excluded_for(query).contains(ref);
+    });
+    // The likeliest go first, so that a top-k bar rises early and spares the rest.
+    if (request_.top_k != 0) std::ranges::make_heap(positions, {}, most_equal);
+    const Score* scores = request_.queries->row(query);
+    size_t left = positions.size();
+    for (; left > 0; --left) {
+      if (request_.top_k != 0) {
+        std::ranges::pop_heap(std::span(positions).first(left), {}, most_equal);
+      } else if (left > kAhead) {
+        const std::byte* coming = block.scores->locate(slot_at(positions[left - 1 - kAhead]));
+        for (size_t line = 0; line < (most_equal(positions[left - 1 - kAhead]) < 16 ? 4 : 8); ++line) __builtin_prefetch(coming + 64 * line);
+      }
+      const uint32_t position = positions[left - 1], slot = slot_at(position);
+      if (most_equal(position) < collector_.needed_equal(query, filled)) break;
+      if (out_of_reach(scores, block, slot, most_equal(position))) continue;
+      collector_.offer(query, ordinals[slot], simd::compare_pair(scores, block.row(slot), buckets_));
+    }
+    candidates_ += positions.size() - left;
   }
 
   // Under an identity threshold most candidates are of the same genus only, which their first buckets prove.
@@ -245,7 +285,7 @@ class CpuBatch final : public Batch {
   int buckets_;
   std::stop_token stop_;
   CpuCollector collector_;
-  std::vector<Walk> deferred_;
+  std::vector<Walk> walks_;
   std::atomic<uint64_t> candidates_ = 0;
 };
 

@@ -45,7 +45,7 @@ void CpuCollector::keep(const Hit& hit) {
   if (hits.size() == hits.capacity()) {
     const size_t more =
         std::min(std::max<size_t>(hits.size(), 2), (top_k != 0 ? top_k : request_.refs->size()) - hits.size());
-    if ((reserved_ += more) > most_hits_) throw TooManyHits{most_hits_};
+    if (reserved_.fetch_add(more) + more > most_hits_) throw TooManyHits{most_hits_};
     hits.reserve(hits.size() + more);
   }
   hits.push_back(hit);

@@ -2,7 +2,9 @@
 
 #include <algorithm>
 #include <array>
+#include <cstring>
 #include <numeric>
+#include <utility>
 
 #include "engine/search/families.h"
 #include "engine/simd/compare.h"
@@ -11,6 +13,7 @@ namespace kindb {
 namespace {
 
 constexpr uint32_t kSmallestFamily = 32;
+constexpr int kStrip = 16;  // buckets whose lists are in cache together
 
 // A bucket's record, in 16-bit words: a directory of first entries by the score's leading bits, then the entries.
 // A dense entry is a position; a sparse one is a position and its score.
@@ -21,7 +24,7 @@ struct Layout {
   size_t words;
 
   Layout(IndexKind kind, uint32_t rows)
-      : shift(kind == IndexKind::kDense ? 0 : std::clamp(19 - static_cast<int>(std::bit_width(rows)), 6, 16)),
+      : shift(kind == IndexKind::kDense ? 0 : std::min(20 - static_cast<int>(std::bit_width(rows)), 16)),
         directory_words((size_t{1} << (16 - shift)) + 2),  // one for the end, one for alignment
         entry_words(kind == IndexKind::kDense ? 1 : 2),
         words(round_up(directory_words + entry_words * rows, 2)) {}
@@ -32,38 +35,37 @@ struct SparseEntry {
   Score score;
 };
 
-// Scores spread evenly within a directory cell, so a guess by proportion lands within a cache line or two.
-size_t guess_within(Score score, int shift, size_t entries) { return (score & ((1U << shift) - 1)) * entries >> shift; }
+// One bucket's lists: that of a score is positions[ends[score * stride]] up to positions[ends[score * stride + 1]].
+struct DirectLists {
+  const uint16_t* ends;
+  size_t stride;
+  const uint16_t* positions;
+};
 
-std::span<const SparseEntry> entries_with(std::span<const SparseEntry> cell, Score score, size_t guess) {
-  size_t low = guess, high = guess;
-  for (size_t step = 8; low > 0 && cell[low - 1].score >= score; step *= 2) low -= std::min(low, step);
-  for (size_t step = 8; high < cell.size() && cell[high].score <= score; step *= 2) {
-    high = std::min(cell.size(), high + step);
+// Gives a sparse bucket an entry for every score. `room` is kExpandedWords and the rows.
+constexpr size_t kExpandedWords = size_t{2} << 16;
+
+DirectLists expand(std::span<const SparseEntry> entries, uint16_t* room) {
+  uint16_t* positions = room + kExpandedWords;
+  std::fill(room, positions, 0);
+  for (uint32_t at = 0, begin = 0, previous = 0; at < entries.size(); ++at) {
+    const SparseEntry entry = entries[at];
+    begin = std::exchange(previous, entry.score) == entry.score ? begin : at;
+    const uint32_t ends = begin | (at + 1) << 16;
+    std::memcpy(room + size_t{2} * entry.score, &ends, sizeof ends);
+    positions[at] = entry.position;
   }
-  cell = cell.subspan(low, high - low);
-  if (cell.size() > 32) return std::ranges::equal_range(cell, score, {}, &SparseEntry::score);
-  size_t below = 0, equal = 0;
-  for (const SparseEntry& entry : cell) {
-    below += entry.score < score ? 1 : 0;
-    equal += entry.score == score ? 1 : 0;
-  }
-  return cell.subspan(below, equal);
+  return {room, 2, positions};
 }
 
-uint32_t position_of(uint16_t entry) { return entry; }
-uint32_t position_of(SparseEntry entry) { return entry.position; }
-
-// Positions ascend, so a skipped range is left out by working inwards from both ends.
-template <class Entry>
-void count_list(std::span<const Entry> list, Range skipped, uint8_t* counters) {
-  const auto count = [&](Entry entry) {
-    uint8_t& counter = counters[position_of(entry)];
-    counter += counter < WalkExtent::kMostCounted ? 1 : 0;
-  };
-  if (skipped.size() == 0) return static_cast<void>(std::ranges::for_each(list, count));
-  for (auto at = list.begin(); at != list.end() && position_of(*at) < skipped.begin; ++at) count(*at);
-  for (auto at = list.rbegin(); at != list.rend() && position_of(*at) >= skipped.end; ++at) count(*at);
+// Reading a bucket in order, before it is read at random, is much faster than taking its cache misses one by one.
+DirectLists fetch(std::span<const uint16_t> record, size_t directory_words) {
+  constexpr size_t kRun = 1024, kLine = 32;
+  for (size_t run = 0; run < record.size(); run += kRun) {
+    if (run + kRun < directory_words && record[run] == record[run + kRun]) continue;  // no row has these scores
+    for (size_t word = run; word < std::min(run + kRun, record.size()); word += kLine) __builtin_prefetch(&record[word], 0, 1);
+  }
+  return {record.data(), 1, &record[directory_words]};
 }
 
 // Two stable counting passes order the positions by score.
@@ -108,42 +110,101 @@ std::vector<Range> BlockIndex::families() const {
   return families;
 }
 
+void Postings::count(Range skipped, std::span<uint8_t> counters) const {
+  constexpr size_t kAhead = 8;
+  const auto fetch_list = [&](size_t i) {
+    for (size_t line = 0; i < lists_.size() && line < std::min(lists_[i].length * lists_[i].stride / 32 + 1, 8U); ++line) __builtin_prefetch(lists_[i].first + 32 * line);
+  };
+  for (size_t i = 0; i < kAhead; ++i) fetch_list(i);
+  std::ranges::fill(counters, 0);
+  const auto add = [counter = counters.data()](uint16_t position) {
+    counter[position] += counter[position] != WalkExtent::kMostCounted ? 1 : 0;
+  };
+  const uint16_t* copied = first_;
+  for (uint64_t four = 0; copied + 4 <= end_; copied += 4) {
+    std::memcpy(&four, copied, sizeof four);
+    add(four), add(four >> 16), add(four >> 32), add(four >> 48);
+  }
+  std::for_each<const uint16_t*>(copied, end_, add);
+  std::ranges::fill(counters.subspan(skipped.begin, skipped.size()), 0);
+  for (size_t i = 0; i < lists_.size(); ++i) {
+    const auto [first, length, stride] = lists_[i];
+    fetch_list(i + kAhead);
+    // Positions ascend, so the skipped range is left out by working inwards from both ends.
+    size_t low = 0;
+    for (const uint32_t bar = skipped.size() != 0 ? skipped.begin : UINT32_MAX; low < length && first[low * stride] < bar; ++low) add(first[low * stride]);
+    for (size_t high = length; high > low && first[(high - 1) * stride] >= skipped.end; --high) add(first[(high - 1) * stride]);
+  }
+}
+
 // Each lookup is two cache misses, one after the other. Taking a run of buckets through each step overlaps them.
-template <IndexKind Kind>
-void BlockIndex::count_matches_in(const Score* query, Range buckets, Range skipped, uint8_t* counters) const {
-  using Entry = std::conditional_t<Kind == IndexKind::kDense, uint16_t, SparseEntry>;
-  constexpr uint32_t kRun = 64;
-  const Layout layout(Kind, rows_);
-  const size_t first_entry = layout.directory_words / layout.entry_words;
-  std::array<std::span<const Entry>, kRun> cells;
-  for (uint32_t first = buckets.begin; first < buckets.end; first += kRun) {
-    const uint32_t last = std::min(buckets.end, first + kRun);
-    for (uint32_t bucket = first; bucket < last; ++bucket) {
-      __builtin_prefetch(lists_->locate(bucket) + (query[bucket] >> layout.shift) * sizeof(uint16_t));
+void BlockIndex::look_up(Postings& query) const {
+  constexpr int kRun = 64;
+  const Layout layout(kind_, rows_);
+  std::array<std::span<const uint16_t>, kRun> cells;
+  for (int first = 0; first < query.buckets_; first += kRun) {
+    const std::span scores(query.scores_ + first, std::min(kRun, query.buckets_ - first));
+    for (size_t i = 0; i < scores.size(); ++i) __builtin_prefetch(lists_->locate(first + i) + (scores[i] >> layout.shift) * sizeof(uint16_t));
+    for (size_t i = 0; i < scores.size(); ++i) {
+      const auto ends = lists_->read_array<uint16_t>(first + i, scores[i] >> layout.shift, 2);
+      const size_t length = scores[i] != 0 && ends[0] < ends[1] ? ends[1] - ends[0] : 0;
+      cells[i] = lists_->read_array<uint16_t>(first + i, layout.directory_words + layout.entry_words * ends[0], layout.entry_words * length);
+      for (const size_t quarter : {1, 2, 3}) __builtin_prefetch(cells[i].data() + cells[i].size() * quarter / 4);
     }
-    for (uint32_t bucket = first; bucket < last; ++bucket) {
-      auto& cell = cells[bucket - first] = {};
-      if (query[bucket] == 0) continue;
-      const auto ends = lists_->read_array<uint16_t>(bucket, query[bucket] >> layout.shift, 2);
-      if (ends[0] >= ends[1]) continue;
-      cell = lists_->read_array<Entry>(bucket, first_entry + ends[0], ends[1] - ends[0]);
-      __builtin_prefetch(&cell[guess_within(query[bucket], layout.shift, cell.size())]);
-    }
-    for (uint32_t bucket = first; bucket < last; ++bucket) {
-      auto list = cells[bucket - first];
-      if constexpr (Kind == IndexKind::kSparse) {
-        list = entries_with(list, query[bucket], guess_within(query[bucket], layout.shift, list.size()));
+    for (size_t i = 0; i < scores.size(); ++i) {
+      if (kind_ == IndexKind::kSparse) {
+        const std::span cell(reinterpret_cast<const SparseEntry*>(cells[i].data()), cells[i].size() / 2);
+        const auto list = std::ranges::equal_range(cell, scores[i], {}, &SparseEntry::score);
+        cells[i] = cells[i].subspan(2 * (list.begin() - cell.begin()), 2 * list.size());
       }
-      count_list(list, skipped, counters);
+      if (!cells[i].empty()) query.lists_.push_back({cells[i].data(), static_cast<uint32_t>(cells[i].size() / layout.entry_words), static_cast<uint32_t>(layout.entry_words)});
     }
   }
 }
 
-void BlockIndex::count_matches(const Score* query, Range buckets, Range skipped, uint8_t* counters) const {
-  if (kind_ == IndexKind::kDense) {
-    count_matches_in<IndexKind::kDense>(query, buckets, skipped, counters);
-  } else {
-    count_matches_in<IndexKind::kSparse>(query, buckets, skipped, counters);
+void BlockIndex::look_up(std::span<Postings> queries, int buckets, const std::stop_token& stop) const {
+  constexpr size_t kCopied = Postings::kRoomPerBucket, kAhead = 4;
+  if (queries.size() < rows_ / 64) {
+    for (Postings& query : queries) throw_if_stopped(stop), look_up(query);
+    return;
+  }
+  const Layout layout(kind_, rows_);
+  const size_t rows = rows_, expanded_words = round_up(kExpandedWords + rows + kCopied, 32);
+  std::vector<uint16_t> expanded(kind_ == IndexKind::kSparse ? kStrip * expanded_words : 0);
+  std::array<DirectLists, kStrip> strip{};
+  std::array<const uint16_t*, kStrip> stored{};
+  for (int first = 0; first < buckets; first += kStrip) {
+    throw_if_stopped(stop);
+    for (int i = 0; i < kStrip; ++i) {
+      const auto record = lists_->read_array<uint16_t>(first + i, 0, layout.words);
+      stored[i] = &record[layout.directory_words];
+      strip[i] = kind_ == IndexKind::kDense ? fetch(record, layout.directory_words)
+                                            : expand({reinterpret_cast<const SparseEntry*>(stored[i]), rows}, &expanded[i * expanded_words]);
+    }
+    // Scores, then directory entries, then lists are fetched some queries ahead of their use.
+    for (size_t at = 0; at < queries.size(); ++at) {
+      const auto ahead = [&](size_t steps) -> const Postings& { return queries[std::min(at + steps, queries.size() - 1)]; };
+      __builtin_prefetch(ahead(2 * kAhead).scores_ + first);
+      for (size_t line = 0; line < 6; ++line) __builtin_prefetch(ahead(kAhead).end_ + 32 * line, 1);
+      const Score *later = ahead(kAhead).scores_ + first, *soon = ahead(kAhead / 2).scores_ + first;
+      Postings& query = queries[at];
+      uint16_t* out = query.end_;
+      for (int i = 0, width = std::clamp(query.buckets_ - first, 0, kStrip); i < width; ++i) {
+        const auto [ends, stride, positions] = strip[i];
+        __builtin_prefetch(ends + later[i] * stride);
+        __builtin_prefetch(positions + ends[soon[i] * stride]);
+        const Score score = query.scores_[first + i];
+        const size_t begin = ends[score * stride], end = ends[score * stride + 1];
+        // Copying a fixed number of entries, and keeping only the list's own, spares a branch that cannot be predicted.
+        if (end - begin <= kCopied && begin + kCopied <= rows && score != 0) {
+          std::memcpy(out, positions + begin, kCopied * sizeof(uint16_t));
+          out += end - begin;
+        } else if (score != 0 && begin < end && end <= rows) {
+          query.lists_.push_back({stored[i] + begin * layout.entry_words, static_cast<uint32_t>(end - begin), static_cast<uint32_t>(layout.entry_words)});
+        }
+      }
+      query.end_ = out;
+    }
   }
 }
 

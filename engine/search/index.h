@@ -17,6 +17,33 @@ enum class IndexKind : uint8_t { kDense, kSparse };
 
 [[nodiscard]] IndexKind smaller_index(uint32_t rows);
 
+// One query's lists in a block's index, gathered but not yet counted.
+class Postings {
+ public:
+  // Only the first `buckets` of `scores` are looked up. `room` is room_for(buckets) entries, and is borrowed.
+  Postings(const Score* scores, int buckets, uint16_t* room) : scores_(scores), buckets_(buckets), first_(room), end_(room) {}
+  static constexpr size_t room_for(int buckets) { return (buckets + 1) * kRoomPerBucket; }
+
+  // Sets each position's counter to the number of lists that hold it, up to 255, or to 0 if it is skipped.
+  void count(Range skipped, std::span<uint8_t> counters) const;
+
+ private:
+  friend class BlockIndex;
+  static constexpr size_t kRoomPerBucket = 32;
+
+  struct List {
+    const uint16_t* first;
+    uint32_t length;
+    uint32_t stride;
+  };
+
+  const Score* scores_;
+  int buckets_;
+  uint16_t* first_;  // copies of short lists, end to end
+  uint16_t* end_;
+  std::vector<List> lists_;  // the rest, where they are stored
+};
+
 class BlockIndex {
  public:
   // `order` is one record and `lists` one a bucket, as IndexBuilder made them for a block of `rows` rows.
@@ -28,13 +55,12 @@ class BlockIndex {
   [[nodiscard]] std::span<const uint16_t> slots() const { return order_->read_array<uint16_t>(0, 0, rows_); }
   [[nodiscard]] std::vector<Range> families() const;
 
-  // Adds one to counters[position], up to 255, for each filled bucket of `query` that the row there shares. Only the
-  // buckets of `buckets` count, and positions in `skipped` are left alone.
-  void count_matches(const Score* query, Range buckets, Range skipped, uint8_t* counters) const;
+  // Gathers each query's list for each of its filled buckets. Few queries read only the pages they need. Many go
+  // through the whole index together, a strip of buckets at a time, so that the cache serves their reads.
+  void look_up(std::span<Postings> queries, int buckets, const std::stop_token& stop) const;
 
  private:
-  template <IndexKind Kind>
-  void count_matches_in(const Score* query, Range buckets, Range skipped, uint8_t* counters) const;
+  void look_up(Postings& query) const;
 
   uint32_t rows_;
   std::shared_ptr<const Records> order_;

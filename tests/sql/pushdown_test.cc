@@ -5,7 +5,6 @@
 namespace kindb::test {
 namespace {
 
-using testing::ElementsAre;
 using testing::HasSubstr;
 
 class Pushdown : public OnBackend {

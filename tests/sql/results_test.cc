@@ -8,7 +8,6 @@
 namespace kindb::test {
 namespace {
 
-using testing::ElementsAre;
 using testing::HasSubstr;
 
 class Results : public OnBackend {

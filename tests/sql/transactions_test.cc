@@ -7,7 +7,6 @@
 namespace kindb::test {
 namespace {
 
-using testing::ElementsAre;
 using testing::HasSubstr;
 using testing::IsEmpty;
 
