@@ -55,6 +55,7 @@ void nearest_neighbours(const Context& context);
 void threshold_pairs(const Context& context);
 void one_query(const Context& context);
 void sketching_on_one_core(const Context& context);
+void adding_many_genomes(const Context& context);
 void export_speed(const Context& context);
 void small_commits(const Context& context);
 

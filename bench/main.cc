@@ -25,8 +25,9 @@ std::string gpu_name() {
 
 int run(int argc, char** argv) {
   const std::vector<Benchmark> benchmarks{
-      {"1", all_pairs_on_gpu}, {"2", all_pairs_on_one_core}, {"3", nearest_neighbours}, {"4", threshold_pairs},
-      {"5", one_query},        {"6", sketching_on_one_core}, {"export", export_speed},  {"commits", small_commits}};
+      {"1", all_pairs_on_gpu},   {"2", all_pairs_on_one_core}, {"3", nearest_neighbours},  {"4", threshold_pairs},
+      {"5", one_query},          {"6", sketching_on_one_core}, {"7", adding_many_genomes}, {"export", export_speed},
+      {"commits", small_commits}};
   Context context{.scratch = "",
                   .kindb = std::filesystem::canonical("/proc/self/exe").replace_filename("kindb"),
                   .genomes = "examples/genomes",
@@ -35,7 +36,7 @@ int run(int argc, char** argv) {
                   .has_gpu = false};
   std::vector<std::string> rows;
   CLI::App app("kindb's benchmarks");
-  app.add_option("rows", rows, "The rows to run: 1 to 6, export, commits (default: all)");
+  app.add_option("rows", rows, "The rows to run: 1 to 7, export, commits (default: all)");
   app.add_option("--genomes", context.genomes, "Real sequence files, mutated to make the inputs");
   app.add_option("--size", context.rows, "Genomes in the usual workloads")->check(CLI::Range(10000, 1000000));
   app.add_flag("--large", context.large, "Also run the workloads of ten times that size (12 GB of disk each)");

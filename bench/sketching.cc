@@ -1,6 +1,7 @@
 // The benchmarks of sketching files.
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <fstream>
 #include <random>
 
@@ -46,6 +47,50 @@ std::vector<std::string> write_genomes(const Context& context, const std::string
     run_program({"gzip", "-6", "--keep", stem + ".fa"});
   });
   return stems;
+}
+
+// Many names are linked to a few distinct files, which spares the disk and keeps them in the page cache.
+void adding_many_genomes(const Context& context) {
+  constexpr size_t kBases = 4'000'000;
+  const size_t names = context.has_gpu ? context.rows / 5 : context.rows / 100;
+  const std::vector<std::string> stems = write_genomes(context, "distinct", context.has_gpu ? 200 : 32, kBases);
+  const auto speed = [](size_t genomes, double seconds) {
+    return static_cast<double>(genomes * kBases) / seconds / 1e9;
+  };
+  for (const std::string suffix : {".fa.gz", ".fa"}) {
+    const std::filesystem::path linked = context.scratch / fmt::format("linked{}-{}", suffix, names);
+    for (size_t name = std::filesystem::create_directories(linked) ? 0 : names; name < names; ++name) {
+      std::filesystem::create_hard_link(stems[name % stems.size()] + suffix,
+                                        linked / fmt::format("g{:06}{}", name, suffix));
+    }
+    const std::string path = context.scratch / "added.kindb";
+    const auto remove = [&] { std::filesystem::remove(path), std::filesystem::remove(path + "-store"); };
+    std::vector<double> times(3);
+    for (double& time : times) remove(), time = seconds_of([&] { run_program({context.kindb, "add", path, linked}); });
+    std::ranges::sort(times);
+    const Catalogue added(path);
+    added.set("device", "cpu");
+    const std::string distinct = (context.scratch / "distinct" / "*").string() + suffix;
+    require(added.db->value("SELECT count(*) FROM sketch_files(?) f JOIN genomes g ON g.id % ? = (substr(f.name, 7) + "
+                            "1) % ?2 AND g.sketch = f.sketch",
+                            distinct, stems.size())
+                    .integer() == static_cast<int64_t>(names),
+            "every stored sketch equals the CPU's");
+    std::string baseline = "Mash is not installed", ratio;
+    if (is_installed("mash")) {
+      std::vector<std::string> command{"mash", "sketch",
+                                       "-k",   "25",
+                                       "-s",   "2048",
+                                       "-p",   std::to_string(Settings::default_threads()),
+                                       "-o",   context.scratch / "mash"};
+      for (const std::string& stem : stems) command.push_back(stem + suffix);
+      const double theirs = speed(stems.size(), seconds_of([&] { run_program(command); }));
+      baseline = fmt::format("Mash {:.2f} Gbp/s", theirs);
+      ratio = fmt::format("{:.0f}x", speed(names, times[1]) / theirs);
+    }
+    report("7", fmt::format("`kindb add` of {} {} genomes", names, suffix == ".fa" ? "plain" : "gzip"),
+           fmt::format("{:.1f} Gbp/s ({:.2f} s)", speed(names, times[1]), times[1]), baseline, ratio);
+  }
 }
 
 void sketching_on_one_core(const Context& context) {

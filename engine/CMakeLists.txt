@@ -3,7 +3,8 @@ file(GLOB simd_sources CONFIGURE_DEPENDS simd/*.cc)
 add_library(kindb_engine STATIC ${sources} ${simd_sources})
 target_include_directories(kindb_engine PUBLIC ${PROJECT_SOURCE_DIR})
 target_include_directories(kindb_engine SYSTEM PRIVATE ${KINDB_BOOST_INCLUDE_DIR})
-target_link_libraries(kindb_engine PUBLIC Threads::Threads PRIVATE fmt::fmt PkgConfig::hwy PkgConfig::isal)
+target_link_libraries(kindb_engine PUBLIC Threads::Threads PRIVATE fmt::fmt PkgConfig::hwy PkgConfig::isal
+                                   PkgConfig::xxhash PkgConfig::zstd LibLZMA::LibLZMA BZip2::BZip2)
 
 # The loops need vectors of at least 128 bits and of a size known when compiling. GCC's fault that makes Highway shun its
 # portable 128-bit target concerns an operation they do not use.
@@ -17,6 +18,10 @@ if(KINDB_HAS_CUDA)
   file(GLOB cuda_sources CONFIGURE_DEPENDS cuda/*.cu)
   target_sources(kindb_engine PRIVATE ${cuda_sources})
   target_link_libraries(kindb_engine PRIVATE CUDA::cudart_static)
+  if(KINDB_NVCOMP_LIBRARY AND KINDB_NVCOMP_INCLUDE_DIR)
+    set_source_files_properties(cuda/inflate.cu PROPERTIES INCLUDE_DIRECTORIES ${KINDB_NVCOMP_INCLUDE_DIR}
+                                COMPILE_DEFINITIONS KINDB_NVCOMP_LIBRARY="${KINDB_NVCOMP_LIBRARY}")
+  endif()
 else()
   target_sources(kindb_engine PRIVATE cuda/no_cuda.cc)
 endif()

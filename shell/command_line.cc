@@ -15,6 +15,11 @@ void add_session_options(CLI::App& app, SessionOptions& options) {
   setting("threads", "--threads", "Default: every core this process may use");
   setting("memory", "--memory", "Working memory, such as 4G (default: half of what there is)");
   setting("gpu_memory", "--gpu-memory,--gpu_memory", "The same on the GPU (default: most of what is free)");
+  setting("decompression", "--decompression", "Who inflates gzip files beside a GPU: auto (both), cpu or gpu");
+  app.add_flag_callback(
+         "--direct-reads,--direct_reads", [&options] { options.settings["direct_reads"] = "1"; },
+         "Read sources past the page cache")
+      ->group("Settings");
   app.add_option("--mode", options.mode, "table, tsv, csv or json (default: table on a terminal, else tsv)")
       ->group("Settings");
 }
@@ -91,10 +96,10 @@ std::optional<CommandLine> parse_program_arguments(std::vector<std::string> word
   app.footer(usage)->allow_extras();
   app.set_version_flag("--version", "kindb " KINDB_VERSION);
   add_session_options(app, line.options);
-  // Settings may come before the verb; each takes a value.
+  // Settings may come before the verb; all but one take a value.
   size_t first = 0;
   while (first < words.size() && words[first].starts_with("--"))
-    first += words[first].find('=') == std::string::npos ? 2 : 1;
+    first += words[first].find('=') == std::string::npos && !words[first].starts_with("--direct") ? 2 : 1;
   if (const Verb* verb = first < words.size() ? find_verb(words[first]) : nullptr) {
     words.erase(words.begin() + static_cast<ptrdiff_t>(first));
     return parse_verb(*verb, std::move(words), /*with_catalogue=*/true);

@@ -1,6 +1,7 @@
 // kindb search | pairs | cluster | export
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <charconv>
 #include <filesystem>
 
@@ -32,14 +33,26 @@ std::string genomes(Session& session, const Given& given) {
 }
 
 void search(Session& session, const Given& given) {
-  std::string conditions = given.conditions({"rank-by", "among", "min-matches", "name-from"});
+  std::string conditions =
+      given.conditions({"rank-by", "among", "min-matches", "name-from", "per-record", "paired", "min-count"});
   if (given.has("min-ani")) conditions += " AND ani >= " + min_ani(given);
   if (given.has("top") || !given.has("min-ani"))
     conditions += fmt::format(" AND rank <= {}", sql::parse_integer<uint32_t>("--top", given.text("top", "10")));
+  // Containment falls with ANI too, so it is judged against what the hit's own containment allows.
+  std::vector<std::string> doubts;
+  const auto judge = [&](const sql::Statement& row) {
+    const double explained = row[5].real(), of_hit = row[6].real();
+    if (row[1].integer() != 1 || explained >= 0.6 * of_hit) return;
+    doubts.push_back(fmt::format(
+        "warning: {}, the best hit, explains only {:.0f}% of {}, which may be a mixed sample or have many errors",
+        row[2].text(), 100 * explained, row[0].text()));
+  };
   const size_t rows =
       session.print(fmt::format("SELECT query, rank, ref, {} FROM genome_search WHERE collection = {} AND source IN "
                                 "({}){} ORDER BY query_id, rank",
-                                kMeasures, genomes(session, given), given.quoted("sources"), conditions));
+                                kMeasures, genomes(session, given), given.quoted("sources"), conditions),
+                    judge);
+  std::ranges::for_each(doubts, tell);
   if (rows == 0) tell("no genome matches");
 }
 
@@ -61,7 +74,8 @@ void cluster(Session& session, const Given& given) {
 std::string format_of(const Given& given) {
   if (given.has("format")) return given.text("format");
   const std::map<std::string, std::string> by_suffix{{".phy", "phylip"}, {".phylip", "phylip"}, {".npy", "npy"},
-                                                     {".nwk", "newick"}, {".newick", "newick"}, {".tree", "newick"}};
+                                                     {".nwk", "newick"}, {".newick", "newick"}, {".tree", "newick"},
+                                                     {".a48", "a48"},    {".cuddl", "cuddl"}};
   const auto found = by_suffix.find(sql::lower_case(std::filesystem::path(given.text("output")).extension().string()));
   if (found == by_suffix.end())
     throw InputError(fmt::format("the name {} does not tell the format; give --format", given.text("output")));
@@ -84,14 +98,13 @@ std::vector<Verb> genome_verbs() {
       {.name = "search",
        .summary = "Find the stored genomes nearest to each query",
        .example = "kindb search refs.kindb isolate.fna --top 5",
-       .parameters = {{"sources", Parameter::kPositionals, "Files, directories, globs, - or @list.txt"},
-                      {"top", Parameter::kOption, "Hits for each query (default 10, or all with --min-ani)"},
-                      least_ani,
-                      {"rank-by", Parameter::kOption, "jaccard (default) or wkid"},
-                      {"among", Parameter::kOption, "A table or view of the names or ids to search"},
-                      {"name-from", Parameter::kOption, "Name each query by its file (default), folder or path"},
-                      matches,
-                      table},
+       .parameters = with_source_parameters(
+           {{"top", Parameter::kOption, "Hits for each query (default 10, or all with --min-ani)"},
+            least_ani,
+            {"rank-by", Parameter::kOption, "jaccard (default) or wkid"},
+            {"among", Parameter::kOption, "A table or view of the names or ids to search"},
+            matches,
+            table}),
        .run = search},
       {.name = "pairs",
        .summary = "List each related pair of stored genomes once",
@@ -109,11 +122,11 @@ std::vector<Verb> genome_verbs() {
                       table},
        .run = cluster},
       {.name = "export",
-       .summary = "Write a distance matrix, a tree or all pairs' counts",
+       .summary = "Write a distance matrix, a tree, all pairs' counts or the sketches",
        .example = "kindb export refs.kindb refs.nwk",
        .parameters = {{"output", Parameter::kPositional, "The file to write, or -"},
                       {"format", Parameter::kOption,
-                       "phylip, phylip-lower, npy, newick, counts or similarity (default: by suffix)"},
+                       "phylip, phylip-lower, npy, newick, counts, similarity, a48 or cuddl (default: by suffix)"},
                       {"min-matches", Parameter::kOption,
                        "For counts and similarity: keep pairs with this many equal buckets"},
                       table},

@@ -11,9 +11,27 @@
 namespace kindb::shell {
 namespace {
 
-using sql::Statement;
 using sql::Value;
 using Type = Value::Type;
+
+// A statement whose rows someone else looks at too.
+class Statement {
+ public:
+  Statement(sql::Statement& statement, const RowVisitor& observe) : statement_(statement), observe_(observe) {}
+
+  bool step() {
+    const bool more = statement_.step();
+    if (more && observe_) observe_(statement_);
+    return more;
+  }
+  [[nodiscard]] int column_count() const { return statement_.column_count(); }
+  [[nodiscard]] std::string_view column_name(int column) const { return statement_.column_name(column); }
+  Value operator[](int column) const { return statement_[column]; }
+
+ private:
+  sql::Statement& statement_;
+  const RowVisitor& observe_;
+};
 
 bool is_number(Value value) { return value.type() == Type::kInteger || value.type() == Type::kReal; }
 
@@ -182,7 +200,8 @@ std::string printable(std::string_view text) {
   return shown;
 }
 
-size_t render(Statement& statement, Mode mode, std::FILE* out) {
+size_t render(sql::Statement& prepared, Mode mode, std::FILE* out, const RowVisitor& observe) {
+  Statement statement(prepared, observe);
   if (statement.column_count() == 0) {
     while (statement.step()) {
     }

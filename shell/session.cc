@@ -9,6 +9,7 @@
 #include <csignal>
 #include <filesystem>
 
+#include "shell/progress.h"
 #include "sql/arguments.h"
 
 namespace kindb::shell {
@@ -40,7 +41,10 @@ std::shared_ptr<sql::Database> open_catalogue(const std::string& path, bool crea
 
 }  // namespace
 
-void tell(std::string_view message) { fmt::print(stderr, "kindb: {}\n", printable(message)); }
+void tell(std::string_view message) {
+  Progress::clear();
+  fmt::print(stderr, "kindb: {}\n", printable(message));
+}
 
 Session::Session(const std::string& path, bool create)
     : db_(open_catalogue(path, create)),
@@ -103,14 +107,14 @@ void Session::begin(std::string_view sql) const {
   if (show_sql_) fmt::print(stderr, "{};\n", sql);
 }
 
-size_t Session::print(std::string_view sql) {
+size_t Session::print(std::string_view sql, const RowVisitor& observe) {
   begin(sql);
   size_t rows = 0;
   while (!sql.empty()) {
     const auto started = std::chrono::steady_clock::now();
     sql::Statement statement(db_->raw(), sql, &sql);
     if (!statement) break;
-    rows += render(statement, mode_, out());
+    rows += render(statement, mode_, out(), observe);
     if (timer)
       fmt::print(stderr, "Run time: {:.3f} s\n",
                  std::chrono::duration<double>(std::chrono::steady_clock::now() - started).count());
@@ -120,7 +124,7 @@ size_t Session::print(std::string_view sql) {
   return rows;
 }
 
-void Session::query(std::string_view sql, const std::function<void(const sql::Statement&)>& visit) {
+void Session::query(std::string_view sql, const RowVisitor& visit) {
   begin(sql);
   for (sql::Statement statement = db_->prepare(sql); statement.step();) {
     if (visit) visit(statement);
@@ -132,6 +136,28 @@ sql::OwnedValue Session::value(std::string_view sql) {
   sql::OwnedValue value;
   query(sql, [&](const sql::Statement& row) { value = sql::OwnedValue(row[0]); });
   return value;
+}
+
+// A transaction that takes the write lock first waits its turn; one that reads first would fail instead.
+std::shared_ptr<void> Session::transaction() {
+  const bool nested = db_->in_transaction();
+  ending_ = nested ? "RELEASE kindb_verb" : "COMMIT";
+  query(nested ? "SAVEPOINT kindb_verb" : "BEGIN IMMEDIATE");
+  return {nullptr, [this, nested](void*) {
+            if (std::exchange(ending_, "").empty()) return;
+            sqlite3_exec(db_->raw(), nested ? "ROLLBACK TO kindb_verb; RELEASE kindb_verb" : "ROLLBACK", nullptr,
+                         nullptr, nullptr);
+          }};
+}
+
+void Session::commit() {
+  query(ending_);
+  ending_ = "";
+}
+
+void Session::report_skipped(std::string_view cause) {
+  registry_.connection->skip(cause);
+  print_warnings();
 }
 
 void Session::print_warnings() {

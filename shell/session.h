@@ -32,10 +32,18 @@ class Session {
   void send_output_to(const std::string& path);
 
   // Runs statements and prints their rows, then any warnings. Returns the number of rows.
-  size_t print(std::string_view sql);
+  size_t print(std::string_view sql, const RowVisitor& observe = nullptr);
   // Runs one statement, and hands its rows to `visit` instead.
-  void query(std::string_view sql, const std::function<void(const sql::Statement&)>& visit = nullptr);
+  void query(std::string_view sql, const RowVisitor& visit = nullptr);
   sql::OwnedValue value(std::string_view sql);
+
+  // Begins a transaction, or a savepoint within the user's, which is undone when the result is dropped before commit().
+  [[nodiscard]] std::shared_ptr<void> transaction();
+  void commit();
+
+  // The bad files that were left out on request since the last call.
+  [[nodiscard]] size_t take_files_skipped() { return std::exchange(registry_.connection->skipped, {}).size(); }
+  void report_skipped(std::string_view cause);
 
   [[nodiscard]] sql::Database db() const { return *db_; }
   [[nodiscard]] const sql::Registry& registry() const { return registry_; }
@@ -57,6 +65,7 @@ class Session {
   sql::Registry registry_;
   Mode mode_;
   bool show_sql_ = false;
+  std::string_view ending_;  // the statement that commits the open transaction()
   std::unique_ptr<std::FILE, Closer> file_;
 };
 

@@ -8,8 +8,7 @@ namespace {
 
 void check(Session& session, const Given& /*given*/) {
   const size_t problems = session.print("SELECT object, name, problem FROM kindb_check");
-  if (problems != 0)
-    throw InputError(fmt::format("the check found {} {}", problems, problems == 1 ? "problem" : "problems"));
+  if (problems != 0) throw InputError("the check found " + counted(problems, "problem"));
   tell("no damage found");
 }
 

@@ -32,6 +32,20 @@ std::string Given::conditions(std::initializer_list<std::string_view> names) con
   return all;
 }
 
+std::vector<Parameter> with_source_parameters(std::vector<Parameter> parameters) {
+  parameters.insert(parameters.begin(),
+                    {{"sources", Parameter::kPositionals, "files, directories, globs, - or @list.txt"},
+                     {"name-from", Parameter::kOption, "Name each genome by its file (default), folder or path"},
+                     {"per-record", Parameter::kFlag, "Each record is a genome, named by its title's first word"},
+                     {"paired", Parameter::kFlag, "Pool R1 and R2 files as one sample"},
+                     {"min-count", Parameter::kOption, "Drop rarer k-mers (default: 1, or for FASTQ by coverage)"}});
+  return parameters;
+}
+
+std::string counted(size_t count, std::string_view thing) {
+  return fmt::format("{} {}{}", count, thing, count == 1 ? "" : "s");
+}
+
 const std::vector<Verb>& all_verbs() {
   static const std::vector<Verb> verbs = [] {
     std::vector<Verb> all{add_verb()};

@@ -1,8 +1,6 @@
 // A verb does a common job by running SQL, as `kindb VERB FILE ...` or as `.VERB ...`.
 #pragma once
 
-#include <variant>
-
 #include "shell/session.h"
 
 namespace kindb::shell {
@@ -37,6 +35,12 @@ struct Verb {
   std::function<void(Session&, const Given&)> run;
   bool creates_catalogue = false;
 };
+
+// After the sources and the options for reading them.
+[[nodiscard]] std::vector<Parameter> with_source_parameters(std::vector<Parameter> parameters);
+
+// "1 file", "2 files".
+[[nodiscard]] std::string counted(size_t count, std::string_view thing);
 
 [[nodiscard]] const std::vector<Verb>& all_verbs();
 [[nodiscard]] const Verb* find_verb(std::string_view name);

@@ -2,6 +2,7 @@
 
 #include <chrono>
 #include <deque>
+#include <set>
 
 #include "engine/runtime/runtime.h"
 #include "sql/adapter/database.h"
@@ -41,6 +42,8 @@ class Connection {
   [[nodiscard]] std::shared_ptr<Catalogue> catalogue(const std::string& schema);
 
   void warn(std::string message);
+  // A warning that a bad file was left out, on request.
+  void skip(std::string_view cause) { skipped.emplace(cause), warn("skipped " + std::string(cause)); }
   // Those given since the last call.
   [[nodiscard]] std::deque<std::string> take_warnings() { return std::exchange(warnings_, {}); }
 
@@ -51,6 +54,7 @@ class Connection {
   void require_safe_to_overwrite(const std::string& path) const;
 
   std::optional<LastRun> last_run;
+  std::set<std::string> skipped;
 
  private:
   void check_interrupt();

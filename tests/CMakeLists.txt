@@ -12,6 +12,15 @@ target_precompile_headers(kindb_tests PRIVATE <gmock/gmock.h> <fmt/format.h> <fi
 add_dependencies(kindb_tests kindb kindb_extension kindb_crash_writer)
 gtest_discover_tests(kindb_tests WORKING_DIRECTORY ${PROJECT_SOURCE_DIR} DISCOVERY_MODE PRE_TEST NO_PRETTY_VALUES)
 
+# Only Clang has libFuzzer; elsewhere the target is compiled, so that it keeps up with the parsers.
+if(KINDB_SANITIZE MATCHES fuzzer)
+  add_executable(kindb_fuzz fuzz/parsers.cc)
+  target_link_options(kindb_fuzz PRIVATE -fsanitize=fuzzer)
+else()
+  add_library(kindb_fuzz OBJECT fuzz/parsers.cc)
+endif()
+target_link_libraries(kindb_fuzz PRIVATE kindb_engine)
+
 add_executable(kindb_crash_writer crash/writer.cc)
 target_link_libraries(kindb_crash_writer PRIVATE kindb_sql fmt::fmt)
 set_target_properties(kindb_crash_writer PROPERTIES ENABLE_EXPORTS ON)

@@ -23,10 +23,11 @@ class KmerWindow {
   KINDB_HD explicit KmerWindow(int k) : k_(k) {}
 
   // Returns whether the window now holds k bases.
-  KINDB_HD bool push(char letter) {
+  KINDB_HD bool push(char letter) { return push(letter, is_base(letter)); }
+  KINDB_HD bool push(char letter, bool letter_is_base) {
     forward_ = (forward_ << 2 | base_code(letter)) & ((uint64_t{1} << 2 * k_) - 1);
     reverse_ = reverse_ >> 2 | (base_code(letter) ^ 2) << 2 * (k_ - 1);
-    run_ = is_base(letter) ? run_ + (run_ < k_ ? 1 : 0) : 0;
+    run_ = letter_is_base ? run_ + (run_ < k_ ? 1 : 0) : 0;
     return run_ == k_;
   }
 

@@ -35,9 +35,9 @@ struct Destroyer {
 using Event = std::unique_ptr<CUevent_st, Destroyer<cudaEventDestroy>>;
 using Pinned = std::unique_ptr<std::byte[], Destroyer<cudaFreeHost>>;
 
-inline Event make_event() {
+inline Event make_event(unsigned flags = 0) {
   cudaEvent_t event = nullptr;
-  check(cudaEventCreateWithFlags(&event, cudaEventDisableTiming), "creating an event");
+  check(cudaEventCreateWithFlags(&event, cudaEventDisableTiming | flags), "creating an event");
   return Event(event);
 }
 
@@ -57,6 +57,10 @@ class Memory {
     cudaMemPool_t pool = nullptr;
     check(cudaMemPoolCreate(&pool, &properties), "creating a memory pool");
     pool_.reset(pool);
+    // Reusing memory that another stream has yet to free would make this one wait for it.
+    int allowed = 0;
+    check(cudaMemPoolSetAttribute(pool, cudaMemPoolReuseAllowInternalDependencies, &allowed),
+          "setting up the memory pool");
     uint64_t kept = budget;
     check(cudaMemPoolSetAttribute(pool, cudaMemPoolAttrReleaseThreshold, &kept), "sizing the memory pool");
   }
@@ -105,6 +109,12 @@ class Stream {
   operator cudaStream_t() const { return stream_; }
   [[nodiscard]] Memory& memory() const { return memory_; }
   void wait() const { check(cudaStreamSynchronize(stream_), "running its work"); }
+  // For long waits, which should leave the core to others.
+  void wait_asleep() const {
+    const Event done = make_event(cudaEventBlockingSync);
+    check(cudaEventRecord(done.get(), stream_), "recording an event");
+    check(cudaEventSynchronize(done.get()), "running its work");
+  }
 
  private:
   Memory& memory_;

@@ -1,5 +1,6 @@
 #include "engine/cuda/backend.cuh"
 #include "engine/cuda/gpu.h"
+#include "engine/cuda/inflate.cuh"
 #include "engine/cuda/sketcher.cuh"
 
 namespace kindb {
@@ -13,8 +14,15 @@ class CudaGpu final : public Gpu {
   [[nodiscard]] std::string name() const override { return name_; }
   [[nodiscard]] size_t peak_bytes() const override { return memory_.peak(); }
 
-  std::unique_ptr<Sketcher> make_sketcher(const SketchParams& params) override {
-    return cuda::make_sketcher(memory_, params);
+  [[nodiscard]] bool can_inflate() const override { return cuda::can_inflate(); }
+
+  // Sketching takes half of the memory, from the resident blocks if need be.
+  std::unique_ptr<GpuSketcher> make_sketcher(Runtime& runtime, const Recipe& recipe, int lanes,
+                                             const ReadOptions& options) override {
+    memory_.make_current();
+    const std::lock_guard turn(residence_.turn);
+    residence_.make_room(memory_.budget() / 2);
+    return cuda::make_sketcher(memory_, staging_, runtime, recipe, memory_.budget() / 2 / lanes, options);
   }
 
   std::unique_ptr<Backend> make_backend(Runtime& runtime, const SearchRequest& request) override {
@@ -32,6 +40,7 @@ class CudaGpu final : public Gpu {
   std::string name_;
   cuda::Memory memory_;
   cuda::Residence residence_;
+  cuda::Staging staging_;
 };
 
 }  // namespace

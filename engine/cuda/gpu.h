@@ -5,9 +5,22 @@
 #include <string>
 
 #include "engine/search/backend.h"
-#include "engine/sketch/sketcher.h"
+#include "engine/sketch/file_sketches.h"
 
 namespace kindb {
+
+// One lane of the GPU's sketching: it reads, transfers, inflates, parses and hashes a run of files. Lanes overlap.
+class GpuSketcher {
+ public:
+  static constexpr size_t kLargestFile = 64 << 20;  // larger ones are sliced among the cores
+
+  virtual ~GpuSketcher() = default;
+
+  // How many of the first samples make one run; at least 1.
+  [[nodiscard]] virtual size_t fitting(std::span<const Sample> samples) const = 0;
+  // Nothing for a sample that is not one FASTA file, plain or gzip, or is in any way doubtful.
+  virtual std::vector<std::optional<Sketch>> sketch(std::span<const Sample> samples) = 0;
+};
 
 // One device and the blocks resident on it. Thread-safe. Must outlive what it makes.
 class Gpu {
@@ -15,7 +28,10 @@ class Gpu {
   virtual ~Gpu() = default;
 
   [[nodiscard]] virtual std::string name() const = 0;
-  [[nodiscard]] virtual std::unique_ptr<Sketcher> make_sketcher(const SketchParams& params) = 0;
+  [[nodiscard]] virtual bool can_inflate() const = 0;
+  // One of `lanes` that share the memory.
+  [[nodiscard]] virtual std::unique_ptr<GpuSketcher> make_sketcher(Runtime& runtime, const Recipe& recipe, int lanes,
+                                                                   const ReadOptions& options) = 0;
   [[nodiscard]] virtual std::unique_ptr<Backend> make_backend(Runtime& runtime, const SearchRequest& request) = 0;
   // Whether most of these rows are on the device already.
   [[nodiscard]] virtual bool holds(const RowSet& rows) = 0;

@@ -1,61 +1,188 @@
+#include <algorithm>
+
+#include "engine/cuda/inflate.cuh"
 #include "engine/cuda/sketcher.cuh"
+#include "engine/io/gzip.h"
+#include "engine/io/sources.h"
 
 namespace kindb::cuda {
 namespace {
 
-using Hash = unsigned long long;
-constexpr int kWindowsPerThread = 128;
+// One warp inflates a whole file, at about 20 MB/s, and its batch waits for it.
+constexpr size_t kLargestInflated = 16 << 20;
 
-// Each thread rolls a window along its own stretch. Few hashes beat their bucket's smallest, which stays in cache, so
-// reading it first spares nearly every atomic; a stale value only costs one.
-__global__ void add_kmers(const char* letters, size_t length, SketchParams params, Hash* smallest) {
-  const size_t first = (size_t{blockIdx.x} * blockDim.x + threadIdx.x) * kWindowsPerThread;
-  KmerWindow window(params.k);
-  for (size_t at = first; at < min(length, first + kWindowsPerThread + params.k - 1); ++at) {
-    if (!window.push(letters[at])) continue;
-    const uint64_t hash = hash_kmer(window.canonical(), params);
-    Hash* bucket = smallest + bucket_of(hash, params);
-    const Hash ordered = ordered_hash(hash, params);
-    if (ordered < *bucket) atomicMin(bucket, ordered);
-  }
-}
+// What a look at a file's two ends tells.
+struct Plan {
+  size_t text_bytes = 0;  // 0 leaves the file to the cores
+  bool gzip = false;
+  bool inflate_on_gpu = false;
+  size_t text_at = 0;
+  size_t packed_at = 0;
+};
 
-class GpuSketcher final : public Sketcher {
+size_t aligned(size_t bytes) { return round_up(bytes, Text::kAlignment); }
+
+class LaneSketcher final : public GpuSketcher {
  public:
-  GpuSketcher(Memory& memory, const SketchParams& params)
-      : params_(params), stream_(memory), smallest_(stream_, params.buckets) {
-    smallest_.fill_bytes(0xFF);
+  LaneSketcher(Memory& memory, Staging& staging, Runtime& runtime, const Recipe& recipe, size_t budget,
+               ReadOptions options)
+      : staging_(staging),
+        runtime_(runtime),
+        params_(recipe.params),
+        budget_(std::min<size_t>(budget, size_t{4} << 30)),
+        options_(std::move(options)),
+        inflates_(runtime.settings().decompression != Decompression::kCpu && can_inflate()),
+        stream_(memory),
+        blacklist_(stream_, recipe.blacklist ? recipe.blacklist->hashes() : std::span<const uint64_t>()) {}
+
+  [[nodiscard]] size_t fitting(std::span<const Sample> samples) const override {
+    // Plain text needs no long runs, and short ones cross the bus while others are hashed.
+    constexpr size_t kPlainWeight = 8, kPackedWeight = 5;
+    size_t count = 0;
+    for (size_t bytes = 0; count < samples.size(); ++count) {
+      bytes += samples[count].bytes * (samples[count].paths[0].ends_with(".gz") ? kPackedWeight : kPlainWeight) +
+               bytes_per_file();
+      if (bytes > budget_) break;
+    }
+    return std::max<size_t>(count, 1);
   }
 
-  [[nodiscard]] size_t piece_size() const override { return 1 << 20; }
+  std::vector<std::optional<Sketch>> sketch(std::span<const Sample> samples) override {
+    std::vector<Plan> plans(samples.size());
+    runtime_.parallel_for(samples.size(), [&](size_t i, int) { plans[i] = plan_for(samples[i]); });
+    std::vector<size_t> chosen;
+    size_t bytes = 0;
+    for (size_t i = 0; i < plans.size(); ++i) {
+      Plan& plan = plans[i];
+      plan.text_at = bytes;
+      plan.packed_at = bytes + aligned(plan.text_bytes);
+      const size_t end = plan.packed_at + (plan.inflate_on_gpu ? aligned(samples[i].bytes) : 0);
+      if (plan.text_bytes == 0 || end + (chosen.size() + 1) * bytes_per_file() > budget_) continue;
+      bytes = end;
+      chosen.push_back(i);
+    }
+    std::vector<std::optional<Sketch>> sketches(samples.size());
+    if (chosen.empty()) return sketches;
 
-  void add(std::string_view letters) override {
-    if (letters.empty()) return;
-    const Array<char> text(stream_, letters);
-    add_kmers<<<divide_up(letters.size(), 128 * kWindowsPerThread), 128, 0, stream_>>>(text.data(), text.size(),
-                                                                                       params_, smallest_.data());
-    check_launch("sketching");
-  }
-
-  std::vector<Score> take() override {
-    std::vector<Hash> smallest(params_.buckets);
-    smallest_.download(smallest);
-    smallest_.fill_bytes(0xFF);
-    std::vector<Score> scores;
-    for (const Hash hash : smallest) scores.push_back(score_of_smallest(hash, params_));
-    return scores;
+    // Whole steps let the pool reuse one batch's memory for the next.
+    const Array<char> memory(
+        stream_, std::max(bytes, std::min(round_up(bytes, 256 << 20), budget_ - chosen.size() * bytes_per_file())));
+    std::vector<FileTally> tallies(chosen.size());
+    runtime_.parallel_for(chosen.size(), [&](size_t i, int) {
+      tallies[i].doubtful = !upload(samples[chosen[i]], plans[chosen[i]], memory.data());
+    });
+    std::vector<Text> texts;
+    std::vector<Packed> packed;
+    for (const size_t i : chosen) {
+      const Text text{memory.data() + plans[i].text_at, static_cast<uint32_t>(plans[i].text_bytes)};
+      if (plans[i].inflate_on_gpu && !tallies[texts.size()].doubtful) {
+        packed.push_back(
+            {memory.data() + plans[i].packed_at, samples[i].bytes, text, static_cast<uint32_t>(texts.size())});
+      }
+      texts.push_back(text);
+    }
+    const Array<FileTally> tallied(stream_, tallies);
+    const Array<Text> all_texts(stream_, texts);
+    if (!packed.empty()) inflate(stream_, packed, tallied.data());
+    const Array<Score> scored = sketch_texts(stream_, all_texts, std::ranges::max(texts, {}, &Text::length).length,
+                                             params_, blacklist_, tallied.data());
+    stream_.wait_asleep();
+    std::vector<Score> scores(scored.size());
+    scored.download(scores);
+    tallied.download(tallies);
+    for (size_t i = 0; i < chosen.size(); ++i) {
+      if (tallies[i].doubtful) continue;
+      Sketch& sketch = sketches[chosen[i]].emplace(params_);
+      sketch.stats = {tallies[i].bases, tallies[i].contigs, tallies[i].acgt, tallies[i].gc};
+      std::copy_n(&scores[i * params_.buckets], params_.buckets, sketch.scores.begin());
+    }
+    return sketches;
   }
 
  private:
+  [[nodiscard]] size_t bytes_per_file() const { return params_.buckets * (sizeof(uint64_t) + sizeof(Score)) + 1024; }
+
+  [[nodiscard]] Plan plan_for(const Sample& sample) const {
+    if (sample.paths.size() != 1 || sample.bytes < 18 || sample.bytes > kLargestFile) return {};
+    try {
+      const auto head = PrefixedStream::peek(open_raw(sample.paths[0]));
+      if (head->head().starts_with('>')) return {.text_bytes = sample.bytes};
+      if (!head->head().starts_with(kGzipMagic) || is_bgzf(head->head()) || is_reads_file(sample.paths[0])) return {};
+      uint32_t length = 0;
+      open_raw(sample.paths[0], {}, sample.bytes - sizeof length)
+          ->read({reinterpret_cast<char*>(&length), sizeof length});
+      // A truncated file's last bytes are any number at all.
+      if (length > kLargestFile || (length > 1000 && length / 10 > sample.bytes) || length < sample.bytes / 2)
+        return {};
+      return {.text_bytes = length, .gzip = true, .inflate_on_gpu = inflates_ && length <= kLargestInflated};
+    } catch (const InputError&) {
+      return {};
+    }
+  }
+
+  // False if the file is not as planned.
+  bool upload(const Sample& sample, const Plan& plan, char* memory) {
+    const Settings& settings = runtime_.settings();
+    stream_.memory().make_current();
+    try {
+      auto bytes = open_raw(sample.paths[0], options_);
+      if (plan.gzip && !plan.inflate_on_gpu) bytes = inflate_gzip(std::move(bytes), sample.paths[0]);
+      const size_t length = plan.inflate_on_gpu ? sample.bytes : plan.text_bytes;
+      const size_t buffers = std::clamp<size_t>(settings.memory / 4 / Staging::kBytes, 2, 2 * settings.threads);
+      char more = 0;
+      return staging_.upload(*bytes, memory + (plan.inflate_on_gpu ? plan.packed_at : plan.text_at), length, stream_,
+                             buffers) == length &&
+             bytes->read({&more, 1}) == 0;
+    } catch (const InputError&) {
+      return false;
+    }
+  }
+
+  Staging& staging_;
+  Runtime& runtime_;
   SketchParams params_;
+  size_t budget_;
+  ReadOptions options_;
+  bool inflates_;
   Stream stream_;
-  Array<Hash> smallest_;
+  Array<uint64_t> blacklist_;
 };
 
 }  // namespace
 
-std::unique_ptr<Sketcher> make_sketcher(Memory& memory, const SketchParams& params) {
-  return std::make_unique<GpuSketcher>(memory, params);
+std::unique_ptr<Staging::Buffer> Staging::take(size_t most_buffers) {
+  std::unique_lock lock(mutex_);
+  if (buffers_ < most_buffers && (idle_.empty() || cudaEventQuery(idle_.front()->uploaded.get()) != cudaSuccess)) {
+    auto buffer = std::make_unique<Buffer>();
+    ++buffers_;
+    return buffer;
+  }
+  returned_.wait(lock, [&] { return !idle_.empty(); });
+  auto buffer = std::move(idle_.front());
+  idle_.pop_front();
+  return buffer;
+}
+
+size_t Staging::upload(ByteStream& from, char* to, size_t length, const Stream& stream, size_t most_buffers) {
+  const auto give_back = [this](Buffer* buffer) {
+    const std::lock_guard lock(mutex_);
+    idle_.emplace_back(buffer);
+    returned_.notify_one();
+  };
+  size_t done = 0;
+  for (size_t count = kBytes; done < length && count != 0; done += count) {
+    const std::unique_ptr<Buffer, decltype(give_back)> buffer(take(most_buffers).release(), give_back);
+    check(cudaEventSynchronize(buffer->uploaded.get()), "uploading");
+    count = from.read({reinterpret_cast<char*>(buffer->memory.get()), std::min(kBytes, length - done)});
+    check(cudaMemcpyAsync(to + done, buffer->memory.get(), count, cudaMemcpyHostToDevice, stream), "uploading");
+    check(cudaEventRecord(buffer->uploaded.get(), stream), "uploading");
+  }
+  return done;
+}
+
+std::unique_ptr<GpuSketcher> make_sketcher(Memory& memory, Staging& staging, Runtime& runtime, const Recipe& recipe,
+                                           size_t budget, const ReadOptions& options) {
+  return std::make_unique<LaneSketcher>(memory, staging, runtime, recipe, budget, options);
 }
 
 }  // namespace kindb::cuda

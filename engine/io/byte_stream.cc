@@ -3,85 +3,130 @@
 #include <fcntl.h>
 #include <fmt/core.h>
 #include <poll.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include <algorithm>
-#include <array>
+#include <cstring>
 #include <system_error>
+#include <utility>
 
 #include "engine/core/error.h"
-#include "engine/io/gzip.h"
 
 namespace kindb {
 namespace {
 
-using namespace std::string_view_literals;
-
 class File final : public ByteStream {
  public:
   // O_NONBLOCK keeps a named pipe with no writer yet from blocking past a stop request.
-  File(std::string path, std::stop_token stop)
+  File(std::string path, ReadOptions options)
       : path_(std::move(path)),
-        stop_(std::move(stop)),
+        options_(std::move(options)),
         descriptor_(path_ == "-" ? fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0)
                                  : open(path_.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK)) {
     if (descriptor_ < 0) fail();
+    struct stat status{};
+    regular_ = fstat(descriptor_, &status) == 0 && S_ISREG(status.st_mode) && path_ != "-";
   }
   File(const File&) = delete;
   File& operator=(const File&) = delete;
   ~File() override { close(descriptor_); }
 
-  // The first bytes, which read() still returns. Pipes cannot seek back.
-  std::string_view peek() {
-    head_.resize(8);
-    head_.resize(read_descriptor(head_));
-    return head_;
+  [[nodiscard]] bool regular() const { return regular_; }
+
+  void seek(uint64_t offset) const {
+    if (offset != 0 && lseek(descriptor_, static_cast<off_t>(offset), SEEK_SET) < 0) fail();
+  }
+
+  void bypass_cache() {
+    if (fcntl(descriptor_, F_SETFL, O_DIRECT) != 0) {
+      throw InputError(fmt::format("{}: its file system cannot bypass the page cache; turn direct_reads off", path_));
+    }
+    direct_ = true;
   }
 
   size_t read(std::span<char> out) override {
-    const size_t peeked = head_.copy(out.data(), out.size());
-    head_.erase(0, peeked);
-    return peeked + read_descriptor(out.subspan(peeked));
-  }
-
- private:
-  size_t read_descriptor(std::span<char> out) {
     size_t filled = 0;
     while (filled < out.size() && !ended_) {
-      throw_if_stopped(stop_);
-      if (pollfd ready{descriptor_, POLLIN, 0}; poll(&ready, 1, /*timeout=*/20) <= 0) continue;
+      throw_if_stopped(options_.stop);
+      if (pollfd ready{descriptor_, POLLIN, 0}; !regular_ && poll(&ready, 1, /*timeout=*/20) <= 0) continue;
       const ssize_t count = ::read(descriptor_, out.data() + filled, out.size() - filled);
       if (count < 0 && errno != EINTR && errno != EAGAIN) fail();
-      ended_ = count == 0;
       filled += std::max<ssize_t>(count, 0);
+      ended_ = count == 0 || (direct_ && filled % 512 != 0);  // an unaligned read, even at the end, is an error
     }
+    if (options_.counter != nullptr) options_.counter->fetch_add(filled, std::memory_order_relaxed);
     return filled;
   }
 
+ private:
   [[noreturn]] void fail() const {
     throw InputError(fmt::format("{}: {}", path_, std::generic_category().message(errno)));
   }
 
   std::string path_;
-  std::stop_token stop_;
+  ReadOptions options_;
   int descriptor_;
-  std::string head_;
+  bool regular_ = false;
+  bool direct_ = false;
   bool ended_ = false;
+};
+
+// Direct reads must be aligned in the file, in memory and in length, and get no read-ahead, so they must be long.
+class DirectFile final : public ByteStream {
+ public:
+  DirectFile(std::unique_ptr<File> file, uint64_t offset) : file_(std::move(file)), skipped_(offset % kAlignment) {
+    file_->seek(offset - skipped_);
+    file_->bypass_cache();
+  }
+
+  size_t read(std::span<char> out) override {
+    size_t filled = 0;
+    while (filled < out.size()) {
+      if (unread_.empty()) {
+        unread_ = {buffer_->bytes, file_->read(buffer_->bytes)};
+        unread_.remove_prefix(std::min(unread_.size(), std::exchange(skipped_, 0)));
+        if (unread_.empty()) break;
+      }
+      const size_t count = unread_.copy(out.data() + filled, out.size() - filled);
+      unread_.remove_prefix(count);
+      filled += count;
+    }
+    return filled;
+  }
+
+ private:
+  static constexpr size_t kAlignment = 4096;
+  struct alignas(kAlignment) Buffer {
+    char bytes[1 << 20];
+  };
+
+  std::unique_ptr<File> file_;
+  size_t skipped_;
+  std::unique_ptr<Buffer> buffer_ = std::make_unique_for_overwrite<Buffer>();
+  std::string_view unread_;
 };
 
 }  // namespace
 
-std::unique_ptr<ByteStream> open_bytes(const std::string& path, std::stop_token stop) {
-  auto file = std::make_unique<File>(path, std::move(stop));
-  const std::string_view head = file->peek();
-  if (head.starts_with(kGzipMagic)) return inflate_gzip(std::move(file), path);
-  constexpr std::array kOtherFormats{std::pair{"\x28\xb5\x2f\xfd"sv, "zstd"}, std::pair{"\xfd\x37zXZ"sv, "xz"},
-                                     std::pair{"BZh"sv, "bzip2"}, std::pair{"PK\x03\x04"sv, "zip"}};
-  for (const auto& [magic, format] : kOtherFormats) {
-    if (head.starts_with(magic)) {
-      throw InputError(fmt::format("{}: compressed with {}; kindb reads plain and gzip files", path, format));
-    }
-  }
+std::unique_ptr<PrefixedStream> PrefixedStream::peek(std::unique_ptr<ByteStream> stream) {
+  auto peeked = std::make_unique<PrefixedStream>("", std::move(stream));
+  peeked->peeked_.resize(18);  // a BGZF header
+  peeked->peeked_.resize(peeked->rest_->read(peeked->peeked_));
+  peeked->prefix_ = peeked->peeked_;
+  return peeked;
+}
+
+size_t PrefixedStream::read(std::span<char> out) {
+  const size_t count = prefix_.copy(out.data(), out.size());
+  prefix_.remove_prefix(count);
+  return count + (rest_ && count < out.size() ? rest_->read(out.subspan(count)) : 0);
+}
+
+std::unique_ptr<ByteStream> open_raw(const std::string& path, const ReadOptions& options, uint64_t offset) {
+  auto file = std::make_unique<File>(path, options);
+  if (options.direct && file->regular()) return std::make_unique<DirectFile>(std::move(file), offset);
+  file->seek(offset);
   return file;
 }
 

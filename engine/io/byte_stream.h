@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <memory>
 #include <span>
 #include <stop_token>
@@ -16,8 +17,39 @@ class ByteStream {
   virtual size_t read(std::span<char> out) = 0;
 };
 
-// Opens a file, a pipe or "-" (standard input), and inflates it if its content is gzip. Reading throws Cancelled once
-// `stop` is requested, even while a pipe is silent.
-[[nodiscard]] std::unique_ptr<ByteStream> open_bytes(const std::string& path, std::stop_token stop = {});
+// Some bytes in memory, which are borrowed, then those of `rest`, if any.
+class PrefixedStream final : public ByteStream {
+ public:
+  explicit PrefixedStream(std::string_view prefix, std::unique_ptr<ByteStream> rest = nullptr)
+      : prefix_(prefix), rest_(std::move(rest)) {}
+
+  // Reads a stream's first bytes, to be looked at and still be read. Pipes cannot seek back.
+  static std::unique_ptr<PrefixedStream> peek(std::unique_ptr<ByteStream> stream);
+  [[nodiscard]] std::string_view head() const { return prefix_; }
+
+  size_t read(std::span<char> out) override;
+
+ private:
+  std::string peeked_;
+  std::string_view prefix_;
+  std::unique_ptr<ByteStream> rest_;
+};
+
+struct ReadOptions {
+  std::stop_token stop;                      // reading then throws Cancelled, even while a pipe is silent
+  bool direct = false;                       // bypass the page cache
+  std::atomic<uint64_t>* counter = nullptr;  // of the bytes read from files
+};
+
+// Opens a file from `offset`, a pipe, or "-" for standard input.
+[[nodiscard]] std::unique_ptr<ByteStream> open_raw(const std::string& path, const ReadOptions& options = {},
+                                                   uint64_t offset = 0);
+
+// Undoes gzip, BGZF, zstd, xz or bzip2, whichever the content is. `path` is for messages.
+[[nodiscard]] std::unique_ptr<ByteStream> decompress(std::unique_ptr<ByteStream> raw, const std::string& path);
+
+[[nodiscard]] inline std::unique_ptr<ByteStream> open_bytes(const std::string& path, const ReadOptions& options = {}) {
+  return decompress(open_raw(path, options), path);
+}
 
 }  // namespace kindb

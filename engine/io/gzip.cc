@@ -13,8 +13,6 @@ namespace {
 
 class GzipStream final : public ByteStream {
  public:
-  // The buffers are large and are written before they are read.
-  // NOLINTNEXTLINE(cppcoreguidelines-pro-type-member-init)
   GzipStream(std::unique_ptr<ByteStream> compressed, std::string path)
       : compressed_(std::move(compressed)), path_(std::move(path)) {
     isal_inflate_init(&state_);
@@ -52,8 +50,7 @@ class GzipStream final : public ByteStream {
       return false;
     }
     if (!header.starts_with(kGzipMagic)) fail("unexpected bytes after the gzip data: the file is damaged");
-    constexpr char kHasExtraField = 4;
-    bgzf_ = header.size() >= 14 && (header[3] & kHasExtraField) != 0 && header.substr(12, 2) == "BC";
+    bgzf_ = is_bgzf(header);
     isal_inflate_reset(&state_);
     state_.crc_flag = ISAL_GZIP;
     return in_member_ = true;

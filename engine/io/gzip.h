@@ -8,6 +8,12 @@ namespace kindb {
 
 constexpr std::string_view kGzipMagic = "\x1f\x8b";
 
+[[nodiscard]] constexpr bool is_bgzf(std::string_view header) {
+  constexpr char kHasExtraField = 4;
+  return header.size() >= 18 && header.starts_with(kGzipMagic) && (header[3] & kHasExtraField) != 0 &&
+         header.substr(12, 2) == "BC";
+}
+
 // Inflates every member of a gzip or BGZF stream, checking each one's CRC and length. `path` is for messages.
 [[nodiscard]] std::unique_ptr<ByteStream> inflate_gzip(std::unique_ptr<ByteStream> compressed, std::string path);
 

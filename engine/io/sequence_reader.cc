@@ -12,7 +12,6 @@ namespace kindb {
 namespace {
 
 constexpr size_t kBufferBytes = 128 << 10;
-constexpr size_t kMaxTitleBytes = 1 << 20;
 constexpr std::string_view kBlanks = " \t";
 
 bool is_line_end(int byte) { return byte == '\n' || byte == '\r'; }
@@ -77,22 +76,30 @@ void SequenceReader::read_title(std::string& title) {
   title.clear();
   consume_line([&](std::string_view piece) {
     title += piece;
-    if (title.size() > kMaxTitleBytes) fail("title line is longer than 1 MiB", line_);
+    if (title.size() > kLongestTitle) fail("title line is longer than 1 MiB", line_);
   });
   title.erase(title.find_last_not_of(kBlanks) + 1);
 }
 
-bool SequenceReader::next_record() {
-  int byte = peek();
-  for (;; byte = peek()) {
+// A comment is held to a title's length, so that a longer line is known to be sequence.
+void SequenceReader::skip_comment() { read_title(repeated_title_); }
+
+int SequenceReader::skip_to_record() {
+  for (int byte = peek();; byte = peek()) {
     if (is_blank(byte)) {
       ++at_;
-    } else if (is_line_end(byte) || (byte == ';' && format_ != Format::kFastq)) {
-      consume_line([](std::string_view) {});
+    } else if (is_line_end(byte)) {
+      skip_line_end();
+    } else if (byte == ';' && format_ != Format::kFastq) {
+      skip_comment();
     } else if (!skip_byte_order_mark()) {
-      break;
+      return byte;
     }
   }
+}
+
+bool SequenceReader::next_record() {
+  const int byte = skip_to_record();
   if (byte == kEnd) return false;
   if (format_ == Format::kUnknown) {
     if (byte != '>' && byte != '@') fail_at_start(byte);
@@ -137,8 +144,10 @@ bool SequenceReader::take_unusual(int byte) {
   }
   if (byte == '-' || byte == '.' || byte == '*' || byte == '?') return true;
   const bool fasta = format_ == Format::kFasta;
-  if (is_line_end(byte) || (at_line_start_ && fasta && byte == ';')) {
-    consume_line([](std::string_view) {});
+  if (is_line_end(byte)) {
+    skip_line_end();
+  } else if (at_line_start_ && fasta && byte == ';') {
+    skip_comment();
   } else if (is_blank(byte)) {
     ++at_;
   } else if (at_line_start_ && byte == (fasta ? '>' : '+')) {
@@ -153,6 +162,7 @@ bool SequenceReader::take_unusual(int byte) {
 
 void SequenceReader::end_record() {
   in_record_ = false;
+  saw_protein_letters_ = saw_protein_letters_ || protein_letters_ != 0;
   if (protein_letters_ >= 3 && protein_letters_ * 10 > letters_) {
     fail("this record is protein; genomes are sketched from DNA or RNA", title_line_);
   }

@@ -7,6 +7,12 @@
 
 namespace kindb {
 
+// The first character that is not blank or a byte-order mark, which tells a text's format; 0 if there is none.
+[[nodiscard]] inline char first_mark(std::string_view text) {
+  const size_t first = text.find_first_not_of(" \t\r\n\xEF\xBB\xBF");
+  return first != std::string_view::npos ? text[first] : '\0';
+}
+
 // Streams the DNA records of a FASTA or FASTQ file in constant memory, however long its lines are. Line-end style,
 // byte-order marks, blank lines and spaces change nothing. Anything malformed, and protein, throws an InputError with
 // the file, the line and the cause.
@@ -14,8 +20,12 @@ class SequenceReader {
  public:
   // read() may write this far past the span it is given.
   static constexpr size_t kSlack = 64;
+  static constexpr size_t kLongestTitle = 1 << 20;
 
   SequenceReader(std::unique_ptr<ByteStream> bytes, std::string path);
+
+  // Only before the first record.
+  [[nodiscard]] bool is_fastq() { return skip_to_record() == '@'; }
 
   // Moves to the next record, once read() has finished the current one. False at the end of the file.
   bool next_record();
@@ -25,12 +35,17 @@ class SequenceReader {
   // Copies the record's next letters as they are written. Returns less than out.size() only at the record's end.
   size_t read(std::span<char> out);
 
+  [[nodiscard]] bool saw_protein_letters() const { return saw_protein_letters_; }
+  [[noreturn]] void fail_record(std::string_view cause) const { fail(cause, title_line_); }
+
  private:
   enum class Format : uint8_t { kUnknown, kFasta, kFastq };
   static constexpr int kEnd = -1;
 
   int peek() { return at_ != end_ || refill() ? static_cast<unsigned char>(*at_) : kEnd; }
   bool refill();
+  int skip_to_record();
+  void skip_comment();
   void skip_line_end();
   bool skip_byte_order_mark();
   template <class Consume>
@@ -58,6 +73,7 @@ class SequenceReader {
   uint64_t title_line_ = 0;
   uint64_t letters_ = 0;
   uint64_t protein_letters_ = 0;
+  bool saw_protein_letters_ = false;
 };
 
 }  // namespace kindb

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 #include <glob.h>
 #include <strings.h>
+#include <sys/stat.h>
 
 #include <algorithm>
 #include <array>
@@ -11,7 +12,7 @@
 #include <span>
 #include <unordered_set>
 
-#include "engine/io/byte_stream.h"
+#include "engine/io/line_reader.h"
 
 namespace kindb {
 namespace {
@@ -22,7 +23,6 @@ using namespace std::string_view_literals;
 constexpr std::array kSequenceSuffixes{".fa"sv,  ".fna"sv, ".fasta"sv, ".fas"sv,
                                        ".ffn"sv, ".frn"sv, ".fq"sv,    ".fastq"sv};
 constexpr std::array kCompressionSuffixes{".gz"sv, ".bgz"sv, ".zst"sv, ".xz"sv, ".bz2"sv};
-constexpr size_t kMaxListBytes = size_t{1} << 30;
 
 bool strip_suffix(std::string& name, std::span<const std::string_view> suffixes) {
   const auto match = std::ranges::find_if(suffixes, [&](std::string_view suffix) {
@@ -33,14 +33,9 @@ bool strip_suffix(std::string& name, std::span<const std::string_view> suffixes)
   return match != suffixes.end();
 }
 
-bool is_sequence_file(std::string name) {
-  strip_suffix(name, kCompressionSuffixes);
-  return strip_suffix(name, kSequenceSuffixes) && !name.starts_with("._");  // macOS keeps attributes in "._name"
-}
-
-std::string_view trim(std::string_view text, std::string_view unwanted) {
-  text.remove_prefix(std::min(text.size(), text.find_first_not_of(unwanted)));
-  return text.substr(0, text.find_last_not_of(unwanted) + 1);
+// Most paths need no tidying, which is slow for a hundred thousand of them.
+bool is_tidy(const std::string& path) {
+  return path.starts_with('/') && path.find("/.") == std::string::npos && path.find("//") == std::string::npos;
 }
 
 class Lister {
@@ -48,8 +43,8 @@ class Lister {
   explicit Lister(const Poll& poll) : poll_(poll) {}
 
   void add_pattern(const std::string& pattern) {
-    if (std::error_code ignored; pattern == "-" || fs::exists(fs::symlink_status(pattern, ignored))) {
-      return add_path(pattern);
+    if (struct stat status{}; pattern == "-" || lstat(pattern.c_str(), &status) == 0) {
+      return pattern == "-" || S_ISREG(status.st_mode) ? add_file(pattern) : add_path(pattern);
     }
     glob_t matches{};
     const int status = glob(pattern.c_str(), GLOB_NOSORT | GLOB_TILDE, nullptr, &matches);
@@ -64,18 +59,13 @@ class Lister {
   }
 
   void add_list(const std::string& list) {
-    const std::string text = read_list(list);
-    size_t line = 0;
-    for (std::string_view rest = text; !rest.empty();) {
-      const size_t length = std::min(rest.size(), rest.find_first_of("\r\n"));
-      const std::string_view entry = trim(rest.substr(0, length), " \t\"");
-      rest.remove_prefix(length);
-      rest.remove_prefix(rest.starts_with("\r\n") ? 2 : std::min<size_t>(1, rest.size()));
-      ++line;
+    for (LineReader lines(open_bytes(list), list); auto entry = lines.next();) {
+      if (entry->size() > 2 && entry->starts_with('"') && entry->ends_with('"'))
+        entry = entry->substr(1, entry->size() - 2);
       try {
-        if (!entry.empty()) add_pattern(std::string(entry));
+        add_pattern(std::string(*entry));
       } catch (const InputError& error) {
-        throw InputError(fmt::format("{}:{}: {}", list, line, error.what()));
+        lines.fail(error.what());
       }
     }
     if (files_.empty()) throw InputError(fmt::format("{}: lists no file", list));
@@ -84,24 +74,8 @@ class Lister {
   std::vector<std::string> take() { return std::move(files_); }
 
  private:
-  static std::string read_list(const std::string& list) {
-    const auto bytes = open_bytes(list);
-    std::string text;
-    std::vector<char> piece(1 << 16);
-    while (const size_t count = bytes->read(piece)) {
-      if (std::memchr(piece.data(), 0, count) != nullptr) {
-        throw InputError(fmt::format("{}: not a list of paths in plain text (UTF-8); is it UTF-16?", list));
-      }
-      if (text.append(piece.data(), count).size() > kMaxListBytes) {
-        throw InputError(fmt::format("{}: a list of paths may hold at most 1 GiB", list));
-      }
-    }
-    if (text.starts_with("\xEF\xBB\xBF")) text.erase(0, 3);
-    return text;
-  }
-
   void add_path(const std::string& path) {
-    if (path == "-" || !fs::is_directory(path)) return add_file(path);
+    if (!fs::is_directory(path)) return add_file(path);
     std::vector<std::string> found;
     std::set<fs::path> visited;
     walk(path, visited, found);
@@ -120,7 +94,8 @@ class Lister {
       tick();
       if (entry.is_directory()) {
         below.insert(entry.path());
-      } else if (is_sequence_file(entry.path().filename())) {
+      } else if (const std::string name = entry.path().filename();
+                 is_sequence_file(name) && !name.starts_with("._")) {  // macOS keeps attributes there
         found.push_back(entry.path());
       }
     }
@@ -162,14 +137,42 @@ std::vector<std::string> list_source(const std::string& source, const Poll& poll
 
 std::string name_from_file(const std::string& path) {
   if (path == "-") return "stdin";
-  std::string name = fs::path(path).filename();
+  std::string name = path.substr(path.rfind('/') + 1);
   strip_suffix(name, kCompressionSuffixes);
   strip_suffix(name, kSequenceSuffixes);
   return name;
 }
 
+bool is_sequence_file(std::string path) {
+  strip_suffix(path, kCompressionSuffixes);
+  return strip_suffix(path, kSequenceSuffixes);
+}
+
+bool is_reads_file(std::string path) {
+  strip_suffix(path, kCompressionSuffixes);
+  return strip_suffix(path, std::span(kSequenceSuffixes).last(2));
+}
+
+// The last R1 or R2 wins, wherever it stands; a bare 1 or 2 counts only at the end.
+MateName split_mate(const std::string& name) {
+  const auto is_separator = [&](size_t at) {
+    return at >= name.size() || std::string_view("._-").find(name[at]) != std::string_view::npos;
+  };
+  const auto is_mate = [&](size_t at) { return (name[at] == '1' || name[at] == '2') && is_separator(at + 1); };
+  for (size_t at = name.size(); at-- > 3;) {
+    if (!is_mate(at) || (name[at - 1] | 0x20) != 'r' || !is_separator(at - 2)) continue;
+    const std::string rest = name.substr(at + 1);
+    return {name.substr(0, at - 2) + (rest == "_001" ? "" : rest), name[at] - '0'};
+  }
+  if (name.size() > 2 && is_mate(name.size() - 1) && is_separator(name.size() - 2))
+    return {name.substr(0, name.size() - 2), name.back() - '0'};
+  return {name, 0};
+}
+
 std::string absolute_path(const std::string& path) {
-  if (path == "-") return path;
+  if (path == "-" || is_tidy(path)) return path;
+  if (std::string joined = fs::current_path().string() + '/' + path; !path.starts_with('/') && is_tidy(joined))
+    return joined;
   // Dropping "a/.." is wrong when a is a link, so such a path has its directory resolved.
   const fs::path full = fs::absolute(path);
   const bool climbs = std::find(full.begin(), full.end(), "..") != full.end();

@@ -14,6 +14,16 @@ namespace kindb {
 // The file's name less its compression and sequence suffixes: "bins/bin.12.fa.gz" gives "bin.12".
 [[nodiscard]] std::string name_from_file(const std::string& path);
 
+[[nodiscard]] bool is_sequence_file(std::string path);
+[[nodiscard]] bool is_reads_file(std::string path);
+
+// Of a name such as "S1_R2_001" or "S1_2": the sample, "S1", and the mate, 2. The mate is 0 if the name shows none.
+struct MateName {
+  std::string sample;
+  int mate;
+};
+[[nodiscard]] MateName split_mate(const std::string& name);
+
 // `path` made absolute, so that it still names the file when read from another directory. "-" stays as it is.
 [[nodiscard]] std::string absolute_path(const std::string& path);
 

@@ -74,7 +74,7 @@ size_t Settings::default_memory() {
 struct Runtime::State {
   std::mutex gpu_mutex;
   std::unique_ptr<Gpu> gpu;
-  bool gpu_missing = false;
+  std::optional<std::string> gpu_failure;
   std::once_flag pool_started;
   std::optional<boost::asio::thread_pool> pool;
 };
@@ -106,16 +106,19 @@ Gpu* Runtime::choose_gpu(double cpu_seconds, double gpu_seconds) {
   if (settings_.device == DeviceChoice::kCpu) return nullptr;
   const std::lock_guard lock(state_->gpu_mutex);
   const bool required = settings_.device == DeviceChoice::kGpu;
-  if (!required && (state_->gpu_missing || cpu_seconds <= gpu_seconds + (state_->gpu ? 0 : kGpuStartSeconds))) {
-    return nullptr;
-  }
+  if (!required && cpu_seconds <= gpu_seconds + (state_->gpu ? 0 : kGpuStartSeconds)) return nullptr;
   try {
-    if (!state_->gpu) state_->gpu = open_gpu(settings_.gpu_number, settings_.gpu_memory);
-  } catch (const DeviceError&) {
-    if (required) throw;
-    state_->gpu_missing = true;
+    if (!state_->gpu && !state_->gpu_failure) state_->gpu = open_gpu(settings_.gpu_number, settings_.gpu_memory);
+  } catch (const DeviceError& error) {
+    state_->gpu_failure = error.what();
   }
-  return state_->gpu.get();
+  if (state_->gpu_failure && required) throw DeviceError(*state_->gpu_failure);
+  return state_->gpu_failure ? nullptr : state_->gpu.get();
+}
+
+void Runtime::give_up_gpu(std::string cause) {
+  const std::lock_guard lock(state_->gpu_mutex);
+  if (!state_->gpu_failure) state_->gpu_failure = std::move(cause);
 }
 
 }  // namespace kindb

@@ -7,6 +7,7 @@
 #include <type_traits>
 
 #include "engine/core/error.h"
+#include "engine/io/byte_stream.h"
 
 namespace kindb {
 
@@ -14,12 +15,18 @@ class Gpu;
 
 enum class DeviceChoice : uint8_t { kAuto, kCpu, kGpu };
 
+// Who inflates gzip files while a GPU sketches. With kAuto the GPU takes batches while cores take other files.
+enum class Decompression : uint8_t { kAuto, kCpu, kGpu };
+
 struct Settings {
   DeviceChoice device = DeviceChoice::kAuto;
   int gpu_number = 0;
   int threads = default_threads();
   size_t memory = default_memory();  // bytes of working memory; mapped files are not counted
   size_t gpu_memory = 0;             // bytes; 0 is most of what the GPU has free
+
+  Decompression decompression = Decompression::kAuto;
+  bool direct_reads = false;
 
   // The cores this process may run on, and half of the memory it may use.
   static int default_threads();
@@ -35,6 +42,15 @@ class Runtime {
   ~Runtime();
 
   [[nodiscard]] const Settings& settings() const { return settings_; }
+
+  // For reading sources under these settings, counted in bytes_read().
+  [[nodiscard]] ReadOptions read_options(std::stop_token stop) {
+    return {std::move(stop), settings_.direct_reads, &bytes_read_};
+  }
+  [[nodiscard]] uint64_t bytes_read() const { return bytes_read_; }
+
+  // Runs a task that throws nothing on the pool.
+  void post(std::function<void()> task);
 
   // Runs `task` on the pool; its result or exception arrives in the future.
   template <class Task>
@@ -53,11 +69,15 @@ class Runtime {
   // DeviceError if the settings ask for a GPU and there is none.
   [[nodiscard]] Gpu* choose_gpu(double cpu_seconds, double gpu_seconds);
 
+  // After a failure that may have left the device unusable. From now on jobs use the CPU, or fail with `cause` if the
+  // settings ask for a GPU.
+  void give_up_gpu(std::string cause);
+
  private:
   struct State;
-  void post(std::function<void()> task);
 
   Settings settings_;
+  std::atomic<uint64_t> bytes_read_ = 0;
   std::unique_ptr<State> state_;
 };
 

@@ -36,7 +36,10 @@ Ordinals piece_of(Ordinals all, size_t number, size_t length) {
 class CpuBackend final : public Backend {
  public:
   CpuBackend(Runtime& runtime, const SearchRequest& request)
-      : runtime(runtime), request(request), rank_masks_(runtime.settings().threads), posting_rooms_(runtime.settings().threads) {
+      : runtime(runtime),
+        request(request),
+        rank_masks_(runtime.settings().threads),
+        posting_rooms_(runtime.settings().threads) {
     // Tables are rebuilt for each chunk of references, so a tight memory limit cuts threads before it cuts chunks.
     const int buckets = request.buckets();
     const size_t budget = runtime.settings().memory / 2, fixed = RankMask::fixed_bytes(buckets);
@@ -91,12 +94,14 @@ class CpuBatch final : public Batch {
   void walk(size_t block, Ordinals queries, std::span<const Range> skipped) override {
     // Tiles are as large as memory allows, but not so few that threads would idle.
     const Settings& settings = backend_.runtime.settings();
-    const size_t affordable = settings.memory / 4 / settings.threads / (Postings::room_for(buckets_) * sizeof(uint16_t));
+    const size_t affordable =
+        settings.memory / 4 / settings.threads / (Postings::room_for(buckets_) * sizeof(uint16_t));
     size_t length = std::clamp<size_t>(std::min(affordable, divide_up(queries.size(), settings.threads)), 1, 8192);
     length = divide_up(queries.size(), round_up(divide_up(queries.size(), length), settings.threads));
     for (size_t first = 0; first < queries.size(); first += length) {
       const size_t end = std::min(queries.size(), first + length);
-      walks_.push_back({block, {queries.begin() + first, queries.begin() + end}, {skipped.begin() + first, skipped.begin() + end}});
+      walks_.push_back(
+          {block, {queries.begin() + first, queries.begin() + end}, {skipped.begin() + first, skipped.begin() + end}});
     }
     // A lone query has no other work to share out, so its blocks wait to be walked together.
     if (std::ssize(walks_) >= settings.threads) run_walks();
@@ -220,7 +225,8 @@ class CpuBatch final : public Batch {
     std::vector<std::pair<int, int>> filled_and_needed;
     for (const uint32_t query : walk.queries) {
       const Score* scores = request_.queries->row(query);
-      const int filled = buckets_ - simd::count_empty(scores, buckets_), needed = collector_.needed_equal(query, filled);
+      const int filled = buckets_ - simd::count_empty(scores, buckets_),
+                needed = collector_.needed_equal(query, filled);
       const WalkExtent extent(buckets_, needed);
       postings.emplace_back(scores, needed <= filled ? extent.buckets : 0, rooms + postings.size() * room);
       filled_and_needed.emplace_back(filled, extent.needed);
@@ -238,14 +244,19 @@ class CpuBatch final : public Batch {
     }
   }
 
-  void compare_candidates(size_t block_number, uint32_t query, int filled, std::span<const uint8_t> counters, std::vector<uint32_t>& positions) {
+  void compare_candidates(size_t block_number, uint32_t query, int filled, std::span<const uint8_t> counters,
+                          std::vector<uint32_t>& positions) {
     constexpr size_t kAhead = 6;
     const SketchBlock& block = *request_.refs->blocks()[block_number];
     const auto ordinals = request_.refs->ordinals(block_number);
-    const auto most_equal = [&](uint32_t at) { return counters[at] < WalkExtent::kMostCounted ? counters[at] : buckets_; };
+    const auto most_equal = [&](uint32_t at) {
+      return counters[at] < WalkExtent::kMostCounted ? counters[at] : buckets_;
+    };
     const int needed = collector_.needed_equal(query, filled);
     const auto slots = positions.size() > 16 ? block.index->slots() : std::span<const uint16_t>();
-    const auto slot_at = [&](uint32_t position) { return slots.empty() ? block.index->slot(position) : slots[position]; };
+    const auto slot_at = [&](uint32_t position) {
+      return slots.empty() ? block.index->slot(position) : slots[position];
+    };
     std::erase_if(positions, [&](uint32_t position) {
       if (most_equal(position) < needed) return true;
       const uint32_t ref = ordinals[slot_at(position)];
@@ -260,7 +271,8 @@ class CpuBatch final : public Batch {
         std::ranges::pop_heap(std::span(positions).first(left), {}, most_equal);
       } else if (left > kAhead) {
         const std::byte* coming = block.scores->locate(slot_at(positions[left - 1 - kAhead]));
-        for (size_t line = 0; line < (most_equal(positions[left - 1 - kAhead]) < 16 ? 4 : 8); ++line) __builtin_prefetch(coming + 64 * line);
+        for (size_t line = 0; line < (most_equal(positions[left - 1 - kAhead]) < 16 ? 4 : 8); ++line)
+          __builtin_prefetch(coming + 64 * line);
       }
       const uint32_t position = positions[left - 1], slot = slot_at(position);
       if (most_equal(position) < collector_.needed_equal(query, filled)) break;

@@ -63,7 +63,8 @@ DirectLists fetch(std::span<const uint16_t> record, size_t directory_words) {
   constexpr size_t kRun = 1024, kLine = 32;
   for (size_t run = 0; run < record.size(); run += kRun) {
     if (run + kRun < directory_words && record[run] == record[run + kRun]) continue;  // no row has these scores
-    for (size_t word = run; word < std::min(run + kRun, record.size()); word += kLine) __builtin_prefetch(&record[word], 0, 1);
+    for (size_t word = run; word < std::min(run + kRun, record.size()); word += kLine)
+      __builtin_prefetch(&record[word], 0, 1);
   }
   return {record.data(), 1, &record[directory_words]};
 }
@@ -113,7 +114,9 @@ std::vector<Range> BlockIndex::families() const {
 void Postings::count(Range skipped, std::span<uint8_t> counters) const {
   constexpr size_t kAhead = 8;
   const auto fetch_list = [&](size_t i) {
-    for (size_t line = 0; i < lists_.size() && line < std::min(lists_[i].length * lists_[i].stride / 32 + 1, 8U); ++line) __builtin_prefetch(lists_[i].first + 32 * line);
+    for (size_t line = 0; i < lists_.size() && line < std::min(lists_[i].length * lists_[i].stride / 32 + 1, 8U);
+         ++line)
+      __builtin_prefetch(lists_[i].first + 32 * line);
   };
   for (size_t i = 0; i < kAhead; ++i) fetch_list(i);
   std::ranges::fill(counters, 0);
@@ -132,8 +135,11 @@ void Postings::count(Range skipped, std::span<uint8_t> counters) const {
     fetch_list(i + kAhead);
     // Positions ascend, so the skipped range is left out by working inwards from both ends.
     size_t low = 0;
-    for (const uint32_t bar = skipped.size() != 0 ? skipped.begin : UINT32_MAX; low < length && first[low * stride] < bar; ++low) add(first[low * stride]);
-    for (size_t high = length; high > low && first[(high - 1) * stride] >= skipped.end; --high) add(first[(high - 1) * stride]);
+    for (const uint32_t bar = skipped.size() != 0 ? skipped.begin : UINT32_MAX;
+         low < length && first[low * stride] < bar; ++low)
+      add(first[low * stride]);
+    for (size_t high = length; high > low && first[(high - 1) * stride] >= skipped.end; --high)
+      add(first[(high - 1) * stride]);
   }
 }
 
@@ -144,11 +150,13 @@ void BlockIndex::look_up(Postings& query) const {
   std::array<std::span<const uint16_t>, kRun> cells;
   for (int first = 0; first < query.buckets_; first += kRun) {
     const std::span scores(query.scores_ + first, std::min(kRun, query.buckets_ - first));
-    for (size_t i = 0; i < scores.size(); ++i) __builtin_prefetch(lists_->locate(first + i) + (scores[i] >> layout.shift) * sizeof(uint16_t));
+    for (size_t i = 0; i < scores.size(); ++i)
+      __builtin_prefetch(lists_->locate(first + i) + (scores[i] >> layout.shift) * sizeof(uint16_t));
     for (size_t i = 0; i < scores.size(); ++i) {
       const auto ends = lists_->read_array<uint16_t>(first + i, scores[i] >> layout.shift, 2);
       const size_t length = scores[i] != 0 && ends[0] < ends[1] ? ends[1] - ends[0] : 0;
-      cells[i] = lists_->read_array<uint16_t>(first + i, layout.directory_words + layout.entry_words * ends[0], layout.entry_words * length);
+      cells[i] = lists_->read_array<uint16_t>(first + i, layout.directory_words + layout.entry_words * ends[0],
+                                              layout.entry_words * length);
       for (const size_t quarter : {1, 2, 3}) __builtin_prefetch(cells[i].data() + cells[i].size() * quarter / 4);
     }
     for (size_t i = 0; i < scores.size(); ++i) {
@@ -157,7 +165,9 @@ void BlockIndex::look_up(Postings& query) const {
         const auto list = std::ranges::equal_range(cell, scores[i], {}, &SparseEntry::score);
         cells[i] = cells[i].subspan(2 * (list.begin() - cell.begin()), 2 * list.size());
       }
-      if (!cells[i].empty()) query.lists_.push_back({cells[i].data(), static_cast<uint32_t>(cells[i].size() / layout.entry_words), static_cast<uint32_t>(layout.entry_words)});
+      if (!cells[i].empty())
+        query.lists_.push_back({cells[i].data(), static_cast<uint32_t>(cells[i].size() / layout.entry_words),
+                                static_cast<uint32_t>(layout.entry_words)});
     }
   }
 }
@@ -178,12 +188,15 @@ void BlockIndex::look_up(std::span<Postings> queries, int buckets, const std::st
     for (int i = 0; i < kStrip; ++i) {
       const auto record = lists_->read_array<uint16_t>(first + i, 0, layout.words);
       stored[i] = &record[layout.directory_words];
-      strip[i] = kind_ == IndexKind::kDense ? fetch(record, layout.directory_words)
-                                            : expand({reinterpret_cast<const SparseEntry*>(stored[i]), rows}, &expanded[i * expanded_words]);
+      strip[i] = kind_ == IndexKind::kDense
+                     ? fetch(record, layout.directory_words)
+                     : expand({reinterpret_cast<const SparseEntry*>(stored[i]), rows}, &expanded[i * expanded_words]);
     }
     // Scores, then directory entries, then lists are fetched some queries ahead of their use.
     for (size_t at = 0; at < queries.size(); ++at) {
-      const auto ahead = [&](size_t steps) -> const Postings& { return queries[std::min(at + steps, queries.size() - 1)]; };
+      const auto ahead = [&](size_t steps) -> const Postings& {
+        return queries[std::min(at + steps, queries.size() - 1)];
+      };
       __builtin_prefetch(ahead(2 * kAhead).scores_ + first);
       for (size_t line = 0; line < 6; ++line) __builtin_prefetch(ahead(kAhead).end_ + 32 * line, 1);
       const Score *later = ahead(kAhead).scores_ + first, *soon = ahead(kAhead / 2).scores_ + first;
@@ -200,7 +213,8 @@ void BlockIndex::look_up(std::span<Postings> queries, int buckets, const std::st
           std::memcpy(out, positions + begin, kCopied * sizeof(uint16_t));
           out += end - begin;
         } else if (score != 0 && begin < end && end <= rows) {
-          query.lists_.push_back({stored[i] + begin * layout.entry_words, static_cast<uint32_t>(end - begin), static_cast<uint32_t>(layout.entry_words)});
+          query.lists_.push_back({stored[i] + begin * layout.entry_words, static_cast<uint32_t>(end - begin),
+                                  static_cast<uint32_t>(layout.entry_words)});
         }
       }
       query.end_ = out;

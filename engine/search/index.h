@@ -21,7 +21,8 @@ enum class IndexKind : uint8_t { kDense, kSparse };
 class Postings {
  public:
   // Only the first `buckets` of `scores` are looked up. `room` is room_for(buckets) entries, and is borrowed.
-  Postings(const Score* scores, int buckets, uint16_t* room) : scores_(scores), buckets_(buckets), first_(room), end_(room) {}
+  Postings(const Score* scores, int buckets, uint16_t* room)
+      : scores_(scores), buckets_(buckets), first_(room), end_(room) {}
   static constexpr size_t room_for(int buckets) { return (buckets + 1) * kRoomPerBucket; }
 
   // Sets each position's counter to the number of lists that hold it, up to 255, or to 0 if it is skipped.

@@ -1,39 +1,79 @@
 #pragma once
 
+#include <condition_variable>
 #include <deque>
-#include <string>
-#include <vector>
+#include <mutex>
+#include <thread>
 
-#include "engine/runtime/runtime.h"
-#include "engine/sketch/sketch.h"
+#include "engine/sketch/sketcher.h"
 
 namespace kindb {
 
-// Sketches files on the runtime's pool, a bounded number ahead of the reader, and yields them in order.
+// One genome's files, or one file of records or of sketches.
+struct Sample {
+  std::vector<std::string> paths;
+  uint64_t bytes = 0;  // 0 for a pipe
+};
+
+// Sketches samples a bounded number ahead of the reader, and yields them in order. Cores take a sample at a time; if
+// the job repays a GPU, its lanes take runs of them, and hand back whatever is not plain FASTA or does not check out.
 class FileSketches {
  public:
-  FileSketches(Runtime& runtime, std::vector<std::string> paths, const SketchParams& params);
+  FileSketches(Runtime& runtime, std::vector<Sample> samples, Recipe recipe, bool per_record = false);
   FileSketches(const FileSketches&) = delete;
   FileSketches& operator=(const FileSketches&) = delete;
-  // Stops the files in progress and waits for them.
+  // Stops the work in progress and waits for it.
   ~FileSketches();
 
-  struct Item {
-    std::string path;
-    Sketch sketch;
-  };
+  // The next sketch, or nothing after the last. Throws a sample's InputError, and may then be called again.
+  std::optional<Sketched> next(const Poll& poll = {});
 
-  // The next file's sketch, or nothing after the last. Throws that file's InputError.
-  std::optional<Item> next(const Poll& poll = {});
+  // The sample that next() last gave or threw for.
+  [[nodiscard]] size_t sample() const { return front_; }
+  // Whether that sample may have more to give.
+  [[nodiscard]] bool within_sample() const { return !front_done_ || !ready_.empty(); }
+  [[nodiscard]] size_t sketched_on_gpu() const { return on_gpu_; }
 
  private:
+  // A sample's next few sketches, and the reader of any more.
+  struct Slot {
+    bool ready = false;
+    std::vector<Sketched> sketches;
+    std::unique_ptr<SketchReader> rest;
+    std::exception_ptr error;
+  };
+
+  Slot& slot(size_t sample) { return slots_[sample % slots_.size()]; }
+  [[nodiscard]] size_t claimable() const;
+  void start_cores();
+  void work_on_core();
+  Slot advance(size_t sample, std::unique_ptr<SketchReader> reader);
+  void work_in_lane(int lane);
+  void run_lane(Gpu& gpu, int lane);
+
   Runtime& runtime_;
-  std::vector<std::string> paths_;
-  SketchParams params_;
-  Gpu* gpu_;
-  size_t submitted_ = 0;
+  std::vector<Sample> samples_;
+  Recipe recipe_;
+  bool per_record_;
   std::stop_source stop_;
-  std::deque<std::future<Item>> ahead_;
+  ReadOptions options_;
+  double cpu_seconds_ = 0;
+
+  std::mutex mutex_;
+  std::condition_variable changed_;
+  std::vector<Slot> slots_;
+  size_t front_ = 0;
+  size_t unclaimed_ = 0;
+  std::deque<size_t> handed_back_;
+  int busy_cores_ = 0;
+  int open_readers_ = 0;
+  int lanes_running_ = 0;
+  bool lanes_take_all_ = false;
+  std::atomic<size_t> on_gpu_ = 0;
+
+  std::deque<Sketched> ready_;  // only the reader's
+  bool front_done_ = false;
+  std::vector<std::jthread> lanes_;
 };
 
 }  // namespace kindb

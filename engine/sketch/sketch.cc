@@ -35,6 +35,10 @@ std::optional<double> SequenceStats::gc_fraction() const {
   return static_cast<double>(gc) / static_cast<double>(acgt);
 }
 
+SequenceStats& SequenceStats::operator+=(const SequenceStats& other) {
+  return *this = {bases + other.bases, contigs + other.contigs, acgt + other.acgt, gc + other.gc};
+}
+
 bool Sketch::empty() const {
   return std::ranges::all_of(scores, [](Score score) { return score == 0; });
 }
@@ -42,10 +46,7 @@ bool Sketch::empty() const {
 void Sketch::merge(const Sketch& other) {
   require_same(params, "one sketch", other.params, "another");
   std::ranges::transform(scores, other.scores, scores.begin(), [](Score a, Score b) { return std::max(a, b); });
-  stats.bases += other.stats.bases;
-  stats.contigs += other.stats.contigs;
-  stats.acgt += other.stats.acgt;
-  stats.gc += other.stats.gc;
+  stats += other.stats;
 }
 
 std::vector<std::byte> to_blob(const Sketch& sketch) {

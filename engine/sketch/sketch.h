@@ -16,6 +16,7 @@ struct SequenceStats {
 
   // The share of G and C among A, C, G and T.
   [[nodiscard]] std::optional<double> gc_fraction() const;
+  SequenceStats& operator+=(const SequenceStats& other);
   bool operator==(const SequenceStats&) const = default;
 };
 

@@ -1,118 +1,240 @@
 #include "engine/sketch/sketcher.h"
 
+#include <fmt/core.h>
+
 #include <algorithm>
-#include <array>
-#include <cstring>
 #include <utility>
 
+#include "engine/io/slices.h"
 #include "engine/simd/bases.h"
+#include "engine/sketch/accumulator.h"
 
 namespace kindb {
 namespace {
 
-class CpuSketcher final : public Sketcher {
+constexpr size_t kPieceLetters = 128 << 10;
+
+// Cuts records into pieces for hashing. An N parts two records, and each piece begins with the last k - 1 letters of
+// the one before, so no k-mer is made up or lost.
+class Pieces {
  public:
-  explicit CpuSketcher(const SketchParams& params) : params_(params), smallest_(params.buckets, kNoHash) {}
+  using Buffer = std::array<char, kPieceLetters + SequenceReader::kSlack>;
 
-  [[nodiscard]] size_t piece_size() const override { return 64 << 10; }
+  // With `one_record`, the reader is within a record, and the pieces end with it.
+  Pieces(SequenceReader& reader, int k, bool one_record = false)
+      : reader_(reader), overlap_(k - 1), one_record_(one_record), in_record_(one_record) {
+    stats.contigs = one_record ? 1 : 0;
+  }
 
-  // Nearly every hash is too large to win any bucket, so only the rest leave the SIMD loop.
-  void add(std::string_view letters) override {
-    const SketchParams params = params_;
-    std::array<uint64_t, simd::kMaxWindows + simd::kHashSlack> hashes;
-    uint64_t ceiling = kNoHash;
-    for (size_t first = 0; first + params.k <= letters.size(); first += simd::kMaxWindows) {
-      if (first % (4 * simd::kMaxWindows) == 0) ceiling = simd::hash_ceiling(smallest_);
-      const std::string_view stretch = letters.substr(first, simd::kMaxWindows + params.k - 1);
-      for (const uint64_t hash :
-           std::span(hashes.data(), simd::find_small_hashes(stretch, params, ceiling, hashes.data()))) {
-        uint64_t& smallest = smallest_[bucket_of(hash, params)];
-        smallest = std::min(smallest, ordered_hash(hash, params));
-      }
+  // Empty after the last.
+  std::string_view next(Buffer& buffer) {
+    const size_t repeated = tail.copy(buffer.data(), tail.size());
+    size_t filled = repeated;
+    while (filled < kPieceLetters && (in_record_ || begin_record())) {
+      if (std::exchange(needs_break_, false)) buffer[filled++] = 'N';
+      const size_t count = reader_.read(std::span(buffer).subspan(filled, kPieceLetters - filled));
+      stats.bases += count;
+      filled += count;
+      in_record_ = filled == kPieceLetters;
+    }
+    if (filled == repeated) return {};
+    const std::string_view letters(buffer.data(), filled);
+    const simd::Composition composition = simd::count_bases(letters.substr(repeated));
+    stats.acgt += composition.acgt;
+    stats.gc += composition.gc;
+    if (head.empty()) head = letters.substr(0, overlap_);
+    tail = letters.substr(filled - std::min(filled, overlap_));
+    return letters;
+  }
+
+  void add_rest_to(Accumulator& accumulator, Buffer& buffer, const Poll& poll = {}) {
+    for (std::string_view letters; !(letters = next(buffer)).empty();) {
+      accumulator.add(letters);
+      if (poll && letters.size() == kPieceLetters) poll();
     }
   }
 
-  std::vector<Score> take() override {
-    std::vector<Score> scores(params_.buckets);
-    std::ranges::transform(smallest_, scores.begin(), [&](uint64_t& smallest) {
-      return score_of_smallest(std::exchange(smallest, kNoHash), params_);
-    });
-    return scores;
-  }
+  SequenceStats stats;
+  std::string head;  // the first k - 1 letters
+  std::string tail;  // and the last so far
 
  private:
-  SketchParams params_;
-  std::vector<uint64_t> smallest_;
+  bool begin_record() {
+    if (one_record_ || !reader_.next_record()) return false;
+    needs_break_ = stats.contigs++ != 0;
+    return true;
+  }
+
+  SequenceReader& reader_;
+  size_t overlap_;
+  bool one_record_;
+  bool in_record_;
+  bool needs_break_ = false;
 };
 
-// Text in memory, given a title if it has none.
-class TextStream final : public ByteStream {
- public:
-  TextStream(std::string_view text, const Poll& poll) : text_(text), poll_(poll) {
-    const size_t first = text.find_first_not_of(" \t\r\n\xEF\xBB\xBF");
-    if (first != std::string_view::npos && text[first] != '>' && text[first] != '@') title_ = "> ";
-  }
+std::unique_ptr<Pieces::Buffer> make_buffer() { return std::make_unique_for_overwrite<Pieces::Buffer>(); }
 
-  size_t read(std::span<char> out) override {
-    size_t filled = 0;
-    if (!title_.empty()) {
-      filled = std::exchange(title_, {}).copy(out.data(), out.size());
-      out[filled - 1] = '\n';
+Sketched finish(const Accumulator& accumulator, const Recipe& recipe, const SequenceStats& stats, bool reads,
+                std::string_view path) {
+  Sketched done{Sketch(recipe.params)};
+  done.sketch.stats = stats;
+  try {
+    auto [scores, min_count] = accumulator.finish();
+    done.sketch.scores = std::move(scores);
+    if (reads && recipe.min_count == Recipe::kByCoverage) done.min_count = min_count;
+  } catch (const InputError& error) {
+    throw InputError(fmt::format("{}: {}", path, error.what()));
+  }
+  return done;
+}
+
+// Threads take turns to inflate and parse a piece, and hash it while the next does. A few keep up with any inflater.
+SequenceStats add_in_order(Runtime& runtime, SequenceReader& reader, Accumulator& accumulator, int k) {
+  Pieces pieces(reader, k);
+  std::mutex turn;
+  bool ended = false;
+  const auto add_piece = [&](Pieces::Buffer& buffer) {
+    std::unique_lock lock(turn);
+    if (std::exchange(ended, true)) return false;  // and so it stays, if reading throws
+    const std::string_view letters = pieces.next(buffer);
+    ended = letters.size() < kPieceLetters;
+    lock.unlock();
+    accumulator.add(letters);
+    return letters.size() == kPieceLetters;
+  };
+  if (add_piece(*make_buffer())) {
+    runtime.parallel_for(4, [&](size_t, int) {
+      for (const auto buffer = make_buffer(); add_piece(*buffer);) {
+      }
+    });
+  }
+  return pieces.stats;
+}
+
+// Throws InputError for whatever only reading in order can judge or explain.
+SequenceStats add_slices(Runtime& runtime, const Slices& slices, Accumulator& accumulator, int k) {
+  std::vector<std::pair<std::string, std::string>> ends(slices.size());
+  std::vector<SequenceStats> stats(runtime.settings().threads);
+  std::vector<std::string> texts(stats.size());
+  runtime.parallel_for(slices.size(), [&](size_t slice, int worker) {
+    // A FASTA slice begins within a record, which is given a title here and not counted.
+    const bool continues = slice != 0 && !slices.is_fastq();
+    auto text = std::make_unique<PrefixedStream>(slices.read(slice, texts[worker]));
+    SequenceReader reader(std::make_unique<PrefixedStream>(continues ? ">\n" : "", std::move(text)), "");
+    Pieces pieces(reader, k);
+    pieces.add_rest_to(accumulator, *make_buffer());
+    if (reader.saw_protein_letters() && !slices.is_fastq()) throw InputError("a whole record must be judged");
+    pieces.stats.contigs -= continues ? 1 : 0;
+    stats[worker] += pieces.stats;
+    if (!slices.is_fastq()) ends[slice] = {std::move(pieces.head), std::move(pieces.tail)};
+  });
+  std::string before;
+  for (const auto& [head, tail] : ends) {
+    accumulator.add(before + head);
+    before += tail;
+    before.erase(0, before.size() - std::min<size_t>(before.size(), k - 1));
+  }
+  for (size_t worker = 1; worker < stats.size(); ++worker) stats[0] += stats[worker];
+  return stats[0];
+}
+
+std::optional<Sketched> sketch_by_slices(Runtime& runtime, std::span<const std::string> paths, const Recipe& recipe,
+                                         const ReadOptions& options) {
+  const Settings& settings = runtime.settings();
+  if (settings.threads == 1) return std::nullopt;
+  try {
+    std::vector<Slices> files;
+    for (const std::string& path : paths) {
+      files.emplace_back(path, options, std::clamp<size_t>(settings.memory / 8 / settings.threads, 64 << 10, 8 << 20));
+      if (files.back().size() < 2 || files.back().is_fastq() != files[0].is_fastq()) return std::nullopt;
     }
-    const size_t count = text_.copy(out.data() + filled, out.size() - filled);
-    text_.remove_prefix(count);
-    if (poll_ && !text_.empty()) poll_();
-    return filled + count;
+    Accumulator accumulator(recipe, files[0].is_fastq());
+    SequenceStats stats;
+    for (const Slices& slices : files) stats += add_slices(runtime, slices, accumulator, recipe.params.k);
+    return finish(accumulator, recipe, stats, files[0].is_fastq(), paths[0]);
+  } catch (const InputError&) {
+    return std::nullopt;
+  }
+}
+
+class RecordSketcher final : public SketchReader {
+ public:
+  RecordSketcher(Runtime& runtime, std::unique_ptr<ByteStream> bytes, std::string path, Recipe recipe)
+      : runtime_(runtime), path_(std::move(path)), reader_(std::move(bytes), path_), recipe_(std::move(recipe)) {}
+
+  // Records of one piece are gathered and then sketched side by side; a longer one is sketched as it is read.
+  std::vector<Sketched> next() override {
+    constexpr size_t kMostRecords = 256, kMostLetters = 4 << 20;
+    std::vector<Sketched> records;
+    std::vector<std::pair<size_t, std::string>> gathered;
+    for (size_t letters = 0; records.size() < kMostRecords && letters < kMostLetters;) {
+      ended_ = !reader_.next_record();
+      if (ended_) break;
+      const std::string& title = reader_.title();
+      const size_t start = title.find_first_not_of(" \t");
+      if (start == std::string::npos) reader_.fail_record("the record has no name");
+      std::string name = title.substr(start, title.find_first_of(" \t", start) - start);
+      Pieces pieces(reader_, recipe_.params.k, /*one_record=*/true);
+      const std::string_view first = pieces.next(*buffer_);
+      if (first.size() < kPieceLetters) {
+        gathered.emplace_back(records.size(), first);
+        records.push_back({Sketch(recipe_.params)});
+        records.back().sketch.stats = pieces.stats;
+      } else {
+        Accumulator accumulator(recipe_, /*reads=*/false);
+        accumulator.add(first);
+        pieces.add_rest_to(accumulator, *buffer_);
+        records.push_back(finish(accumulator, recipe_, pieces.stats, /*reads=*/false, path_));
+      }
+      records.back().name = std::move(name);
+      letters += pieces.stats.bases;
+    }
+    runtime_.parallel_for(gathered.size(), [&](size_t i, int) {
+      Accumulator accumulator(recipe_, /*reads=*/false);
+      accumulator.add(gathered[i].second);
+      records[gathered[i].first].sketch.scores = accumulator.finish().scores;
+    });
+    return records;
   }
 
  private:
-  std::string_view title_;
-  std::string_view text_;
-  const Poll& poll_;
+  Runtime& runtime_;
+  std::string path_;
+  SequenceReader reader_;
+  Recipe recipe_;
+  std::unique_ptr<Pieces::Buffer> buffer_ = make_buffer();
 };
 
 }  // namespace
 
-std::unique_ptr<Sketcher> make_cpu_sketcher(const SketchParams& params) {
-  return std::make_unique<CpuSketcher>(params);
-}
-
-Sketch sketch_records(SequenceReader& reader, const SketchParams& params, Sketcher& sketcher) {
-  Sketch sketch(params);
-  const size_t capacity = sketcher.piece_size();
-  const auto piece = std::make_unique_for_overwrite<char[]>(capacity + SequenceReader::kSlack);
-  size_t filled = 0, repeated = 0;
-  // Each piece begins with the last k - 1 letters of the one before, so that no k-mer is lost between them.
-  const auto flush = [&] {
-    const std::string_view letters(piece.get(), filled);
-    const simd::Composition composition = simd::count_bases(letters.substr(repeated));
-    sketch.stats.acgt += composition.acgt;
-    sketch.stats.gc += composition.gc;
-    sketcher.add(letters);
-    repeated = std::min<size_t>(filled, params.k - 1);
-    std::memmove(piece.get(), piece.get() + filled - repeated, repeated);
-    filled = repeated;
-  };
-  while (reader.next_record()) {
-    ++sketch.stats.contigs;
-    for (bool more = true; more;) {
-      const size_t count = reader.read({piece.get() + filled, capacity - filled});
-      sketch.stats.bases += count;
-      filled += count;
-      more = filled == capacity;
-      if (!more) piece[filled++] = 'N';  // no k-mer spans two records
-      if (filled == capacity) flush();
-    }
+Sketched sketch_together(Runtime& runtime, std::span<const std::string> paths, std::unique_ptr<ByteStream> opened,
+                         const Recipe& recipe, const ReadOptions& options) {
+  if (auto sliced = sketch_by_slices(runtime, paths, recipe, options)) return std::move(*sliced);
+  std::optional<Accumulator> accumulator;
+  SequenceStats stats;
+  bool reads = false;
+  for (const std::string& path : paths) {
+    SequenceReader reader(opened ? std::exchange(opened, nullptr) : open_bytes(path, options), path);
+    if (!accumulator) accumulator.emplace(recipe, reads = reader.is_fastq());
+    stats += add_in_order(runtime, reader, *accumulator, recipe.params.k);
   }
-  flush();
-  sketch.scores = sketcher.take();
-  return sketch;
+  return finish(*accumulator, recipe, stats, reads, paths[0]);
 }
 
-Sketch sketch_text(std::string_view text, const SketchParams& params, const Poll& poll) {
-  SequenceReader reader(std::make_unique<TextStream>(text, poll), "sequence");
-  CpuSketcher sketcher(params);
-  return sketch_records(reader, params, sketcher);
+std::unique_ptr<SketchReader> sketch_each_record(Runtime& runtime, std::unique_ptr<ByteStream> bytes,
+                                                 const std::string& path, const Recipe& recipe) {
+  return std::make_unique<RecordSketcher>(runtime, std::move(bytes), path, recipe);
+}
+
+Sketch sketch_text(std::string_view text, const Recipe& recipe, const Poll& poll) {
+  const char first = first_mark(text);
+  const bool bare = first != '>' && first != '@' && first != ';' && first != 0;
+  SequenceReader reader(std::make_unique<PrefixedStream>(bare ? ">\n" : "", std::make_unique<PrefixedStream>(text)),
+                        "sequence");
+  Accumulator accumulator(recipe, reader.is_fastq());
+  Pieces pieces(reader, recipe.params.k);
+  pieces.add_rest_to(accumulator, *make_buffer(), poll);
+  return finish(accumulator, recipe, pieces.stats, /*reads=*/false, "sequence").sketch;
 }
 
 void add_kmers_scalar(std::string_view letters, const SketchParams& params, std::span<Score> scores) {

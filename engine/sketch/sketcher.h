@@ -1,36 +1,51 @@
+// Sketching sequence files and text on the CPU.
 #pragma once
 
-#include <memory>
 #include <string_view>
 
-#include "engine/core/error.h"
 #include "engine/io/sequence_reader.h"
+#include "engine/runtime/runtime.h"
+#include "engine/sketch/blacklist.h"
 #include "engine/sketch/sketch.h"
 
 namespace kindb {
 
-// Accumulates k-mers into scores on one device. Not thread-safe; use one a thread.
-class Sketcher {
- public:
-  virtual ~Sketcher() = default;
-
-  // The length of text that add() handles best.
-  [[nodiscard]] virtual size_t piece_size() const = 0;
-  // Adds each k-mer of `letters`. None spans two calls, or a letter that is no base.
-  virtual void add(std::string_view letters) = 0;
-  // Returns the scores so far, and starts again from empty.
-  virtual std::vector<Score> take() = 0;
+// A sketch, and what its file said about it.
+struct Sketched {
+  Sketch sketch;
+  std::optional<std::string> name;  // of a record; a whole file has none
+  std::optional<int> min_count;     // that was chosen by coverage
+  std::optional<int64_t> taxon;
+  std::optional<std::string> lineage;
 };
 
-[[nodiscard]] std::unique_ptr<Sketcher> make_cpu_sketcher(const SketchParams& params);
+// Gives a file's sketches a few at a time, so that memory does not grow with the file.
+class SketchReader {
+ public:
+  virtual ~SketchReader() = default;
+  virtual std::vector<Sketched> next() = 0;
+  [[nodiscard]] bool ended() const { return ended_; }
 
-// Sketches all the records of a file as one genome. `sketcher` must be empty and made with `params`.
-[[nodiscard]] Sketch sketch_records(SequenceReader& reader, const SketchParams& params, Sketcher& sketcher);
+ protected:
+  bool ended_ = false;
+};
+
+// Sketches files as one genome, with every idle thread that their compression allows. `opened` is the first file.
+[[nodiscard]] Sketched sketch_together(Runtime& runtime, std::span<const std::string> paths,
+                                       std::unique_ptr<ByteStream> opened, const Recipe& recipe,
+                                       const ReadOptions& options);
+
+// A sketch for each record, named by its title's first word.
+[[nodiscard]] std::unique_ptr<SketchReader> sketch_each_record(Runtime& runtime, std::unique_ptr<ByteStream> bytes,
+                                                               const std::string& path, const Recipe& recipe);
 
 // Sketches text that is FASTA, FASTQ or one bare sequence.
-[[nodiscard]] Sketch sketch_text(std::string_view text, const SketchParams& params, const Poll& poll = {});
+[[nodiscard]] Sketch sketch_text(std::string_view text, const Recipe& recipe, const Poll& poll);
+[[nodiscard]] inline Sketch sketch_text(std::string_view text, const SketchParams& params) {
+  return sketch_text(text, Recipe{params}, nullptr);
+}
 
-// The plain definition of Sketcher::add, against which the fast paths are tested.
+// The plain definition of Accumulator::add, against which the fast paths are tested.
 void add_kmers_scalar(std::string_view letters, const SketchParams& params, std::span<Score> scores);
 
 }  // namespace kindb

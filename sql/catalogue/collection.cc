@@ -45,6 +45,17 @@ std::optional<Statement> try_prepare(Database db, const std::string& sql) {
   }
 }
 
+std::optional<std::string> find_table(Database db, std::string_view name) {
+  std::vector<std::string> readings{quote_name(name)};
+  if (const size_t dot = name.find('.'); dot != std::string_view::npos) {
+    readings.push_back(quote_name(name.substr(0, dot)) + '.' + quote_name(name.substr(dot + 1)));
+  }
+  for (const std::string& quoted : readings) {
+    if (try_prepare(db, "SELECT 1 FROM " + quoted)) return quoted;
+  }
+  return std::nullopt;
+}
+
 }  // namespace
 
 Collection::Collection(std::shared_ptr<Connection> connection, const std::string& schema, std::string name)
@@ -121,14 +132,10 @@ void Collection::remove(int64_t id) {
   sql_.run("DELETE FROM " + rows_table_ + " WHERE id = ?", id);
 }
 
+bool table_exists(Database db, std::string_view name) { return find_table(db, name).has_value(); }
+
 std::string resolve_table(Database db, std::string_view name) {
-  std::vector<std::string> readings{quote_name(name)};
-  if (const size_t dot = name.find('.'); dot != std::string_view::npos) {
-    readings.push_back(quote_name(name.substr(0, dot)) + '.' + quote_name(name.substr(dot + 1)));
-  }
-  for (const std::string& quoted : readings) {
-    if (try_prepare(db, "SELECT 1 FROM " + quoted)) return quoted;
-  }
+  if (auto quoted = find_table(db, name)) return std::move(*quoted);
   throw InputError(fmt::format("no such table: {}", name));
 }
 

@@ -83,6 +83,7 @@ class OpenCollection {
 
 // `name`, which may begin with a schema, quoted for use in SQL. Throws InputError if there is no such table or view.
 [[nodiscard]] std::string resolve_table(Database db, std::string_view name);
+[[nodiscard]] bool table_exists(Database db, std::string_view name);
 // In lower case.
 [[nodiscard]] std::set<std::string> columns_of(Database db, const std::string& quoted_table);
 

@@ -28,9 +28,10 @@ std::shared_ptr<Side> side_of_source(Connection& connection, const Call& call, c
           "more than {} queries do not fit in `memory`; raise it, or add them to a table and use genome_neighbors",
           most));
     }
-    if (item->sketch.empty()) connection.warn(fmt::format("{} has no k-mers, and matches nothing", item->name));
+    if (item->sketched.sketch.empty())
+      connection.warn(fmt::format("{} has no k-mers, and matches nothing", item->name));
     names.push_back(std::move(item->name));
-    sketches.push_back(std::move(item->sketch));
+    sketches.push_back(std::move(item->sketched.sketch));
   }
   return std::make_shared<Side>(sketches, params, std::move(names));
 }

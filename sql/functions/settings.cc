@@ -11,8 +11,9 @@ namespace {
 
 using namespace std::string_view_literals;
 
+constexpr std::array kDevices{"auto"sv, "cpu"sv, "gpu"sv};
+
 void set_device(Settings& settings, Value value) {
-  constexpr std::array kDevices{"auto"sv, "cpu"sv, "gpu"sv};
   const bool numbered = value.as_number().has_value();
   settings.device = numbered ? DeviceChoice::kGpu : static_cast<DeviceChoice>(choose("device", value, kDevices));
   settings.gpu_number = numbered ? static_cast<int>(integer_in("device", value, 0, 1023)) : 0;
@@ -27,7 +28,7 @@ size_t memory_of(std::string_view name, Value value) {
 
 // 'auto' restores any setting's default.
 void set(Connection& connection, Arguments arguments, Result result) {
-  constexpr std::array kNames{"device"sv, "threads"sv, "memory"sv, "gpu_memory"sv};
+  constexpr std::array kNames{"device"sv, "threads"sv, "memory"sv, "gpu_memory"sv, "decompression"sv, "direct_reads"sv};
   const std::string_view name = kNames.at(choose("the setting", arguments[0], kNames));
   const Value value = arguments[1];
   const bool automatic = lower_case(value.text()) == "auto";
@@ -37,6 +38,8 @@ void set(Connection& connection, Arguments arguments, Result result) {
     settings.threads = automatic ? Settings::default_threads() : static_cast<int>(integer_in(name, value, 1, 1024));
   if (name == "memory") settings.memory = automatic ? Settings::default_memory() : memory_of(name, value);
   if (name == "gpu_memory") settings.gpu_memory = automatic ? 0 : memory_of(name, value);
+  if (name == "decompression") settings.decompression = static_cast<Decompression>(choose(name, value, kDevices));
+  if (name == "direct_reads") settings.direct_reads = !automatic && flag_of(name, value);
   if (settings != connection.settings()) {
     auto runtime = std::make_shared<Runtime>(settings);
     static_cast<void>(runtime->choose_gpu(0, 0));  // a GPU that is asked for must be there

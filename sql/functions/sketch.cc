@@ -1,6 +1,7 @@
 // SELECT sketch_ani(sketch_file('a.fa'), sketch('ACGT...'));
 // SELECT species, sketch_kmers(sketch_union(sketch)) FROM refs JOIN meta USING (name) GROUP BY 1;
 #include <array>
+#include <filesystem>
 
 #include "engine/core/measures.h"
 #include "engine/io/sources.h"
@@ -10,7 +11,7 @@
 #include "engine/sketch/sketcher.h"
 #include "sql/arguments.h"
 #include "sql/extension.h"
-#include "sql/genomes/table.h"
+#include "sql/genomes/file_source.h"
 
 namespace kindb::sql {
 namespace {
@@ -35,10 +36,22 @@ class Union final : public Aggregate {
 };
 
 void sketch_source(Connection& connection, Arguments arguments, Result result) {
-  Sketch all(params_of(connection, arguments[1]));
+  const Recipe recipe = recipe_of(connection, arguments[1]);
+  // Read sets are pooled before their k-mers are counted.
+  std::vector<Sample> samples;
+  Sample reads;
+  for (std::string& path : list_source(std::string(arguments[0].text()), connection.poll())) {
+    std::error_code pipe;
+    const uint64_t bytes = std::filesystem::file_size(path, pipe);
+    (is_reads_file(path) ? reads : samples.emplace_back(Sample{{}, pipe ? 0 : bytes})).paths.push_back(std::move(path));
+  }
+  if (!reads.paths.empty()) samples.push_back(std::move(reads));
   const auto runtime = connection.runtime();
-  FileSketches files(*runtime, list_source(std::string(arguments[0].text()), connection.poll()), all.params);
-  while (const auto file = files.next(connection.poll())) all.merge(file->sketch);
+  Sketch all(recipe.params);
+  for (FileSketches files(*runtime, std::move(samples), recipe); const auto file = files.next(connection.poll());) {
+    if (file->min_count) connection.warn(coverage_notice(arguments[0].text(), *file->min_count));
+    all.merge(file->sketch);
+  }
   result.set(Bytes(to_blob(all)));
 }
 
@@ -60,7 +73,7 @@ void add_sketch_functions(Registry& registry) {
   const auto connection = registry.connection;
   const auto sketch = [connection](Arguments arguments, Result result) {
     result.set(
-        Bytes(to_blob(sketch_text(arguments[0].text(), params_of(*connection, arguments[1]), connection->poll()))));
+        Bytes(to_blob(sketch_text(arguments[0].text(), recipe_of(*connection, arguments[1]), connection->poll()))));
   };
   const auto sketch_file = [connection](Arguments arguments, Result result) {
     sketch_source(*connection, arguments, result);

@@ -1,54 +1,69 @@
 // The files of a source, named and checked against a table: what sketch_files and genome_search share.
 #pragma once
 
+#include <unordered_map>
+#include <unordered_set>
+
 #include "engine/sketch/file_sketches.h"
 #include "sql/genomes/table.h"
 
 namespace kindb::sql {
 
+// A file, or with `paired` the two of a sample.
 struct SourceFile {
-  std::string given;  // as the source spelled it
+  Sample sample;  // its paths as the source spelled them
   std::string name;
-  std::string path;                  // absolute
-  std::optional<std::string> stamp;  // size and time of change; a pipe has none
-  uint64_t bytes;
+  std::string path;                  // the first, absolute
+  std::optional<std::string> stamp;  // sizes, times of change and how it is read; a pipe has none
+  bool may_hold_many;                // sketches, each under its own name
 };
 
 // The arguments that say how a source is read.
 std::vector<Column> with_source_options(std::vector<Column> columns);
 
-// Lists the `source` argument of a call. Throws InputError if two files would get one name.
+// Lists the `source` argument of a call. Throws InputError if two genomes would get one name, or a mate is missing.
 [[nodiscard]] std::vector<SourceFile> list_files(Connection& connection, const Call& call);
 
-enum class Known : uint8_t {
-  kNo,
-  kYes,
-  kPerhaps,  // the table has its name, but from a file that was elsewhere or has been touched since
+[[nodiscard]] std::string coverage_notice(std::string_view name, int min_count);
+
+// Tells which files a table has, untouched since and read in the same way.
+class KnownFiles {
+ public:
+  explicit KnownFiles(GenomeTable& table) : table_(table) {}
+  [[nodiscard]] bool has(const SourceFile& file);
+
+ private:
+  GenomeTable& table_;
+  std::optional<std::set<std::pair<std::string, std::string>>> all_;  // paths and stamps, read at first need
 };
-[[nodiscard]] Known look_up(GenomeTable& table, const SourceFile& file);
 
 class SketchedSource {
  public:
   struct Item {
     const SourceFile* file;
     std::string name;
-    Sketch sketch;
+    Sketched sketched;
   };
 
-  // With `skip_known`, files already in `table` are left out, and a different genome under a known name is an error.
+  // With `skip_known`, genomes already in `table` are left out, and a different one under a known name is an error.
+  // With `keep_going`, a bad file is reported through Connection::skip.
   SketchedSource(Connection& connection, const Call& call, Value table);
 
   std::optional<Item> next();
 
  private:
-  void require_unchanged(const Item& item);
+  std::optional<Item> next_unchecked();
+  bool is_stored(const Item& item);
 
   Connection& connection_;
   std::shared_ptr<Runtime> runtime_;
+  bool keep_going_;
+  bool per_record_;
   std::optional<OpenGenomes> known_;
   std::vector<SourceFile> files_;
-  std::vector<bool> perhaps_known_;
-  size_t next_ = 0;
+  std::optional<size_t> last_given_;
+  const SourceFile* last_file_ = nullptr;
+  std::unordered_map<std::string, int> imported_names_;
   std::optional<FileSketches> sketches_;
 };
 

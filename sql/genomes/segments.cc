@@ -10,7 +10,8 @@ enum PartNumber : uint8_t { kKeys, kScores, kIndexOrder, kIndexLists };
 
 class GenomeFormat final : public SegmentFormat {
  public:
-  explicit GenomeFormat(const GenomeOptions& options) : buckets_(options.params.buckets), index_(options.index) {}
+  explicit GenomeFormat(const GenomeOptions& options)
+      : buckets_(options.recipe.params.buckets), index_(options.index) {}
 
   [[nodiscard]] size_t most_records() const override { return kMaxBlockRows; }
   [[nodiscard]] size_t first_derived_part() const override { return kIndexOrder; }

@@ -20,13 +20,7 @@ int64_t rounded_kmers(const Sketch& sketch, Estimator estimator) {
   return std::llround(std::min(estimate_kmers(sketch, estimator), 9e18));
 }
 
-Options GenomeTable::settle(const Options& typed) {
-  GenomeOptions settled;
-  Options rest = typed;
-  if (const auto like = rest.extract("like")) settled = OpenGenomes(connection(), like.mapped())->genome_options();
-  settled.apply(rest);
-  return settled.to_options();
-}
+Options GenomeTable::settle(const Options& typed) { return GenomeOptions::from_typed(typed, connection()).to_stored(); }
 
 std::string_view GenomeTable::row_columns() const {
   return "name TEXT NOT NULL UNIQUE, path TEXT, file_stamp TEXT, bases INTEGER NOT NULL, contigs INTEGER NOT NULL, "
@@ -37,9 +31,8 @@ const GenomeOptions& GenomeTable::genome_options() {
   if (!genome_options_) {
     Options stored = options();
     stored.erase("collection");
-    GenomeOptions read;
-    read.apply(stored);
-    if (read.to_options() != stored) catalogue().throw_damaged(fmt::format("{}_config is incomplete", name()));
+    const GenomeOptions read = GenomeOptions::from_stored(stored);
+    if (read.to_stored() != stored) catalogue().throw_damaged(fmt::format("{}_config is incomplete", name()));
     genome_options_ = read;
   }
   return *genome_options_;
@@ -143,8 +136,8 @@ OpenGenomes::OpenGenomes(Connection& connection, std::string_view name)
     throw InputError(fmt::format("{} is a {} table, not a genomes table", name, collection_->kind()));
 }
 
-SketchParams params_of(Connection& connection, Value table) {
-  return table.is_null() ? SketchParams() : OpenGenomes(connection, table.text())->params();
+Recipe recipe_of(Connection& connection, Value table) {
+  return table.is_null() ? Recipe() : OpenGenomes(connection, table.text())->genome_options().recipe;
 }
 
 }  // namespace kindb::sql

@@ -27,7 +27,7 @@ class GenomeTable final : public Collection {
   using Collection::Collection;
 
   [[nodiscard]] const GenomeOptions& genome_options();
-  [[nodiscard]] const SketchParams& params() { return genome_options().params; }
+  [[nodiscard]] const SketchParams& params() { return genome_options().recipe.params; }
   // The same object for as long as the table is unchanged.
   [[nodiscard]] std::shared_ptr<const GenomeSnapshot> snapshot();
 
@@ -63,8 +63,8 @@ class OpenGenomes {
   GenomeTable* table_;
 };
 
-// The parameters of the table that `table` names, or the defaults if it is NULL.
-[[nodiscard]] SketchParams params_of(Connection& connection, Value table);
+// How the table that `table` names is sketched, or the defaults if it is NULL.
+[[nodiscard]] Recipe recipe_of(Connection& connection, Value table);
 
 [[nodiscard]] int64_t rounded_kmers(const Sketch& sketch, Estimator estimator = Estimator::kMle);
 

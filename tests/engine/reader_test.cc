@@ -85,11 +85,9 @@ TEST_F(Reader, EveryTruncationOrFlippedByteOfAGzipFileIsAnErrorOrHarmless) {
 }
 
 TEST_F(Reader, BgzfCutAtABlockBoundaryIsTruncated) {
-  const auto block = [](std::string_view text) {
-    return test::gzip(text).replace(3, 1, "\x04").insert(10, std::string("\x06\0BC\x02\0\0\0", 8));
-  };
-  EXPECT_EQ(read(block(">a\nAC") + block("GT") + block("")), "a\tACGT\n");
-  EXPECT_THAT(failure(block(">a\nAC") + block("GT")), HasSubstr("truncated"));
+  const std::string packed = test::bgzf(">a\nACGT");
+  EXPECT_EQ(read(packed), "a\tACGT\n");
+  EXPECT_THAT(failure(packed.substr(0, packed.size() - 28)), HasSubstr("truncated"));
 }
 
 TEST_F(Reader, AgreesWithBiopythonOnTheConformanceFiles) {
@@ -108,7 +106,7 @@ TEST_F(Reader, AgreesWithBiopythonOnTheConformanceFiles) {
   }
 }
 
-TEST(Sources, ADirectoryGivesItsSequenceFilesAtAnyDepthInOrder) {
+TEST(SourceLists, ADirectoryGivesItsSequenceFilesAtAnyDepthInOrder) {
   const test::Scratch scratch;
   for (const char* name : {"d/b.FNA.GZ", "d/a.fa", "d/sub/c.fq", "d/notes.txt", "d/._a.fa"}) scratch.write(name, "");
   std::filesystem::create_directory_symlink(scratch / "d", scratch / "d/sub/loop");
@@ -117,14 +115,14 @@ TEST(Sources, ADirectoryGivesItsSequenceFilesAtAnyDepthInOrder) {
   EXPECT_THAT(list_source(scratch / "d/[ab].*"), ElementsAre(scratch / "d/a.fa", scratch / "d/b.FNA.GZ"));
 }
 
-TEST(Sources, AListSavedOnWindowsKeepsItsOrder) {
+TEST(SourceLists, AListSavedOnWindowsKeepsItsOrder) {
   const test::Scratch scratch;
   const std::string odd = scratch.write("it's [é].fa", ""), plain = scratch.write("a.fa", "");
   EXPECT_THAT(list_source("@" + scratch.write("list", "\xEF\xBB\xBF\"" + odd + "\"\r\n\r\n" + plain + " \r\n" + odd)),
               ElementsAre(odd, plain));
 }
 
-TEST(Sources, MatchingNothingIsAnError) {
+TEST(SourceLists, MatchingNothingIsAnError) {
   const test::Scratch scratch;
   scratch.write("d/readme", "");
   const auto failure = [](const std::string& source) {
@@ -135,7 +133,7 @@ TEST(Sources, MatchingNothingIsAnError) {
   EXPECT_THAT(failure("@" + scratch.write("list", "\nabsent.fa\n")), HasSubstr("list:2: absent.fa: No such file"));
 }
 
-TEST(Sources, ANameLosesOnlyKnownSuffixes) {
+TEST(SourceLists, ANameLosesOnlyKnownSuffixes) {
   EXPECT_EQ(name_from_file("bins/bin.12.fa.gz"), "bin.12");
   EXPECT_EQ(name_from_file("GCF_000005845.2.FASTA"), "GCF_000005845.2");
   EXPECT_EQ(name_from_file("reads.txt"), "reads.txt");

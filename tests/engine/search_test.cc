@@ -231,7 +231,7 @@ TEST_P(Searching, TinyGenomesWithMostlyEmptyBucketsAgree) {
   const std::string genome = test::random_bases(5000, random);
   std::vector<Sketch> sketches;
   while (sketches.size() < 1100)
-    sketches.push_back(sketch_text(genome.substr(random() % 4000, random() % 400), {.buckets = 1024}));
+    sketches.push_back(sketch_text(genome.substr(random() % 4000, random() % 400), SketchParams{.buckets = 1024}));
   const Rows rows = indexed(runtime, sketches, 550);
   const Reference reference(*rows, *rows);
   for (const SearchRequest& request : {with_top(SearchRequest::neighbours(rows), 10),

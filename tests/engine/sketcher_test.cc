@@ -1,7 +1,10 @@
 #include "engine/sketch/sketcher.h"
 
+#include <fmt/format.h>
+
 #include "engine/cuda/gpu.h"
-#include "engine/sketch/file_sketches.h"
+#include "engine/io/slices.h"
+#include "engine/sketch/accumulator.h"
 #include "tests/support/backends.h"
 #include "tests/support/files.h"
 #include "tests/support/genomes.h"
@@ -9,67 +12,210 @@
 namespace kindb {
 namespace {
 
-class Sketching : public test::OnBackend {};
-RUN_ON(every_backend, Sketching);
+using testing::HasSubstr;
 
 std::string messy_letters(size_t length, test::Random& random) {
   std::string letters = test::random_bases(length, random);
   const uint64_t rarity = 1 + random() % 400;
   for (char& letter : letters) {
-    if (random() % rarity == 0) letter = "NnacgtuURYKM-"[random() % 13];
+    if (random() % rarity == 0) letter = "NnacgtuURYKMw"[random() % 13];
   }
   return letters;
 }
+
+// The plain definition, counts and blacklist included.
+Sketch expected_of(const std::vector<std::string>& records, const Recipe& recipe) {
+  Sketch sketch(recipe.params);
+  const bool plain = recipe.min_count <= 1 && !recipe.blacklist;
+  std::map<uint64_t, int> counts;
+  for (const std::string& letters : records) {
+    const auto gc = std::ranges::count_if(letters, [](char c) { return is_base(c) && base_code(c) % 2 == 1; });
+    sketch.stats +=
+        {letters.size(), 1, static_cast<uint64_t>(std::ranges::count_if(letters, is_base)), static_cast<uint64_t>(gc)};
+    if (plain) add_kmers_scalar(letters, recipe.params, sketch.scores);
+    KmerWindow window(recipe.params.k);
+    for (const char letter : plain ? "" : letters) {
+      if (window.push(letter)) ++counts[window.canonical()];
+    }
+  }
+  for (const auto& [kmer, count] : counts) {
+    if (count < recipe.min_count || (recipe.blacklist && std::ranges::binary_search(recipe.blacklist->kmers(), kmer)))
+      continue;
+    const uint64_t hash = hash_kmer(kmer, recipe.params);
+    sketch.scores[bucket_of(hash, recipe.params)] =
+        std::max(sketch.scores[bucket_of(hash, recipe.params)], score_of(hash, recipe.params));
+  }
+  return sketch;
+}
+
+// Files, and what each must give: a sketch, or an error with some words.
+class Files {
+ public:
+  void add(std::string_view content, const Sketch& expected) { add_file(content, expected, ""); }
+  void add_bad(std::string_view content, std::string_view words) { add_file(content, std::nullopt, words); }
+
+  // Returns how many the GPU sketched.
+  size_t check(Runtime& runtime, const Recipe& recipe) {
+    FileSketches sketches(runtime, samples_, recipe);
+    for (size_t i = 0; i < samples_.size(); ++i) {
+      std::optional<Sketched> given;
+      const std::string error = test::error_of([&] { given = sketches.next(); });
+      if (expected_[i]) {
+        EXPECT_TRUE(given && given->sketch == *expected_[i])
+            << "file " << i << ", " << describe(recipe.params) << ' ' << error;
+      } else {
+        EXPECT_THAT(error, testing::AllOf(HasSubstr(samples_[i].paths[0]), HasSubstr(words_[i])));
+      }
+    }
+    EXPECT_FALSE(sketches.next());
+    return sketches.sketched_on_gpu();
+  }
+
+ private:
+  void add_file(std::string_view content, std::optional<Sketch> expected, std::string_view words) {
+    samples_.push_back({{scratch_.write(fmt::format("{}.fa", samples_.size()), content)}, content.size()});
+    expected_.push_back(std::move(expected));
+    words_.emplace_back(words);
+  }
+
+  test::Scratch scratch_;
+  std::vector<Sample> samples_;
+  std::vector<std::optional<Sketch>> expected_;
+  std::vector<std::string> words_;
+};
+
+class Sketching : public test::OnBackend {};
+RUN_ON(every_backend, Sketching);
 
 TEST_P(Sketching, EqualsThePlainDefinitionForEveryKAndRaggedLengths) {
   Runtime runtime(settings());
   test::Random random(1);
   for (int k = 1; k <= kMaxK; ++k) {
-    for (const HashKind hash : {HashKind::kSplitmix, HashKind::kBbtools}) {
-      const SketchParams params{
-          .k = k, .buckets = 256 << random() % 6, .exponent = 5 + k % 2, .hash = hash, .seed = random()};
-      const auto sketcher = on_gpu() ? runtime.choose_gpu(0, 0)->make_sketcher(params) : make_cpu_sketcher(params);
-      for (const size_t length : {size_t{0}, size_t(k - 1), size_t(k), 32 + random() % 300, size_t(8191 + k),
-                                  size_t(8192 + k), 40000 + random() % 999}) {
-        const std::string letters = messy_letters(length, random);
-        std::vector<Score> expected(params.buckets);
-        add_kmers_scalar(letters, params, expected);
-        sketcher->add(letters);
-        ASSERT_EQ(sketcher->take(), expected) << describe(params) << ", length " << length;
-      }
+    const Recipe recipe{{.k = k,
+                         .buckets = 256 << k % 6,
+                         .exponent = 5 + k / 2 % 2,
+                         .hash = k % 2 == 0 ? HashKind::kSplitmix : HashKind::kBbtools,
+                         .seed = random()}};
+    Files files;
+    for (const size_t length : {size_t{0}, size_t(k - 1), size_t(k), 480 + random() % 64, size_t(8191 + k),
+                                size_t(8192 + k), 30000 + random() % 999}) {
+      const std::vector records{messy_letters(length, random), messy_letters(random() % 40, random)};
+      files.add(test::fasta("a > b, long enough to be planned", records[0], 1 + random() % 99) +
+                    test::fasta(">", records[1], 7, "\r\n"),
+                expected_of(records, recipe));
+    }
+    EXPECT_EQ(files.check(runtime, recipe), on_gpu() ? 7 : 0);
+  }
+}
+
+class Ingest : public test::OnBackend {};
+RUN_ON(every_device, Ingest);
+
+TEST_P(Ingest, EveryRouteGivesOneSketchAndNamesEveryFault) {
+  test::Random random(2);
+  Recipe recipe;
+  const std::vector records{messy_letters(1'200'000, random), messy_letters(131072 - 25, random), std::string(),
+                            messy_letters(900, random)};
+  recipe.use(Blacklist::read(std::make_unique<PrefixedStream>(test::fasta("b", records[3])), "list", recipe.params));
+  std::string text, one_line_each;
+  for (const std::string& letters : records)
+    text += test::fasta("contig", letters), one_line_each += test::fasta("contig", letters, SIZE_MAX / 2);
+  const Sketch expected = expected_of(records, recipe);
+  const std::string packed = test::gzip(text), small = test::fasta("small", records[3] + records[3]);
+  Files files;
+  for (const std::string& form :
+       {text, packed, one_line_each, "\xEF\xBB\xBF" + text, text + ";comment\n\n", packed + std::string(64, 0),
+        test::bgzf(text), test::gzip(text.substr(0, 70000)) + test::gzip(text.substr(70000)),
+        test::gzip(text.substr(0, text.size() - 1))}) {
+    files.add(form, expected);
+  }
+  // The first member has the last one's trailer.
+  files.add(
+      test::gzip(small) + test::gzip(">x\nACGTTGCAAGGCTTAACCGGATATCGCGATTA\n") + test::gzip(small),
+      expected_of({records[3] + records[3], "ACGTTGCAAGGCTTAACCGGATATCGCGATTA", records[3] + records[3]}, recipe));
+  files.add_bad(packed.substr(0, packed.size() / 2), "truncated");
+  files.add_bad(std::string(packed).replace(packed.size() - 8, 1, 1, static_cast<char>(packed[packed.size() - 8] ^ 1)),
+                "checksum");
+  files.add_bad(text + ">p\nMKVLAAGIEQPLFFE\n", "protein");
+  files.add_bad(test::gzip(text + "ACGT>next\n"), "'>' in the middle");
+  files.add_bad(text + std::string(1, 0), "byte 0x00");
+  for (const auto decompression : {Decompression::kCpu, Decompression::kAuto}) {
+    for (const size_t memory : {size_t{1} << 20, size_t{1} << 30}) {
+      Runtime runtime({.device = settings().device, .threads = 3, .memory = memory, .decompression = decompression});
+      EXPECT_EQ(files.check(runtime, recipe), on_gpu() ? 4 : 0);
     }
   }
 }
 
-TEST_P(Sketching, FilesComeInOrderAndNoKmerSpansRecordsOrIsLostBetweenPieces) {
-  const test::Scratch scratch;
-  test::Random random(2);
-  std::vector<std::string> paths;
-  std::vector<Sketch> expected;
-  for (const size_t longest : {1'200'000, 0, 100, 70000}) {
-    Sketch& sketch = expected.emplace_back(SketchParams{.buckets = 8192});
-    std::string text;
-    for (const size_t length : {longest, longest / 7, std::min<size_t>(longest, 65536 - 25), size_t{3}}) {
-      const std::string letters = messy_letters(length, random);
-      text += test::fasta("contig", letters, 1 + random() % 100);
-      add_kmers_scalar(letters, sketch.params, sketch.scores);
-      ++sketch.stats.contigs;
-      sketch.stats.bases += length;
-      sketch.stats.acgt += std::ranges::count_if(letters, is_base);
-      sketch.stats.gc += std::ranges::count_if(letters, [](char c) { return is_base(c) && base_code(c) % 2 == 1; });
+// nvCOMP promises nothing about damaged input, so whatever it does, the answer must still be right.
+TEST_P(Ingest, DamagedGzipFilesAreNamedAndSpoilNoOthers) {
+  test::Random random(3);
+  Files files;
+  for (int file = 0; file < 120; ++file) {
+    const std::string letters = test::random_bases(40000, random);
+    std::string packed = test::gzip(test::fasta("a", letters));
+    if (file % 2 == 0) {
+      files.add(packed, expected_of({letters}, {}));
+      continue;
     }
-    paths.push_back(scratch.write(std::to_string(longest), paths.size() % 2 == 0 ? text : test::gzip(text)));
+    packed[10 + random() % (file % 4 == 1 ? 40 : packed.size() - 20)] ^= static_cast<char>(1 + random() % 255);
+    files.add_bad(packed, "");
   }
   Runtime runtime(settings());
-  FileSketches files(runtime, paths, expected[0].params);
-  for (const Sketch& sketch : expected) EXPECT_TRUE(files.next().value().sketch == sketch);
-  EXPECT_FALSE(files.next());
+  files.check(runtime, {});
+}
+
+TEST(MinCount, DropsExactlyTheRarerKmersInAnyOrderAndAcrossSlices) {
+  test::Random random(4);
+  const std::string genome = test::random_bases(8000, random);
+  std::vector<std::string> reads;
+  std::string fastq, wrapped;
+  while (reads.size() < 1500) {
+    const std::string& read = reads.emplace_back(test::mutated(genome.substr(random() % 7900, 100), 0.02, random));
+    const std::string qualities = (reads.size() % 2 == 0 ? "@" : "+") + std::string(99, 'I');
+    fastq += fmt::format("@r\n{}\n+\n{}\n", read, qualities);
+    // Here a cut is often guessed wrongly.
+    wrapped += fmt::format("@r\n{}\n{}\n+\n@{}\nIIII\n+{}\n", read.substr(0, 50), read.substr(50), std::string(49, 'I'),
+                           std::string(45, 'I'));
+  }
+  for (const int min_count : {1, 2, 3, 12}) {
+    const Recipe recipe{.params = {.buckets = 512}, .min_count = min_count};
+    Files files;
+    for (const std::string& form : {fastq, wrapped, test::gzip(fastq), test::bgzf(fastq)})
+      files.add(form, expected_of(reads, recipe));
+    for (const int threads : {1, 3}) {
+      Runtime runtime({.device = DeviceChoice::kCpu, .threads = threads, .memory = 1 << 20});
+      files.check(runtime, recipe);
+    }
+  }
+}
+
+TEST(MinCount, IsRefusedRatherThanGuessedWhenAlmostNothingRepeats) {
+  test::Random random(5);
+  Accumulator accumulator({.params = {.buckets = 8192}, .min_count = 2}, /*reads=*/true);
+  accumulator.add(test::random_bases(9'000'000, random));
+  EXPECT_THAT(test::error_of([&] { static_cast<void>(accumulator.finish()); }), HasSubstr("lower min_count"));
+}
+
+TEST(Slices, JoinUpToTheWholeFile) {
+  const test::Scratch scratch;
+  test::Random random(6);
+  const std::string text = test::fasta("a", test::random_bases(300000, random)) +
+                           test::fasta("b", test::random_bases(2'500'000, random), SIZE_MAX / 2);
+  for (const std::string& form : {text, test::bgzf(text)}) {
+    const Slices slices(scratch.write("x", form), {}, 100000);
+    ASSERT_GT(slices.size(), 20);
+    std::string joined, buffer;
+    for (size_t slice = 0; slice < slices.size(); ++slice) joined += slices.read(slice, buffer);
+    EXPECT_TRUE(joined == text);
+  }
+  EXPECT_EQ(Slices(scratch.write("x", test::gzip(text)), {}, 100000).size(), 0);
 }
 
 TEST(SketchText, BothStrandsGiveOneSketch) {
-  test::Random random(3);
+  test::Random random(7);
   const std::string bases = test::random_bases(20000, random);
-  EXPECT_EQ(sketch_text(bases, {}), sketch_text(test::reverse_complement(bases), {}));
+  EXPECT_EQ(sketch_text(bases, SketchParams()), sketch_text(test::reverse_complement(bases), SketchParams()));
 }
 
 }  // namespace

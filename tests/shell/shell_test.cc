@@ -51,7 +51,8 @@ TEST_F(Shell, AScriptMaySpanLinesAndItsErrorNamesTheLine) {
 
 TEST_F(Shell, AddResumesAndSearchFinds) {
   ASSERT_EQ(kindb({"add", path_, "examples/genomes/dwv.fa.gz", "examples/genomes/lambda.fa.gz"}).status, 0);
-  EXPECT_EQ(kindb({"add", path_, "examples/genomes/"}).err, "kindb: added 3 genomes to genomes; 2 already there\n");
+  EXPECT_EQ(kindb({"add", path_, "examples/genomes/"}).err,
+            "kindb: added 3 genomes to genomes; 2 files already there\n");
   const auto lines = split(output_of({"search", path_, "examples/genomes/vdv1dwv5.fa.gz", "--top", "2"}), '\n');
   EXPECT_THAT(lines,
               testing::ElementsAre("query\trank\tref\tdistance\tani\tquery_containment\tref_containment",
@@ -64,11 +65,56 @@ TEST_F(Shell, AChangedFileIsReportedAndAMovedOneIsKnown) {
   Random random(1);
   const std::string genome = fasta("a", random_bases(500, random));
   ASSERT_EQ(kindb({"add", path_, scratch_.write("it's [a,b].fa", genome)}).status, 0);
-  EXPECT_THAT(kindb({"add", path_, scratch_.write("moved/it's [a,b].fa", genome)}).err, HasSubstr("1 already there"));
+  EXPECT_THAT(kindb({"add", path_, scratch_.write("moved/it's [a,b].fa", genome)}).err, HasSubstr("added 0 genomes"));
   const std::string changed = scratch_.write("it's [a,b].fa", fasta("a", random_bases(600, random)));
   EXPECT_THAT(kindb({"add", path_, changed}).err, HasSubstr("--replace"));
   EXPECT_EQ(kindb({"add", path_, changed, "--replace"}).status, 0);
   EXPECT_EQ(output_of({path_, "SELECT name, bases FROM genomes"}), "name\tbases\nit's [a,b]\t600\n");
+}
+
+TEST_F(Shell, KeepGoingAddsTheGoodFilesWholeAndListsTheBad) {
+  std::string many;
+  for (int record = 0; record < 600; ++record) many += fmt::format(">r{}\nACGTTGCAAGGCTTAACCGGATATCGCGATTA\n", record);
+  scratch_.write("in/a.fa", "<html>"), scratch_.write("in/b.fa", many + ">late\n123\n"),
+      scratch_.write("in/c.fa", ">good\nACGTTGCAAGGCTTAACCGGATATCGCGATTA");
+  EXPECT_EQ(kindb({"add", path_, scratch_ / "in", "--per-record"}).status, 1);
+  const Finished result = kindb({"add", path_, scratch_ / "in", "absent.fa", "--per-record", "--keep-going"});
+  EXPECT_THAT(result.err, testing::AllOf(HasSubstr("a.fa:1: this is an HTML"), HasSubstr("b.fa:1202: unexpected '1'"),
+                                         HasSubstr("absent.fa"), HasSubstr("3 files could not be added")));
+  EXPECT_EQ(result.status, 1);
+  EXPECT_EQ(output_of({path_, "SELECT name FROM genomes"}), "name\ngood\n");
+  EXPECT_THAT(kindb({"add", path_, scratch_ / "in/c.fa", "--per-record"}).err, HasSubstr("1 file already there"));
+}
+
+TEST_F(Shell, AnA48FileBringsItsParametersAndItsTaxonomy) {
+  output_of({"add", scratch_ / "source.kindb", "examples/genomes", "--hash", "bbtools", "--buckets", "512"});
+  std::string text = output_of({"export", scratch_ / "source.kindb", "-", "--format", "a48"});
+  text.replace(text.find("#name\tvdv1\n"), 11, "#tid\t232800\n#name\tdwv\n#lineage\tg:Iflavirus\n");
+  EXPECT_THAT(kindb({"add", path_, scratch_.write("refseq.tsv.gz", gzip(text))}).err, HasSubstr("names dwv again"));
+  EXPECT_EQ(output_of({path_,
+                       "SELECT name, taxon, lineage FROM genome_search('genomes', 'examples/genomes/vdv1.fa.gz') JOIN "
+                       "genomes_taxonomy ON name = ref WHERE rank = 1"}),
+            "name\ttaxon\tlineage\ndwv#2\t232800\tg:Iflavirus\n");
+}
+
+TEST_F(Shell, SearchSaysWhenTheBestHitExplainsLittleOfTheQuery) {
+  add_examples();
+  const std::string bee = read_file("examples/genomes/vdv1.fa.gz");
+  Random random(2);
+  EXPECT_EQ(kindb({"search", path_, "-"}, bee).err, "");
+  EXPECT_THAT(kindb({"search", path_, "-"}, bee + gzip(fasta("other", random_bases(30000, random)))).err,
+              HasSubstr("vdv1, the best hit, explains only 2"));
+}
+
+TEST_F(Shell, ThousandsOfFilesNeedFewDescriptors) {
+  std::string records;
+  for (int record = 0; record < 300; ++record) records += ">r\nACGT\n";
+  for (int file = 0; file < 300; ++file) scratch_.write(fmt::format("in/{}.fa", file), records);
+  const Finished result = run(
+      {"sh", "-c", "ulimit -n 48 && exec \"$@\"", "sh", built("kindb"), "--threads", "8",
+       ":memory:", "CREATE VIRTUAL TABLE t USING genomes(buckets=256)",
+       fmt::format("SELECT count(*) AS n FROM sketch_files('{}', 't') WHERE per_record IN (0, 1)", scratch_ / "in")});
+  EXPECT_EQ(result.out + result.err, "n\n90300\n");
 }
 
 TEST_F(Shell, TheOtherVerbsWorkAsCommandsAndWithADot) {

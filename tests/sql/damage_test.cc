@@ -184,7 +184,7 @@ TEST_F(Damage, CheckSurvivesDamageToLmdbsOwnPagesAndPassesOnlyASoundStore) {
 TEST(ReleasedFormat, VersionOneOpensWholeAndCanBeAddedTo) {
   const Scratch scratch;
   for (const std::string name : {"v1.kindb", "v1.kindb-store"})
-    scratch.write(name, read_inflated("tests/data/" + name + ".gz"));
+    scratch.write(name, run({"xz", "-dc", "tests/data/" + name + ".xz"}).out);
   const Db db(scratch / "v1.kindb");
   EXPECT_THAT(db.rows("SELECT * FROM kindb_check"), IsEmpty());
   EXPECT_EQ(db.one("SELECT count(*), min(v.sketch = f.sketch) FROM viruses v JOIN sketch_files('examples/genomes', "

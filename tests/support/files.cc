@@ -62,6 +62,13 @@ std::string gzip(std::string_view text) {
   return packed;
 }
 
+std::string bgzf(std::string_view text) {
+  const std::string_view some = text.substr(0, 20000);
+  std::string block = gzip(some).replace(3, 1, "\x04").insert(10, std::string("\x06\0BC\x02\0\0\0", 8));
+  block[16] = static_cast<char>(block.size() - 1), block[17] = static_cast<char>((block.size() - 1) >> 8);
+  return some.empty() ? block : block + bgzf(text.substr(some.size()));
+}
+
 std::vector<std::string> split(std::string_view text, char separator) {
   std::vector<std::string> fields;
   std::istringstream stream{std::string(text)};

@@ -28,6 +28,8 @@ std::string read_file(const std::string& path);
 std::string read_inflated(const std::string& path);
 void flip_byte(const std::string& path, size_t offset, char mask = 1);
 std::string gzip(std::string_view text);
+// Ends with the 28-byte empty block.
+std::string bgzf(std::string_view text);
 std::vector<std::string> split(std::string_view text, char separator);
 // The rows of a tab-separated file, without its header.
 std::vector<std::vector<std::string>> read_table(const std::string& path);

@@ -1,0 +1,119 @@
+#include "engine/sketch/accumulator.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <array>
+#include <utility>
+
+#include "engine/core/error.h"
+#include "engine/simd/bases.h"
+
+namespace kindb {
+
+Accumulator::Accumulator(const Recipe& recipe, bool reads)
+    : recipe_(recipe),
+      frequent_(recipe.min_count != Recipe::kByCoverage ? recipe.min_count
+                : reads                                 ? 3
+                                                        : 1),
+      longest_list_((size_t{1} << 23) / recipe.params.buckets),
+      bars_(recipe.params.buckets, kNoHash),
+      lists_(frequent_ > 1 ? recipe.params.buckets : 0) {}
+
+// Nearly every hash is too large to matter to any bucket, so only the rest leave the SIMD loop.
+void Accumulator::add(std::string_view letters) {
+  const SketchParams& params = recipe_.params;
+  std::array<uint64_t, simd::kMaxWindows + simd::kHashSlack> hashes;
+  for (size_t first = 0; first + params.k <= letters.size(); first += simd::kMaxWindows) {
+    const std::string_view stretch = letters.substr(first, simd::kMaxWindows + params.k - 1);
+    const size_t found =
+        simd::find_small_hashes(stretch, params, ceiling_.load(std::memory_order_relaxed), hashes.data());
+    if (found != 0) take({hashes.data(), found});
+  }
+}
+
+void Accumulator::take(std::span<const uint64_t> hashes) {
+  const SketchParams params = recipe_.params;
+  const std::lock_guard lock(mutex_);
+  if (frequent_ == 1 && !recipe_.blacklist) {
+    for (const uint64_t hash : hashes) {
+      uint64_t& bar = bars_[bucket_of(hash, params)];
+      bar = std::min(bar, ordered_hash(hash, params));
+    }
+  } else {
+    for (const uint64_t hash : hashes) {
+      const uint32_t bucket = bucket_of(hash, params);
+      const uint64_t ordered = ordered_hash(hash, params);
+      if (ordered > bars_[bucket] ||
+          (recipe_.blacklist && std::ranges::binary_search(recipe_.blacklist->hashes(), hash)))
+        continue;
+      if (frequent_ == 1) {
+        bars_[bucket] = ordered;
+      } else {
+        count(bucket, ordered);
+      }
+    }
+  }
+  taken_since_ceiling_ += hashes.size();
+  if (taken_since_ceiling_ < bars_.size() / 2) return;
+  ceiling_.store(simd::hash_ceiling(bars_), std::memory_order_relaxed);
+  taken_since_ceiling_ = 0;
+}
+
+void Accumulator::count(uint32_t bucket, uint64_t hash) {
+  std::vector<Counted>& list = lists_[bucket];
+  auto entry = std::ranges::lower_bound(list, hash, {}, &Counted::hash);
+  if (entry == list.end() || entry->hash != hash) {
+    if (list.size() == longest_list_) {
+      const auto place = entry - list.begin();
+      list.pop_back();
+      entry = list.begin() + place;
+    }
+    entry = list.insert(entry, {hash, 0});
+  }
+  if (std::cmp_greater_equal(++entry->count, frequent_)) list.erase(entry + 1, list.end());
+  if (list.size() == longest_list_ || std::cmp_greater_equal(list.back().count, frequent_))
+    bars_[bucket] = list.back().hash;
+}
+
+// The lists are a fair sample of the distinct k-mers, with exact counts. Errors swamp a sketch once coverage is deep,
+// and only then can they be dropped without the genome: when a quarter of all k-mers read were seen 5, or 10, times.
+int Accumulator::min_count_by_coverage() const {
+  uint64_t all = 0, from_five = 0, from_ten = 0;
+  for (const auto& list : lists_) {
+    for (const Counted& entry : list) {
+      all += entry.count;
+      from_five += entry.count >= 5 ? entry.count : 0;
+      from_ten += entry.count >= 10 ? entry.count : 0;
+    }
+  }
+  return 4 * from_ten > all ? 3 : 4 * from_five > all ? 2 : 1;
+}
+
+Accumulator::Result Accumulator::finish() const {
+  const SketchParams& params = recipe_.params;
+  Result result{std::vector<Score>(params.buckets), frequent_};
+  if (lists_.empty()) {
+    std::ranges::transform(bars_, result.scores.begin(), [&](uint64_t bar) { return score_of_smallest(bar, params); });
+    return result;
+  }
+  const auto winner = [&](const std::vector<Counted>& list) {
+    return std::ranges::find_if(
+        list, [&](const Counted& entry) { return std::cmp_greater_equal(entry.count, result.min_count); });
+  };
+  const auto lost = [&](const std::vector<Counted>& list) {
+    return list.size() == longest_list_ && winner(list) == list.end();
+  };
+  if (recipe_.min_count == Recipe::kByCoverage) result.min_count = min_count_by_coverage();
+  for (; std::ranges::any_of(lists_, lost); --result.min_count) {
+    if (recipe_.min_count == Recipe::kByCoverage) continue;
+    throw InputError(
+        fmt::format("too few k-mers occur {} times to find them all in bounded memory; lower min_count", frequent_));
+  }
+  std::ranges::transform(lists_, result.scores.begin(), [&](const std::vector<Counted>& list) {
+    return winner(list) != list.end() ? score_of(winner(list)->hash, params) : Score{0};
+  });
+  return result;
+}
+
+}  // namespace kindb

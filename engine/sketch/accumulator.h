@@ -1,0 +1,49 @@
+#pragma once
+
+#include <atomic>
+#include <mutex>
+#include <string_view>
+
+#include "engine/sketch/blacklist.h"
+
+namespace kindb {
+
+// Turns k-mers into scores on the CPU. Threads may add at once, and the result does not depend on their order.
+//
+// To drop rare k-mers exactly, each bucket counts every hash up to its smallest frequent one. A hash below the final
+// winner has always been below the bucket's bar, so none of its occurrences is missed.
+class Accumulator {
+ public:
+  // With `reads`, a recipe that goes by coverage chooses its min_count; without, it keeps every k-mer.
+  Accumulator(const Recipe& recipe, bool reads);
+
+  // Adds each k-mer of `letters`. None spans two calls, or a letter that is no base.
+  void add(std::string_view letters);
+
+  struct Result {
+    std::vector<Score> scores;
+    int min_count;
+  };
+  // Throws InputError if so few k-mers reach min_count that some could not be tracked.
+  [[nodiscard]] Result finish() const;
+
+ private:
+  struct Counted {
+    uint64_t hash;
+    uint64_t count;
+  };
+  void take(std::span<const uint64_t> hashes);
+  void count(uint32_t bucket, uint64_t hash);
+  [[nodiscard]] int min_count_by_coverage() const;
+
+  Recipe recipe_;
+  int frequent_;         // the count that ends a bucket's list
+  size_t longest_list_;  // bounds the memory
+  std::mutex mutex_;
+  std::vector<uint64_t> bars_;  // no larger hash can matter to its bucket
+  std::atomic<uint64_t> ceiling_ = kNoHash;
+  size_t taken_since_ceiling_ = 0;
+  std::vector<std::vector<Counted>> lists_;  // ascending; only if k-mers are counted
+};
+
+}  // namespace kindb
