@@ -1,8 +1,6 @@
 // kindb add refs.kindb genomes/
 #include <fmt/format.h>
 
-#include <numeric>
-
 #include "shell/progress.h"
 #include "shell/verb.h"
 
@@ -42,7 +40,7 @@ class Adder {
   // A table for another tool's sketches takes their parameters.
   void create_table() {
     std::vector<std::string> options;
-    const sql::OwnedValue sketches = session_.db().value("SELECT file FROM kindb_files WHERE sketches");
+    const sql::OwnedValue sketches = session_.db().value("SELECT file FROM kindb_files WHERE sketches NOT NULL");
     if (!sketches.is_null() && !given_.has("like")) options.push_back("like=" + sql::quote_text(sketches.text()));
     for (const char* name : {"like", "k", "buckets", "exponent", "hash", "seed", "blacklist", "index"}) {
       if (given_.has(name)) options.push_back(fmt::format("{}={}", name, sql::quote_text(given_.text(name))));
@@ -75,10 +73,14 @@ class Adder {
   void add_in_batches() {
     constexpr double kBatchSeconds = 15, kFirstBytesACore = 2e9;
     constexpr size_t kMostFiles = 65535;
+    // A plain byte takes a quarter of the time of a compressed one.
     std::vector<double> bytes;
-    for (sql::Statement rows = session_.db().prepare("SELECT bytes * NOT known FROM kindb_files"); rows.step();)
+    for (sql::Statement rows = session_.db().prepare("SELECT bytes * (NOT known) / iif(file LIKE '%z' OR file LIKE "
+                                                     "'%.zst' OR file LIKE '%.bz2', 1, 4) FROM kindb_files");
+         rows.step();)
       bytes.push_back(rows[0].real());
-    const Progress progress(session_, std::accumulate(bytes.begin(), bytes.end(), 0.0));
+    const Progress progress(session_,
+                            session_.db().value("SELECT total(bytes) FROM kindb_files WHERE NOT known").real());
     double wanted = kFirstBytesACore * session_.registry().connection->settings().threads;
     for (size_t first = 0, end = 0; first < bytes.size(); first = end) {
       double taken = 0;
@@ -114,9 +116,10 @@ class Adder {
     };
     const bool replace = given_.has("replace");
     const auto transaction = session_.transaction();
-    session_.query(fmt::format(
-        "INSERT{} INTO {}(name, path, sketch, file_stamp) SELECT name, path, sketch, file_stamp {}{}",
-        replace ? " OR REPLACE" : "", sql::quote_name(table_), from(""), replace ? "" : " AND skip_known = 1"));
+    session_.query(
+        fmt::format("INSERT{} INTO {}(name, path, sketch, file_stamp) SELECT name, path, sketch, file_stamp {}{}",
+                    replace ? " OR REPLACE" : "", sql::quote_name(table_), from(""),
+                    replace ? " AND skip_known = 1 AND changed = 1" : " AND skip_known = 1"));
     const int64_t inserted = session_.db().value("SELECT changes()").integer();
     if (!session_.db().value("SELECT 1 " + chosen + " AND sketches = 'a48'").is_null()) {
       const std::string taxonomy = sql::quote_name(table_ + "_taxonomy");

@@ -51,7 +51,7 @@ Session::Session(const std::string& path, bool create)
       registry_(sql::register_everything(*db_)),
       mode_(isatty(STDOUT_FILENO) != 0 ? Mode::kTable : Mode::kTsv) {
   sqlite3_busy_handler(db_->raw(), wait_for_lock, nullptr);
-  // Catalogues are passed around, so their views and triggers are not trusted, and kindb's own tables are read-only.
+  // Catalogues are passed around, so their views and triggers are not trusted, and shadow tables are read-only.
   sqlite3_db_config(db_->raw(), SQLITE_DBCONFIG_TRUSTED_SCHEMA, 0, nullptr);
   sqlite3_db_config(db_->raw(), SQLITE_DBCONFIG_DEFENSIVE, 1, nullptr);
   try {

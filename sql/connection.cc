@@ -51,7 +51,7 @@ void Connection::require_safe_to_overwrite(const std::string& path) const {
   bool precious = fs::exists(real + "-store", ignored) ||
                   (real.ends_with("-store") && fs::exists(real.substr(0, real.rfind('-')), ignored));
   for (Statement files = db_.prepare("PRAGMA database_list"); files.step();) {
-    for (const char* suffix : {"", "-wal", "-journal"})
+    for (const char* suffix : {"", "-wal", "-shm", "-journal"})
       precious = precious || real == std::string(files[2].text()) + suffix;
   }
   if (precious) throw InputError(fmt::format("{} is part of a database, and will not be overwritten", path));

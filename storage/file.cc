@@ -32,6 +32,7 @@ bool try_lock(int descriptor, short type, off_t first, off_t length = 1) {
 File::File(std::string path, int flags, mode_t mode)
     : path_(std::move(path)), descriptor_(open(path_.c_str(), flags | O_CLOEXEC, mode)) {
   check(descriptor_);
+  posix_fadvise(descriptor_, 0, 0, POSIX_FADV_RANDOM);
 }
 
 File::~File() { close(descriptor_); }
@@ -51,6 +52,10 @@ struct stat File::status() const {
   struct stat status{};
   check(fstat(descriptor_, &status));
   return status;
+}
+
+bool File::read_at(size_t offset, std::span<std::byte> out) const {
+  return pread(descriptor_, out.data(), out.size(), static_cast<off_t>(offset)) == std::ssize(out);
 }
 
 // Some file systems have no modes, which is no reason to fail.

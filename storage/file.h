@@ -4,6 +4,7 @@
 
 #include <functional>
 #include <memory>
+#include <span>
 #include <string>
 
 namespace kindb::storage {
@@ -22,6 +23,8 @@ class File {
   // A path that opens this very file, even if it has been renamed or has no name.
   [[nodiscard]] std::string reopening_path() const { return "/proc/self/fd/" + std::to_string(descriptor_); }
   [[nodiscard]] struct stat status() const;
+  // Whether all of `out` was read.
+  [[nodiscard]] bool read_at(size_t offset, std::span<std::byte> out) const;
   void set_mode(mode_t mode) const;
   void resize(size_t bytes) const;
   void sync() const;

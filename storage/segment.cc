@@ -18,6 +18,12 @@ uint64_t manifest_checksum(std::span<const std::byte> manifest, const SegmentNam
   return checksum(manifest.first(manifest.size() - sizeof(uint64_t)), seed_of(Key::of(name, Key::kManifestPart, 0)));
 }
 
+std::vector<size_t> offsets_of(const Store::Found& found) {
+  std::vector<size_t> offsets;
+  for (const auto& [key, bytes] : found.chunks) offsets.push_back(found.mapping.offset_of(bytes.data()));
+  return offsets;
+}
+
 Manifest read_manifest(std::span<const std::byte> bytes, const SegmentName& name, const std::string& store_name) {
   Manifest manifest{};
   const auto require = [&](bool sound) {
@@ -39,9 +45,10 @@ Manifest read_manifest(std::span<const std::byte> bytes, const SegmentName& name
 
 }  // namespace
 
-Part::Part(std::string store_name, const SegmentName& name, size_t number, PartShape shape,
+Part::Part(std::string store_name, Store::Mapping mapping, const SegmentName& name, size_t number, PartShape shape,
            std::span<const std::pair<Key, std::span<const std::byte>>>& chunks)
     : store_name_(std::move(store_name)),
+      mapping_(std::move(mapping)),
       segment_(name.segment),
       shape_(shape),
       per_chunk_(shape.records_per_chunk()),
@@ -58,14 +65,30 @@ Part::Part(std::string store_name, const SegmentName& name, size_t number, PartS
   verified_ = std::vector<std::atomic<uint64_t>>(chunks_.size() * blocks_per_chunk_ / 64 + 1);
 }
 
-bool Part::is_sound(size_t chunk, size_t block) const {
+bool Part::is_sound(size_t chunk, size_t block, std::span<const std::byte> bytes) const {
   uint64_t expected = 0;
   std::memcpy(&expected, chunks_[chunk].checksums + block * sizeof expected, sizeof expected);
-  return checksum(block_of(chunks_[chunk].payload, block), chunks_[chunk].seed + block) == expected;
+  return checksum(bytes, chunks_[chunk].seed + block) == expected;
+}
+
+void Part::copy(size_t record, size_t offset, std::span<std::byte> out) const {
+  const size_t chunk = record / per_chunk_, begin = record % per_chunk_ * shape_.record_size + offset,
+               block = begin / kBlockBytes;
+  if (record < shape_.records && !out.empty() && offset + out.size() <= shape_.record_size &&
+      begin % kBlockBytes + out.size() <= kBlockBytes) {
+    const auto stored = block_of(chunks_[chunk].payload, block);
+    std::array<std::byte, kBlockBytes> buffer;
+    const auto bytes = std::span(buffer).first(stored.size());
+    if (mapping_.file->read_at(mapping_.offset_of(stored.data()), bytes) && is_sound(chunk, block, bytes)) {
+      std::memcpy(out.data(), &bytes[begin % kBlockBytes], out.size());
+      return;
+    }
+  }
+  std::copy_n(read(record, offset, out.size()), out.size(), out.begin());
 }
 
 void Part::verify(size_t chunk, size_t block) const {
-  if (!is_sound(chunk, block)) fail("fails its checksum");
+  if (!is_sound(chunk, block, block_of(chunks_[chunk].payload, block))) fail("fails its checksum");
   const size_t bit = chunk * blocks_per_chunk_ + block;
   verified_[bit / 64].fetch_or(uint64_t{1} << bit % 64, std::memory_order_relaxed);
 }
@@ -80,7 +103,7 @@ std::vector<size_t> Part::damaged_records(const std::function<void()>& poll) con
     if (poll) poll();
     const size_t bytes = chunks_[chunk].payload.size();
     for (size_t block = 0; block < block_count(bytes); ++block) {
-      if (is_sound(chunk, block)) continue;
+      if (is_sound(chunk, block, block_of(chunks_[chunk].payload, block))) continue;
       const size_t end = std::min(bytes, (block + 1) * kBlockBytes);
       for (size_t record = block * kBlockBytes / record_size(); record * record_size() < end; ++record) {
         const size_t number = chunk * per_chunk_ + record;
@@ -91,16 +114,18 @@ std::vector<size_t> Part::damaged_records(const std::function<void()>& poll) con
   return damaged;
 }
 
-Segment::Segment(Store& store, const SegmentName& name) : store_name_(store.name()) {
-  Store::Found found = store.find(name);
+Segment::Segment(Store& store, const SegmentName& name) : store_name_(store.name()), name_(name) {
+  const Store::Found found = store.find(name);
   if (found.manifest.empty()) throw_missing(store, name);
   const Manifest manifest = read_manifest(found.manifest, name, store_name_);
-  mapping_ = std::move(found.mapping);
+  chunk_offsets_ = offsets_of(found);
   std::span<const std::pair<Key, std::span<const std::byte>>> chunks = found.chunks;
   for (size_t number = 0; number < manifest.part_count; ++number) {
-    parts_.emplace_back(store_name_, name, number, manifest.parts[number], chunks);
+    parts_.emplace_back(store_name_, found.mapping, name, number, manifest.parts[number], chunks);
   }
 }
+
+bool Segment::is_still_in(Store& store) const { return offsets_of(store.find(name_)) == chunk_offsets_; }
 
 const Part& Segment::part(size_t number) const {
   if (number >= parts_.size()) throw_damaged(store_name_, "a segment lacks a part that its table needs");

@@ -10,7 +10,7 @@ namespace kindb::storage {
 // pages it needs. Thread-safe.
 class Part {
  public:
-  Part(std::string store_name, const SegmentName& name, size_t number, PartShape shape,
+  Part(std::string store_name, Store::Mapping mapping, const SegmentName& name, size_t number, PartShape shape,
        std::span<const std::pair<Key, std::span<const std::byte>>>& chunks);
 
   [[nodiscard]] size_t record_size() const { return shape_.record_size; }
@@ -32,6 +32,9 @@ class Part {
     return chunks_[chunk].payload.data() + begin;
   }
 
+  // The same as a copy. It maps no page, which is several times cheaper for a page that is read only once.
+  void copy(size_t record, size_t offset, std::span<std::byte> out) const;
+
   [[nodiscard]] std::span<const std::byte> record(size_t number) const {
     return {read(number, 0, record_size()), record_size()};
   }
@@ -46,11 +49,12 @@ class Part {
     uint64_t seed;
   };
 
-  [[nodiscard]] bool is_sound(size_t chunk, size_t block) const;
+  [[nodiscard]] bool is_sound(size_t chunk, size_t block, std::span<const std::byte> bytes) const;
   void verify(size_t chunk, size_t block) const;
   [[noreturn]] void fail(const char* what) const;
 
   std::string store_name_;
+  Store::Mapping mapping_;
   Id segment_;
   PartShape shape_;
   uint32_t per_chunk_;
@@ -65,13 +69,17 @@ class Segment {
   // Throws StoreError if the segment is missing, incomplete or of a newer format.
   Segment(Store& store, const SegmentName& name);
 
+  // False if it has been deleted, or the file has been overwritten with one that holds it elsewhere.
+  [[nodiscard]] bool is_still_in(Store& store) const;
+
   [[nodiscard]] size_t part_count() const { return parts_.size(); }
   // Throws StoreError if there is no such part.
   [[nodiscard]] const Part& part(size_t number) const;
 
  private:
   std::string store_name_;
-  std::shared_ptr<const void> mapping_;
+  SegmentName name_;
+  std::vector<size_t> chunk_offsets_;
   std::vector<Part> parts_;
 };
 

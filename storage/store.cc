@@ -7,7 +7,7 @@
 
 #include <algorithm>
 #include <cstring>
-#include <filesystem>
+#include <utility>
 
 #include "storage/error.h"
 
@@ -135,19 +135,20 @@ size_t Store::file_bytes() const {
   return stat(path_.c_str(), &status) == 0 ? status.st_size : 0;
 }
 
-bool Store::unchanged() {
-  if (!file_ || path_.empty()) return true;
+Store::Change Store::look_for_change() {
+  if (!file_ || path_.empty()) return Change::kNone;
   struct stat now{};
   const struct stat opened = file_->status();
   if (stat(path_.c_str(), &now) == 0 && now.st_ino == opened.st_ino && now.st_dev == opened.st_dev &&
       static_cast<size_t>(now.st_size) >= used_bytes_) {
-    return true;
+    const std::pair time{now.st_ctim.tv_sec, now.st_ctim.tv_nsec};
+    return std::exchange(changed_at_, time) == time ? Change::kNone : Change::kWritten;
   }
   file_.reset();
   env_.reset();
   writable_ = false;
   used_bytes_ = 0;
-  return false;
+  return Change::kLost;
 }
 
 bool Store::open_file(bool for_writing) {
@@ -196,7 +197,7 @@ Store::Found Store::find(const SegmentName& segment) {
   Found found;
   if (!open_file(/*for_writing=*/false)) return found;
   Transaction txn(*this);
-  found.mapping = env_;
+  found.mapping = {env_, file_};
   for (bool more = txn.seek(Key::of(segment, 0, 0)); more && txn.key().name == segment; more = txn.next()) {
     if (txn.key().part == Key::kManifestPart) {
       found.manifest.assign(txn.value().begin(),
@@ -204,6 +205,13 @@ Store::Found Store::find(const SegmentName& segment) {
     } else {
       found.chunks.emplace_back(txn.key(), txn.value());
     }
+  }
+  // LMDB does not tell where it maps the file, but the page that a large value starts on begins with its own number.
+  if (!found.chunks.empty()) {
+    const std::byte* page = found.chunks[0].second.data() - kPageHeaderBytes;
+    size_t number = 0;
+    std::memcpy(&number, page, sizeof number);
+    found.mapping.base = reinterpret_cast<uintptr_t>(page) - number * geometry_of(env_.get()).page_bytes;
   }
   return found;
 }

@@ -25,9 +25,20 @@ class Store {
     std::vector<std::byte> value;
   };
 
+  // Keeps values' addresses valid, and reads them without those addresses.
+  struct Mapping {
+    std::shared_ptr<MDB_env> env;
+    std::shared_ptr<const File> file;
+    uintptr_t base = 0;
+
+    [[nodiscard]] size_t offset_of(const std::byte* address) const {
+      return reinterpret_cast<uintptr_t>(address) - base;
+    }
+  };
+
   // A segment's chunks where they lie, and a copy of its manifest, which is small enough to move.
   struct Found {
-    std::shared_ptr<const void> mapping;
+    Mapping mapping;
     std::vector<std::pair<Key, std::span<const std::byte>>> chunks;
     std::vector<std::byte> manifest;
   };
@@ -44,9 +55,13 @@ class Store {
   [[nodiscard]] const std::string& name() const { return name_; }
   [[nodiscard]] size_t file_bytes() const;
 
-  // False if the file has been removed, replaced or cut short since it was opened. What was found in it must then be
-  // dropped; the next call opens it afresh.
-  [[nodiscard]] bool unchanged();
+  enum class Change : uint8_t {
+    kNone,
+    kWritten,  // by any connection, or by a copy over it
+    kLost,     // removed, replaced or cut short; the next call opens it afresh
+  };
+  // What has happened to the file since the last call.
+  [[nodiscard]] Change look_for_change();
 
   // A missing file holds nothing.
   [[nodiscard]] Found find(const SegmentName& segment);
@@ -68,7 +83,8 @@ class Store {
   std::string name_;
   std::function<mode_t()> mode_;
   std::function<void()> waiting_;
-  std::unique_ptr<File> file_;
+  std::shared_ptr<File> file_;
+  std::pair<time_t, long> changed_at_;
   bool writable_ = false;
   std::shared_ptr<MDB_env> env_;
   size_t used_bytes_ = 0;

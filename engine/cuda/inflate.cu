@@ -1,17 +1,6 @@
 #include "engine/cuda/inflate.cuh"
 
-#ifndef KINDB_NVCOMP_LIBRARY
-
-namespace kindb::cuda {
-
-bool can_inflate() { return false; }
-void inflate(const Stream&, std::span<const Packed>, FileTally*) {
-  throw DeviceError("this kindb was built without nvCOMP");
-}
-
-}  // namespace kindb::cuda
-
-#else
+#ifdef KINDB_NVCOMP_LIBRARY
 
 #include <dlfcn.h>
 #include <nvcomp/crc32.h>
@@ -86,7 +75,6 @@ void inflate(const Stream& stream, std::span<const Packed> files, FileTally* tal
 
   nvcompBatchedGzipDecompressOpts_t options = nvcompBatchedGzipDecompressDefaultOpts;
   options.backend = NVCOMP_DECOMPRESS_BACKEND_CUDA;  // the hardware engine takes only small files
-  if (getenv("LOOKAHEAD")) options.algorithm = NVCOMP_GZIP_DECOMPRESS_ALGORITHM_LOOKAHEAD;
   size_t scratch_bytes = 0;
   const cudaStream_t raw = stream;
   KINDB_NVCOMP(nvcompBatchedGzipDecompressGetTempSize, count, longest, options, &scratch_bytes, total, raw);
@@ -98,8 +86,19 @@ void inflate(const Stream& stream, std::span<const Packed> files, FileTally* tal
                longest, raw);
   KINDB_NVCOMP(nvcompBatchedCRC32Async, to.data(), to_lengths.data(), count, crcs.data(), crc_options,
                nvcompCRC32OnlySegment, static_cast<nvcompStatus_t*>(nullptr), raw);
-  check_members<<<count, 512, 0, stream> > >(all.data(), statuses.data(), lengths.data(), crcs.data(), tallies);
+  check_members<<<count, 512, 0, stream>>>(all.data(), statuses.data(), lengths.data(), crcs.data(), tallies);
   check_launch("checking gzip trailers");
+}
+
+}  // namespace kindb::cuda
+
+#else
+
+namespace kindb::cuda {
+
+bool can_inflate() { return false; }
+void inflate(const Stream&, std::span<const Packed>, FileTally*) {
+  throw DeviceError("this kindb was built without nvCOMP");
 }
 
 }  // namespace kindb::cuda

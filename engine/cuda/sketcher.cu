@@ -29,7 +29,7 @@ class LaneSketcher final : public GpuSketcher {
       : staging_(staging),
         runtime_(runtime),
         params_(recipe.params),
-        budget_(std::min<size_t>(budget, size_t{4} << 30)),
+        budget_(std::min<size_t>(budget, size_t{6} << 30)),
         options_(std::move(options)),
         inflates_(runtime.settings().decompression != Decompression::kCpu && can_inflate()),
         stream_(memory),
@@ -37,7 +37,7 @@ class LaneSketcher final : public GpuSketcher {
 
   [[nodiscard]] size_t fitting(std::span<const Sample> samples) const override {
     // Plain text needs no long runs, and short ones cross the bus while others are hashed.
-    constexpr size_t kPlainWeight = 8, kPackedWeight = 5;
+    constexpr size_t kPlainWeight = 12, kPackedWeight = 5;
     size_t count = 0;
     for (size_t bytes = 0; count < samples.size(); ++count) {
       bytes += samples[count].bytes * (samples[count].paths[0].ends_with(".gz") ? kPackedWeight : kPlainWeight) +

@@ -21,20 +21,14 @@ class Clusterer {
         joined_(ordinals_in({0, rows.size()})) {}
 
   // Rows are compared with representatives, not with each other, so a large species costs its size, not its square.
-  // Rounds start small so that each such species has its representative before many of its rows meet.
+  // Within a round they do meet, until enough of that work has been in vain to start again without the covered rows.
   void find_representatives() {
     constexpr uint32_t kFirstRound = 256;
     for (uint32_t first = 0, length = kFirstRound; first < rows_.size(); first += length, length = first) {
       Ordinals round = ordinals_in({first, first + std::min(length, rows_.size() - first)});
       for_each_link(round, representatives_, {},
                     [&](uint32_t row, uint32_t representative, Counts) { joined_[row] = representative; });
-      std::erase_if(round, [&](uint32_t row) { return !represents(row); });
-      std::vector<Range> earlier;
-      for (uint32_t at = 0; at < round.size(); ++at) earlier.push_back({0, at + 1});
-      // Links arrive in order of their first row, whose own standing is settled by then.
-      for_each_link(round, round, std::move(earlier), [&](uint32_t row, uint32_t later, Counts) {
-        if (represents(row)) joined_[later] = row;
-      });
+      for (Ordinals rest = round; !rest.empty();) settle_some(rest);
       std::ranges::copy_if(round, std::back_inserter(representatives_), [&](uint32_t row) { return represents(row); });
     }
   }
@@ -70,13 +64,37 @@ class Clusterer {
  private:
   [[nodiscard]] bool represents(uint32_t row) const { return joined_[row] == row; }
 
+  // Removes the rows that it settles. Links arrive in order of their first row, whose own standing is known by then.
+  void settle_some(Ordinals& rows) {
+    struct Enough {};
+    std::erase_if(rows, [&](uint32_t row) { return !represents(row); });
+    std::vector<Range> earlier;
+    for (uint32_t at = 0; at < rows.size(); ++at) earlier.push_back({0, at + 1});
+    size_t in_vain = 0, settled = rows.size();
+    const auto link = [&](uint32_t row, uint32_t later, Counts) {
+      if (represents(row)) joined_[later] = row;
+      in_vain += represents(row) ? 0 : 1;
+    };
+    const auto after_tile = [&](Range done) {
+      settled = done.end;
+      if (in_vain > 64 * rows.size()) throw Enough();
+    };
+    try {
+      for_each_link(rows, rows, std::move(earlier), link, after_tile);
+    } catch (const Enough&) {  // NOLINT(bugprone-empty-catch)
+    }
+    rows.erase(rows.begin(), rows.begin() + static_cast<ptrdiff_t>(settled));
+  }
+
   template <class Visit>
-  void for_each_link(const Ordinals& queries, const Ordinals& refs, std::vector<Range> excluded, Visit visit) {
+  void for_each_link(const Ordinals& queries, const Ordinals& refs, std::vector<Range> excluded, Visit visit,
+                     const std::function<void(Range)>& after_tile = nullptr) {
     if (queries.empty() || refs.empty()) return;
     SearchRequest request;
     request.queries = rows_.subset(queries);
     request.refs = rows_.subset(refs);
     request.excluded = std::move(excluded);
+    request.start_small = after_tile != nullptr;
     request.criteria.min_equal = identity_.min_matches();
     const double threshold = identity_.wkid_at(rule_.min_ani) * kFullLevel;
     request.criteria.lowest[static_cast<int>(Measure::kWkid)] = static_cast<Level>(std::max(threshold - 2, 0.0));
@@ -88,6 +106,7 @@ class Clusterer {
         if (level_of(Measure::kWkid, hit.counts) < threshold + 2 && identity_.ani(hit.counts) < rule_.min_ani) continue;
         visit(queries[hit.query], refs[hit.ref], hit.counts);
       }
+      if (after_tile) after_tile(tile.queries);
     });
   }
 

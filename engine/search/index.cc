@@ -35,6 +35,13 @@ struct SparseEntry {
   Score score;
 };
 
+// The words of a sparse cell that hold one score's entries.
+std::span<const uint16_t> entries_with(std::span<const uint16_t> words, Score score) {
+  const std::span cell(reinterpret_cast<const SparseEntry*>(words.data()), words.size() / 2);
+  const auto list = std::ranges::equal_range(cell, score, {}, &SparseEntry::score);
+  return words.subspan(2 * (list.begin() - cell.begin()), 2 * list.size());
+}
+
 // One bucket's lists: that of a score is positions[ends[score * stride]] up to positions[ends[score * stride + 1]].
 struct DirectLists {
   const uint16_t* ends;
@@ -160,11 +167,7 @@ void BlockIndex::look_up(Postings& query) const {
       for (const size_t quarter : {1, 2, 3}) __builtin_prefetch(cells[i].data() + cells[i].size() * quarter / 4);
     }
     for (size_t i = 0; i < scores.size(); ++i) {
-      if (kind_ == IndexKind::kSparse) {
-        const std::span cell(reinterpret_cast<const SparseEntry*>(cells[i].data()), cells[i].size() / 2);
-        const auto list = std::ranges::equal_range(cell, scores[i], {}, &SparseEntry::score);
-        cells[i] = cells[i].subspan(2 * (list.begin() - cell.begin()), 2 * list.size());
-      }
+      if (kind_ == IndexKind::kSparse) cells[i] = entries_with(cells[i], scores[i]);
       if (!cells[i].empty())
         query.lists_.push_back({cells[i].data(), static_cast<uint32_t>(cells[i].size() / layout.entry_words),
                                 static_cast<uint32_t>(layout.entry_words)});
@@ -172,10 +175,39 @@ void BlockIndex::look_up(Postings& query) const {
   }
 }
 
+// The same by copying, since a process that makes one search would spend most of its time mapping pages.
+void BlockIndex::look_up_once(Postings& query) const {
+  const Layout layout(kind_, rows_);
+  std::array<uint16_t, 1024> copied;
+  for (int bucket = 0; bucket < query.buckets_; ++bucket) {
+    const Score score = query.scores_[bucket];
+    std::array<uint16_t, 2> ends{};
+    if (score != 0)
+      lists_->copy(bucket, (score >> layout.shift) * sizeof(uint16_t), std::as_writable_bytes(std::span(ends)));
+    if (ends[0] >= ends[1]) continue;
+    const size_t first = layout.directory_words + layout.entry_words * ends[0],
+                 words = layout.entry_words * (ends[1] - ends[0]);
+    const size_t room = (bucket + 1) * Postings::kRoomPerBucket - (query.end_ - query.first_);
+    const bool copies = words <= std::min(room, copied.size());
+    if (copies) lists_->copy(bucket, first * sizeof(uint16_t), std::as_writable_bytes(std::span(copied).first(words)));
+    auto list =
+        copies ? std::span<const uint16_t>(copied).first(words) : lists_->read_array<uint16_t>(bucket, first, words);
+    if (kind_ == IndexKind::kSparse) list = entries_with(list, score);
+    for (size_t word = 0; copies && word < list.size(); word += layout.entry_words) *query.end_++ = list[word];
+    if (!copies)
+      query.lists_.push_back({list.data(), static_cast<uint32_t>(list.size() / layout.entry_words),
+                              static_cast<uint32_t>(layout.entry_words)});
+  }
+}
+
 void BlockIndex::look_up(std::span<Postings> queries, int buckets, const std::stop_token& stop) const {
   constexpr size_t kCopied = Postings::kRoomPerBucket, kAhead = 4;
   if (queries.size() < rows_ / 64) {
-    for (Postings& query : queries) throw_if_stopped(stop), look_up(query);
+    constexpr uint64_t kQueriesThatRepayMapping = 16;
+    for (Postings& query : queries) {
+      throw_if_stopped(stop);
+      lone_queries_++ < kQueriesThatRepayMapping ? look_up_once(query) : look_up(query);
+    }
     return;
   }
   const Layout layout(kind_, rows_);

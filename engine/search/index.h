@@ -62,11 +62,13 @@ class BlockIndex {
 
  private:
   void look_up(Postings& query) const;
+  void look_up_once(Postings& query) const;
 
   uint32_t rows_;
   std::shared_ptr<const Records> order_;
   std::shared_ptr<const Records> lists_;
   IndexKind kind_;
+  mutable std::atomic<uint64_t> lone_queries_ = 0;
 };
 
 // Builds an index a few buckets at a time, so that it can be stored without being held whole.

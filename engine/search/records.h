@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <cstddef>
 #include <span>
 #include <vector>
@@ -17,6 +18,11 @@ class Records {
   [[nodiscard]] virtual const std::byte* locate(size_t record) const = 0;
   // Part of a record, valid while this object lives. Throws if the stored bytes are damaged.
   [[nodiscard]] virtual const std::byte* read(size_t record, size_t offset, size_t length) const = 0;
+
+  // The same as a copy, for bytes that will not be read again.
+  virtual void copy(size_t record, size_t offset, std::span<std::byte> out) const {
+    std::copy_n(read(record, offset, out.size()), out.size(), out.begin());
+  }
 
   template <class T>
   [[nodiscard]] std::span<const T> read_array(size_t record, size_t first, size_t count) const {

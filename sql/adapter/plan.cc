@@ -186,8 +186,9 @@ std::optional<Call> read_plan(const Relation& relation, int columns_used, std::s
   for (size_t column = 0; column < call.columns.size(); ++column) {
     const Column& argument = call.columns[column];
     if (argument.is_argument() && argument.role != Column::kOptional && call.arguments[column].empty()) {
-      throw InputError(
-          fmt::format("{} needs its `{}` argument, as in: {}", relation.name, argument.name, relation.example));
+      throw InputError(fmt::format(
+          "{} needs its `{}` argument, as in: {} (to the right of a RIGHT or FULL JOIN, call it in a subquery)",
+          relation.name, argument.name, relation.example));
     }
   }
   return call;

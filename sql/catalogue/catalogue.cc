@@ -78,7 +78,18 @@ void Catalogue::throw_damaged(std::string_view what) const {
 }
 
 void Catalogue::revalidate() {
-  if (!store_.unchanged()) forget_store();
+  const storage::Store::Change change = store_.look_for_change();
+  if (change == storage::Store::Change::kLost) forget_store();
+  if (change != storage::Store::Change::kWritten) return;
+  try {
+    std::erase_if(open_, [&](const auto& entry) {
+      const bool gone = !borrowed_.contains(entry.first) && !entry.second.stored->is_still_in(store_);
+      if (gone) cached_.erase(entry.second.collection);
+      return gone;
+    });
+  } catch (const storage::StoreError&) {
+    forget_store();
+  }
 }
 
 void Catalogue::forget_store() {
@@ -113,9 +124,10 @@ Draft* Catalogue::draft(const storage::Id& segment) {
   return found != drafts_.end() ? &found->second : nullptr;
 }
 
-Draft& Catalogue::add_draft(std::shared_ptr<const SegmentFormat> format) {
+Draft& Catalogue::add_draft(int64_t collection, std::shared_ptr<const SegmentFormat> format) {
+  std::erase_if(drafts_, [&](const auto& entry) { return entry.second.collection == collection; });
   const storage::SegmentName name{id(), storage::random_id()};
-  return drafts_[name.segment] = {name, std::move(format), {}, 0};
+  return drafts_[name.segment] = {collection, name, std::move(format), {}, 0};
 }
 
 void Catalogue::store_draft(const storage::Id& segment) {
@@ -175,7 +187,8 @@ void Catalogue::sweep() {
   constexpr size_t kWorthATransaction = 1 << 20;
   const Garbage garbage = find_garbage();
   store_is_whole_ = !garbage.missing;
-  if (garbage.bytes >= kWorthATransaction && !uses_wal() && commits_durably()) delete_garbage(garbage);
+  if (garbage.bytes >= kWorthATransaction && !uses_wal() && commits_durably() && rows_match_records())
+    delete_garbage(garbage);
   if (storage::on_network_file_system(path_)) {
     connection_.warn(
         fmt::format("{} is on a network file system, where writing while other machines use it is unsafe; "
@@ -210,6 +223,23 @@ Catalogue::Garbage Catalogue::find_garbage() {
   std::erase_if(listed, [&](const storage::Id& segment) { return drafts_.contains(segment); });
   if (!listed.empty()) garbage.missing = {catalogue, *listed.begin()};
   return garbage;
+}
+
+bool Catalogue::rows_match_records() const {
+  const Database db = connection_.db();
+  Statement tables = db.prepare(fmt::format(
+      "SELECT t.name FROM {0} t JOIN {0} c ON c.name = t.name || '_config' JOIN {0} r ON r.name = t.name || '_rows' "
+      "WHERE t.rootpage = 0 AND r.sql LIKE '%AUTOINCREMENT, record INTEGER%'",
+      qualify("sqlite_master")));
+  while (tables.step()) {
+    const std::string table(tables[0].text());
+    const std::string matches = fmt::format(
+        "SELECT total(records - dead) = (SELECT count(*) FROM {}) FROM {} WHERE collection = (SELECT value FROM {} "
+        "WHERE name = 'collection')",
+        qualify(table + "_rows"), qualify("kindb_segments"), qualify(table + "_config"));
+    if (db.value(matches).integer() == 0) return false;
+  }
+  return true;
 }
 
 bool Catalogue::commits_durably() const {

@@ -37,6 +37,7 @@ class SegmentFormat {
 
 // A segment that this connection is still filling. It may hold records that a rollback has since disowned.
 struct Draft {
+  int64_t collection;
   storage::SegmentName name;
   std::shared_ptr<const SegmentFormat> format;
   std::vector<std::shared_ptr<const Record>> records;
@@ -75,7 +76,7 @@ class Catalogue {
   [[nodiscard]] std::set<storage::Id> listed_segments() const;
   [[noreturn]] void throw_damaged(std::string_view what) const;
 
-  // Forgets what was read from a store that has since been replaced or truncated.
+  // Forgets what was read from a store that has since been replaced, overwritten or truncated.
   void revalidate();
   OpenSegment& open(int64_t collection, const storage::Id& segment);
   // Closes the collection's segments but these, once their readers have finished.
@@ -84,8 +85,8 @@ class Catalogue {
   std::shared_ptr<const void>& cached(int64_t collection) { return cached_[collection]; }
 
   [[nodiscard]] Draft* draft(const storage::Id& segment);
-  Draft& add_draft(std::shared_ptr<const SegmentFormat> format);
-  void drop_draft(const storage::Id& segment) { drafts_.erase(segment); }
+  // A collection's listed draft is always its last segment, so any other was rolled back, and is dropped.
+  Draft& add_draft(int64_t collection, std::shared_ptr<const SegmentFormat> format);
   void store_draft(const storage::Id& segment);
   void store_drafts();
   void write_segment(const storage::SegmentName& name, const SegmentFormat& format, std::span<const RecordKey> keys,
@@ -94,9 +95,6 @@ class Catalogue {
   // Call before a transaction changes kindb_segments, while that still shows the last commit: it is then that dead
   // segments are freed. Returns whether this is the collection's first change in the transaction.
   bool begin_write(int64_t collection);
-  // The same without reading the store, which may be damaged. The end of this transaction may go unreported, in which
-  // case the next one frees nothing.
-  void note_change(int64_t collection) { changed_collections_.insert(collection); }
   // Throws unless the store has every listed segment. Checks once a transaction.
   void require_whole_store();
   void end_transaction() noexcept;
@@ -113,6 +111,9 @@ class Catalogue {
   // Whether a commit is durable, as it must be before the segments it dropped are deleted.
   [[nodiscard]] bool commits_durably() const;
   [[nodiscard]] bool uses_wal() const;
+  // Whether each table has as many rows as live records. If not, the catalogue is damaged, and what it seems to have
+  // dropped may be what a repair needs.
+  [[nodiscard]] bool rows_match_records() const;
   void delete_garbage(const Garbage& garbage);
 
   // For a copy of `source`: reads the segments that it lists from its store, until those still listed are copied.

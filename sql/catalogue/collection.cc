@@ -109,7 +109,7 @@ void Collection::create(std::span<const std::string_view> options) {
 // ROLLBACK TO can bring the table back, yet no callback reaches it after this one. So its drafts are stored now, and
 // nothing is deleted from the store.
 void Collection::destroy() {
-  catalogue_->note_change(log().collection());
+  log().begin_write();
   catalogue_->store_drafts();
   log().drop();
   connection_->db().execute(
@@ -135,6 +135,9 @@ void Collection::remove(int64_t id) {
 bool table_exists(Database db, std::string_view name) { return find_table(db, name).has_value(); }
 
 std::string resolve_table(Database db, std::string_view name) {
+  // A view could otherwise run one of kindb's functions that no view may use.
+  if (lower_case(name.substr(name.find('.') + 1)).starts_with("kindb_"))
+    throw InputError(fmt::format("{} is kindb's own, not a table of yours", name));
   if (auto quoted = find_table(db, name)) return std::move(*quoted);
   throw InputError(fmt::format("no such table: {}", name));
 }

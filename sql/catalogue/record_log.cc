@@ -65,7 +65,7 @@ std::vector<SegmentRow> RecordLog::select(const std::string& where, const Parame
     const SegmentRow& row = rows.emplace_back(SegmentRow{at[0].integer(), at[1].integer(), id_from(at[2], *catalogue_),
                                                          at[3].integer(), at[4].integer(), at[5].integer()});
     if (row.first_record < 0 || row.end_record <= row.first_record || row.end_record > INT64_MAX / 2 || row.dead < 0 ||
-        row.dead >= row.records || row.records > row.end_record - row.first_record) {
+        row.dead > row.records || row.records < 1 || row.records > row.end_record - row.first_record) {
       catalogue_->throw_damaged("a row of kindb_segments is malformed");
     }
   };
@@ -109,21 +109,37 @@ Bytes RecordLog::read(RecordKey key) {
   return records.bytes(*slot);
 }
 
+namespace {
+
+template <class Upkeep>
+bool unless_damaged_or_full(Connection& connection, Upkeep upkeep) {
+  try {
+    return upkeep();
+  } catch (const storage::StoreError& error) {
+    using Kind = storage::StoreError::Kind;
+    if (error.kind() != Kind::kDamaged && error.kind() != Kind::kFull) throw;
+    connection.warn(fmt::format("the store was not tidied: {}", error.what()));
+    return false;
+  }
+}
+
+}  // namespace
+
+bool RecordLog::begin_write() {
+  return unless_damaged_or_full(catalogue_->connection(), [&] { return catalogue_->begin_write(collection_); });
+}
+
 // A segment joins those after it once they reach a quarter of its size. Sizes then fall geometrically, so a search
 // meets few segments, and a record is rewritten a logarithmic number of times.
 void RecordLog::prepare_change() {
   constexpr int64_t kRatio = 4;
-  try {
-    if (!catalogue_->begin_write(collection_)) return;
+  if (!begin_write()) return;
+  unless_damaged_or_full(catalogue_->connection(), [&] {
     for (const auto& run : mergeable_runs(kRatio)) {
       if (run.size() > 1 || 2 * run[0].dead > run[0].live()) rewrite(run);
     }
-  } catch (const storage::StoreError& error) {
-    // Deleting rows is the remedy for both, so it must stay possible.
-    using Kind = storage::StoreError::Kind;
-    if (error.kind() != Kind::kDamaged && error.kind() != Kind::kFull) throw;
-    catalogue_->connection().warn(fmt::format("segments were not merged: {}", error.what()));
-  }
+    return true;
+  });
 }
 
 int64_t RecordLog::prepare_append() {
@@ -147,7 +163,7 @@ void RecordLog::append(RecordKey key, Bytes bytes) {
   Draft* draft = last.empty() ? nullptr : catalogue_->draft(last[0].id);
   const bool continues =
       draft != nullptr && last[0].end_record == key.number && std::ssize(draft->records) == last[0].records;
-  if (!continues) draft = &catalogue_->add_draft(format_);
+  if (!continues) draft = &catalogue_->add_draft(collection_, format_);
   draft->records.push_back(std::move(record));
   draft->bytes += bytes.size();
   if (!continues) return insert({key.number, key.number + 1, draft->name.segment, 1, 0, 0});
@@ -159,7 +175,8 @@ void RecordLog::append(RecordKey key, Bytes bytes) {
 
 void RecordLog::kill(int64_t record) {
   const SegmentRow row = segment_of(record);
-  if (row.live() == 1) return erase(row.first_record, row.end_record);
+  // A draft stays listed, so that replacing one row again and again does not start a new one each time.
+  if (row.live() == 1 && catalogue_->draft(row.id) == nullptr) return erase(row.first_record, row.end_record);
   sql_.run("INSERT INTO " + dead_ + " VALUES (?, ?)", collection_, record);
   sql_.run("UPDATE " + segments_ + " SET dead = dead + 1, stamp = random() WHERE collection = ? AND first_record = ?",
            collection_, row.first_record);
@@ -188,7 +205,8 @@ std::vector<std::vector<SegmentRow>> RecordLog::mergeable_runs(int64_t ratio) {
   const std::vector<SegmentRow> rows = segments();
   int64_t live = 0;
   for (auto row = rows.rbegin(); row != rows.rend(); ++row) {
-    if (row->live() > ratio * live || static_cast<size_t>(row->live() + live) > format_->most_records()) {
+    if (runs.empty() || row->live() > ratio * live ||
+        static_cast<size_t>(row->live() + live) > format_->most_records()) {
       runs.emplace_back();
       live = 0;
     }
@@ -211,9 +229,9 @@ void RecordLog::rewrite(std::span<const SegmentRow> run) {
     });
   }
   const storage::SegmentName name{catalogue_->id(), storage::random_id()};
-  catalogue_->write_segment(name, *format_, keys, records);
+  if (!keys.empty()) catalogue_->write_segment(name, *format_, keys, records);
   erase(run.front().first_record, run.back().end_record);
-  insert({run.front().first_record, run.back().end_record, name.segment, std::ssize(keys), 0, 0});
+  if (!keys.empty()) insert({run.front().first_record, run.back().end_record, name.segment, std::ssize(keys), 0, 0});
 }
 
 bool RecordLog::compact_once(std::set<storage::Id>& sound) {
@@ -231,7 +249,8 @@ bool RecordLog::compact_once(std::set<storage::Id>& sound) {
   const auto untidy = std::ranges::find_if(runs, [&](const auto& run) { return run.size() > 1 || !is_tidy(run[0]); });
   if (untidy == runs.end()) return false;
   rewrite(*untidy);
-  sound.insert(segment_of(untidy->front().first_record).id);
+  for (const SegmentRow& written : select("AND first_record = ?", untidy->front().first_record))
+    sound.insert(written.id);
   return true;
 }
 

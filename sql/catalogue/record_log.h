@@ -49,6 +49,8 @@ class RecordLog {
   // Throws unless the record exists and belongs to `key.id`.
   [[nodiscard]] Bytes read(RecordKey key);
 
+  // See Catalogue::begin_write. A damaged store or a full disk does not stop it, since deleting is their remedy.
+  bool begin_write();
   // Does the upkeep that is due, and whatever else could fail, so that a change that follows cannot. A statement that
   // changes one row is not undone when it fails. prepare_append returns the number that the next record will get.
   void prepare_change();

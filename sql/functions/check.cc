@@ -20,6 +20,10 @@ class Checker {
     Statement snapshot;
     if (!attempt("catalogue", [&] { snapshot = catalogue_.hold_snapshot(); })) return problems_;
     attempt("catalogue", [&] { check_sqlite(); });
+    if (!catalogue_.exists() && catalogue_.store().file_bytes() != 0) {
+      report("catalogue",
+             fmt::format("{} lists nothing, yet has a store; was it emptied or replaced?", catalogue_.path()));
+    }
     if (!catalogue_.exists() || !attempt("catalogue", [&] { static_cast<void>(catalogue_.id()); })) return problems_;
     if (const auto damage =
             catalogue_.path().empty() ? std::nullopt : storage::probe_tree(catalogue_.store().name(), poll_)) {

@@ -115,7 +115,8 @@ void add_sketch_files(Registry& registry) {
                                        {"collection", "TEXT", Column::kOptional},
                                        {"file_stamp", "TEXT", Column::kHidden},
                                        {"taxon", "INTEGER", Column::kHidden},
-                                       {"lineage", "TEXT", Column::kHidden}}),
+                                       {"lineage", "TEXT", Column::kHidden},
+                                       {"changed", "INTEGER", Column::kOptional}}),
        .direct_only = true,
        .make_cursor = [connection] { return std::make_unique<SketchFilesCursor>(connection); }});
   registry.relations.push_back(

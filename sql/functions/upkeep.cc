@@ -5,6 +5,7 @@
 #include <fmt/core.h>
 
 #include <filesystem>
+#include <thread>
 
 #include "engine/io/staged_path.h"
 #include "sql/catalogue/collection.h"
@@ -49,13 +50,15 @@ bool compact_one_run(Catalogue& catalogue, std::set<storage::Id>& sound) {
   return false;
 }
 
-// A FULL checkpoint succeeds only once no reader has an older snapshot.
+// A checkpoint reaches the end of the log only once no reader has an older snapshot. A passive one locks nobody out.
 bool readers_have_caught_up(Catalogue& catalogue) {
-  return !catalogue.uses_wal() ||
-         catalogue.connection()
-                 .db()
-                 .value(fmt::format("PRAGMA {}.wal_checkpoint(FULL)", quote_name(catalogue.schema())))
-                 .integer() == 0;
+  if (!catalogue.uses_wal()) return true;
+  for (int attempt = 0; attempt < 50; ++attempt, std::this_thread::sleep_for(std::chrono::milliseconds(10))) {
+    Statement frames = catalogue.connection().db().prepare(
+        fmt::format("PRAGMA {}.wal_checkpoint(PASSIVE)", quote_name(catalogue.schema())));
+    if (frames.step() && frames[0].integer() == 0 && frames[1].integer() == frames[2].integer()) return true;
+  }
+  return false;
 }
 
 // One run of segments a transaction, so that other writers get their turn and each run reuses the last one's space.
@@ -77,6 +80,8 @@ size_t compact_in_place(Catalogue& catalogue) {
     rewrote = first || compact_one_run(catalogue, sound);  // what is already dead goes first, to make room
     const Catalogue::Garbage garbage = catalogue.find_garbage();
     if (garbage.missing) storage::throw_missing(catalogue.store(), *garbage.missing);
+    if (first && !catalogue.rows_match_records())
+      catalogue.throw_damaged("a table's rows do not match its stored records");
     transaction.commit();
     if (garbage.segments.empty() || warned) continue;
     if (readers_have_caught_up(catalogue)) {
@@ -99,6 +104,9 @@ size_t copy_pair(Catalogue& source, const std::string& path, bool compact) {
     if (std::filesystem::exists(std::filesystem::symlink_status(path + suffix))) {
       throw InputError(fmt::format("{}{} already exists; choose another name or remove it", path, suffix));
     }
+  }
+  if (const auto folder = std::filesystem::absolute(path).parent_path(); !std::filesystem::is_directory(folder)) {
+    throw InputError(fmt::format("{}: no such directory", folder.string()));
   }
   const Statement snapshot = source.hold_snapshot();
   StagedPath catalogue_file(path), store_file(path + "-store", catalogue_file.staging() + "-store");

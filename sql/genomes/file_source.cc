@@ -139,6 +139,7 @@ SketchedSource::SketchedSource(Connection& connection, const Call& call, Value t
     : connection_(connection),
       runtime_(connection.runtime()),
       keep_going_(flag_of("keep_going", call["keep_going"])),
+      gives_changed_(flag_of("changed", call["changed"])),
       per_record_(flag_of("per_record", call["per_record"])) {
   Recipe recipe = recipe_of(connection, table);
   recipe.min_count = min_count_of(call);
@@ -196,8 +197,10 @@ bool SketchedSource::is_stored(const Item& item) {
   const OwnedValue path = connection_.db().value("SELECT path FROM " + table.rows_table() + " WHERE id = ?", *id);
   if (!path.is_null() && path.text() != item.file->path)
     throw InputError(name_clash(item.name, path.text(), item.file->path));
+  if (gives_changed_) return false;
   throw InputError(
-      fmt::format("{} differs from the genome that {} has as {}; store the new one with INSERT OR REPLACE (--replace)",
+      fmt::format("{} differs from the genome that {} has as {}; store the new one with INSERT OR REPLACE and changed "
+                  "= 1 (--replace)",
                   item.file->sample.paths[0], table.name(), quote_text(item.name)));
 }
 

@@ -45,8 +45,9 @@ class SketchedSource {
     Sketched sketched;
   };
 
-  // With `skip_known`, genomes already in `table` are left out, and a different one under a known name is an error.
-  // With `keep_going`, a bad file is reported through Connection::skip.
+  // With `skip_known`, genomes already in `table` are left out, and a different one under a known name is an error,
+  // unless it comes from the same path and `changed` is set. With `keep_going`, a bad file is reported through
+  // Connection::skip.
   SketchedSource(Connection& connection, const Call& call, Value table);
 
   std::optional<Item> next();
@@ -58,6 +59,7 @@ class SketchedSource {
   Connection& connection_;
   std::shared_ptr<Runtime> runtime_;
   bool keep_going_;
+  bool gives_changed_;
   bool per_record_;
   std::optional<OpenGenomes> known_;
   std::vector<SourceFile> files_;

@@ -23,10 +23,10 @@ class PairCursor final : public Cursor {
     call_ = &call;
     rows_.reset();
     std::string arguments = call.fingerprint();
-    if (!job_ || arguments != arguments_ || !job_->refs->is_current() || !job_->queries->is_current()) {
+    const bool repeated = job_ && arguments == arguments_ && job_->refs->is_current() && job_->queries->is_current();
+    if (!repeated) {
       kept_.reset();
-      job_.reset();
-      job_ = prepare(call);
+      job_ = prepare(call, std::exchange(job_, std::nullopt));
       identity_ = job_->identity();
       arguments_ = std::move(arguments);
       first_start_ = Clock::now();
@@ -35,9 +35,9 @@ class PairCursor final : public Cursor {
     }
     Scope wanted = job_->scope_of(call.constraints);
     const bool uses_rank = function_->ranked && call.uses(kRank);
-    if (!call.order.empty() && call.order[0].column != kQueryId) {
-      rows_ = best_first(*connection_, *job_, std::move(wanted), uses_rank,
-                         static_cast<PairColumn>(call.order[0].column), call.limit.value_or(1));
+    const auto order = call.order.empty() ? kQueryId : static_cast<PairColumn>(call.order[0].column);
+    if (order != kQueryId && !(repeated && (wanted.queries || wanted.refs))) {
+      rows_ = best_first(*connection_, *job_, std::move(wanted), uses_rank, order, call.limit.value_or(1));
       return;
     }
     Scope needed = uses_rank ? job_->keeping_ranks(wanted) : wanted;
@@ -50,6 +50,7 @@ class PairCursor final : public Cursor {
       kept_ranks_ = uses_rank;
     }
     rows_ = kept_->rows(std::move(wanted), replay || widen);
+    if (order != kQueryId) rows_ = sorted_best_first(*rows_, identity_, order);
   }
 
   bool next() override { return rows_->next(row_); }
@@ -102,7 +103,7 @@ class PairCursor final : public Cursor {
   [[nodiscard]] std::optional<int64_t> row_key() const override { return int64_t{row_.hit.query} << 32 | row_.hit.ref; }
 
  private:
-  [[nodiscard]] PairJob prepare(const Call& call) const {
+  [[nodiscard]] PairJob prepare(const Call& call, const std::optional<PairJob>& previous) const {
     PairJob job;
     function_->prepare(*connection_, call, job);
     if (job.min_matches < 0) job.min_matches = job.identity().min_matches();
@@ -111,7 +112,14 @@ class PairCursor final : public Cursor {
     }
     if (function_->ranked)
       job.rank_by = choose("rank_by", call["rank_by"], kRankings) == 0 ? Measure::kJaccard : Measure::kWkid;
-    if (!call["among"].is_null()) job.among = job.refs->listed_in(call["among"].text());
+    if (call["among"].is_null()) return job;
+    const std::string among(call["among"].text());
+    if (previous && previous->among && previous->among->table == among && previous->refs->rows() == job.refs->rows()) {
+      job.among = previous->among;
+    } else {
+      const Ordinals listed = job.refs->listed_in(among);
+      job.among = std::make_shared<PairJob::Among>(PairJob::Among{among, listed, job.refs->rows()->subset(listed)});
+    }
     return job;
   }
 

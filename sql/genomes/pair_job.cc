@@ -137,11 +137,16 @@ Scope PairJob::keeping_ranks(const Scope& wanted) const {
   return scope;
 }
 
+std::shared_ptr<const Ordinals> PairJob::refs_for(const Scope& scope) const {
+  if (!scope.refs) return among ? std::shared_ptr<const Ordinals>(among, &among->ordinals) : nullptr;
+  return std::make_shared<Ordinals>(among ? *intersect(among->ordinals, scope.refs) : *scope.refs);
+}
+
 SearchRequest PairJob::request_for(const Scope& scope) const {
-  const std::optional<Ordinals> chosen_refs = intersect(among, scope.refs);
+  const auto chosen_refs = refs_for(scope);
   SearchRequest request;
   request.queries = scope.queries ? queries->rows()->subset(*scope.queries) : queries->rows();
-  request.refs = chosen_refs ? refs->rows()->subset(*chosen_refs) : refs->rows();
+  request.refs = scope.refs ? refs->rows()->subset(*chosen_refs) : among ? among->rows : refs->rows();
   request.criteria = scope.criteria;
   const bool needs_a_match = std::ranges::any_of(scope.criteria.lowest, [](Level level) { return level != 0; });
   request.criteria.min_equal = std::max({scope.criteria.min_equal, min_matches, needs_a_match ? 1 : 0});
@@ -161,7 +166,7 @@ SearchRequest PairJob::request_for(const Scope& scope) const {
 }
 
 PairStream::PairStream(Connection& connection, const PairJob& job, const Scope& scope, bool start_small)
-    : queries_(scope.queries), refs_(intersect(job.among, scope.refs)), search_(connection) {
+    : queries_(scope.queries), refs_(job.refs_for(scope)), search_(connection) {
   SearchRequest request = job.request_for(scope);
   request.start_small = start_small;
   search_.start(std::move(request));

@@ -48,7 +48,12 @@ struct PairJob {
   std::shared_ptr<Side> queries;
   std::shared_ptr<Side> refs;
   Pairing pairing = Pairing::kAll;  // but for kAll, the sides are one table
-  std::optional<Ordinals> among;
+  struct Among {
+    std::string table;
+    Ordinals ordinals;
+    std::shared_ptr<const RowSet> rows;
+  };
+  std::shared_ptr<const Among> among;
   std::optional<Measure> rank_by;
   int min_matches = -1;  // the default for the parameters, until it is settled
 
@@ -59,6 +64,8 @@ struct PairJob {
   // The part of `wanted` that the engine can apply without changing any row's rank.
   [[nodiscard]] Scope keeping_ranks(const Scope& wanted) const;
   [[nodiscard]] SearchRequest request_for(const Scope& scope) const;
+  // The ordinals of that request's references, or null if they are all.
+  [[nodiscard]] std::shared_ptr<const Ordinals> refs_for(const Scope& scope) const;
 };
 
 // A job's hits within a scope, tile by tile, with the ordinals of its sides.
@@ -70,7 +77,7 @@ class PairStream {
 
  private:
   std::optional<Ordinals> queries_;
-  std::optional<Ordinals> refs_;
+  std::shared_ptr<const Ordinals> refs_;
   SearchSeries search_;
 };
 

@@ -11,6 +11,46 @@ bool within(const Scope& scope, const Hit& hit) {
   return scope.criteria.admits(hit.counts) && (!scope.refs || std::ranges::binary_search(*scope.refs, hit.ref));
 }
 
+Measure measure_of(PairColumn column) { return column == kAni || column == kWkid ? Measure::kWkid : Measure::kJaccard; }
+
+// A row's place in a best-first order.
+struct Entry {
+  static constexpr uint32_t kFarthest = UINT32_MAX;
+  uint32_t key;  // smaller is better
+  PairRow row;
+
+  Entry(const PairRow& of, const Identity& identity, PairColumn column) : key(of.rank), row(of) {
+    if (column == kRank) return;
+    const Counts counts = row.hit.counts;
+    // All distances of 1 must tie, so that the ids that follow in ORDER BY decide.
+    const bool farthest =
+        column == kAni ? !identity.beyond_chance(counts) : column == kDistance && identity.distance(counts) == 1;
+    key = farthest ? kFarthest : kFullLevel - level_of(measure_of(column), counts);
+  }
+
+  bool operator<(const Entry& other) const {
+    return std::tie(key, row.hit.query, row.hit.ref) < std::tie(other.key, other.row.hit.query, other.row.hit.ref);
+  }
+};
+
+class SortedRows final : public PairRows {
+ public:
+  SortedRows(PairRows& rows, const Identity& identity, PairColumn column) {
+    for (PairRow row{}; rows.next(row);) entries_.emplace_back(row, identity, column);
+    std::sort(entries_.begin(), entries_.end());
+  }
+
+  bool next(PairRow& row) override {
+    if (at_ == entries_.size()) return false;
+    row = entries_[at_++].row;
+    return true;
+  }
+
+ private:
+  std::vector<Entry> entries_;
+  size_t at_ = 0;
+};
+
 class BestFirst final : public PairRows {
  public:
   BestFirst(Connection& connection, PairJob job, Scope wanted, bool uses_rank, PairColumn column, int64_t limit)
@@ -20,14 +60,14 @@ class BestFirst final : public PairRows {
         wanted_(std::move(wanted)),
         searched_(uses_rank ? job_.keeping_ranks(wanted_) : wanted_),
         column_(column),
-        measure_(column == kAni || column == kWkid ? Measure::kWkid : Measure::kJaccard),
         most_(std::max<size_t>(connection.settings().memory / 4 / sizeof(Entry), 1)),
         pass_size_(std::clamp<size_t>(limit, 1, most_)) {
-    if (!uses_rank) job_.rank_by = measure_;
+    if (!uses_rank) job_.rank_by = measure_of(column);
     // The best rows overall are among each query's best, if the engine ranks as this does and nothing filters after it.
     const bool chance_sorts_last =
         (column == kAni || column == kDistance) && job_.min_matches < identity_.min_matches();
-    narrows_ = wanted_.covers(searched_) && (column == kRank || (job_.rank_by == measure_ && !chance_sorts_last));
+    narrows_ =
+        wanted_.covers(searched_) && (column == kRank || (job_.rank_by == measure_of(column) && !chance_sorts_last));
   }
 
   bool next(PairRow& row) override {
@@ -39,23 +79,6 @@ class BestFirst final : public PairRows {
   }
 
  private:
-  struct Entry {
-    uint32_t key;  // smaller is better
-    PairRow row;
-
-    bool operator<(const Entry& other) const {
-      return std::tie(key, row.hit.query, row.hit.ref) < std::tie(other.key, other.row.hit.query, other.row.hit.ref);
-    }
-  };
-
-  [[nodiscard]] uint32_t key_of(const PairRow& row) const {
-    if (column_ == kRank) return row.rank;
-    const bool chance = (column_ == kAni || column_ == kDistance) && !identity_.beyond_chance(row.hit.counts);
-    // All distances of 1 must tie, so that the ids that follow in ORDER BY decide.
-    const bool farthest = chance || (column_ == kDistance && identity_.distance(row.hit.counts) == 1);
-    return farthest ? UINT32_MAX : kFullLevel - level_of(measure_, row.hit.counts);
-  }
-
   // Keeps, in a heap, the next pass_size_ rows after the last one given.
   void search_further() {
     const std::optional<Entry> after = entries_.empty() ? std::nullopt : std::optional(entries_.back());
@@ -69,12 +92,13 @@ class BestFirst final : public PairRows {
       PairRow row{{RowSet::kAbsent, 0, {}}, 0};
       for (const Hit& hit : *hits) {
         row = {hit, hit.query == row.hit.query ? row.rank + 1 : 1};
-        if (const Entry entry{key_of(row), row}; within(wanted_, hit) && (!after || *after < entry)) offer(entry);
+        if (const Entry entry(row, identity_, column_); within(wanted_, hit) && (!after || *after < entry))
+          offer(entry);
       }
     }
     std::sort_heap(entries_.begin(), entries_.end());
     // Among distances of 1, each query's best are not those with the smallest ids.
-    if (narrowed && !entries_.empty() && entries_.back().key == UINT32_MAX) {
+    if (narrowed && !entries_.empty() && entries_.back().key == Entry::kFarthest) {
       narrows_ = false;
       entries_ = after ? std::vector{*after} : std::vector<Entry>();
       at_ = entries_.size();
@@ -102,7 +126,6 @@ class BestFirst final : public PairRows {
   Scope wanted_;
   Scope searched_;
   PairColumn column_;
-  Measure measure_;
   bool narrows_;
   size_t most_;
   size_t pass_size_;
@@ -215,6 +238,10 @@ bool is_best_first(std::span<const OrderTerm> order, bool ranked) {
     return false;
   constexpr std::array<OrderTerm, 2> kTies{{{kQueryId, false}, {kRefId, false}}};
   return order.size() <= 1 + kTies.size() && std::equal(order.begin() + 1, order.end(), kTies.begin());
+}
+
+std::unique_ptr<PairRows> sorted_best_first(PairRows& rows, const Identity& identity, PairColumn column) {
+  return std::make_unique<SortedRows>(rows, identity, column);
 }
 
 std::unique_ptr<PairRows> best_first(Connection& connection, const PairJob& job, Scope wanted, bool uses_rank,

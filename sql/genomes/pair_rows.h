@@ -46,6 +46,9 @@ class KeptSearch {
 // Whether rows can be given in this order, best first by a measure or by rank, when only the first few may be read.
 [[nodiscard]] bool is_best_first(std::span<const OrderTerm> order, bool ranked);
 
+// The same order for rows few enough to sort.
+[[nodiscard]] std::unique_ptr<PairRows> sorted_best_first(PairRows& rows, const Identity& identity, PairColumn column);
+
 // The rows within `wanted` in such an order. It searches for the first `limit`, and again for more if they are asked
 // for.
 [[nodiscard]] std::unique_ptr<PairRows> best_first(Connection& connection, const PairJob& job, Scope wanted,

@@ -60,6 +60,8 @@ class StoredRecords final : public Records {
     return part_.read(record, offset, length);
   }
 
+  void copy(size_t record, size_t offset, std::span<std::byte> out) const override { part_.copy(record, offset, out); }
+
  private:
   std::shared_ptr<const storage::Segment> segment_;
   const storage::Part& part_;

@@ -94,6 +94,13 @@ std::shared_ptr<const GenomeSnapshot> GenomeTable::snapshot() {
     std::ranges::transform(order, locations.begin(), [&](uint32_t at) { return unsorted[at]; });
     std::ranges::sort(ids);
   }
+  // Counting the rows would read them all; their ends show a lost segment or collection.
+  const auto end_id = [&](const char* order) {
+    return sql().integer("SELECT id FROM " + rows_table() + " ORDER BY id " + order + " LIMIT 1");
+  };
+  if (ids.empty() ? end_id("").has_value() : end_id("") != ids.front() || end_id("DESC") != ids.back()) {
+    catalogue().throw_damaged(fmt::format("the rows of {} do not match its stored records", name()));
+  }
   cached = std::make_shared<GenomeSnapshot>(
       GenomeSnapshot{std::move(segments), std::make_shared<RowSet>(params(), std::move(blocks), std::move(locations)),
                      std::move(ids)});

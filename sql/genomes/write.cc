@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include "sql/genomes/table.h"
+#include "storage/error.h"
 
 namespace kindb::sql {
 namespace {
@@ -29,7 +30,7 @@ class RowChange {
     id_ = id.is_null() && !old_id_ ? std::nullopt : id.as_whole_number();
     if (!id_ && (old_id_ || !id.is_null())) refuse(fmt::format("{}.id must be a whole number", table_.name()));
     if (now(GenomeTable::kName).text().empty())
-      refuse(fmt::format("NOT NULL constraint failed: {}.name", table_.name()));
+      refuse(fmt::format("NOT NULL constraint failed: {}.name may be neither NULL nor empty", table_.name()));
     name_ = now(GenomeTable::kName).text();
     read_sketch();
     check_derived_columns();
@@ -44,7 +45,7 @@ class RowChange {
 
   int64_t apply() {
     RecordLog& log = table_.log();
-    if (!sketch_) {
+    if (!sketch_ || is_stored_already()) {
       log.prepare_change();
       remove_replaced();
       table_.sql().run("UPDATE " + rows_ + " SET name = ?, path = ?, file_stamp = ? WHERE id = ?", name_,
@@ -55,7 +56,8 @@ class RowChange {
     if (old_id_) replaced_.insert(*old_id_);
     remove_replaced();
     // The stamp vouches for the sketch that came with it, and for no later one.
-    const Value stamp = new_sketch_ ? columns_[GenomeTable::kFileStamp] : now(GenomeTable::kFileStamp);
+    const bool stale = new_sketch_ && now(GenomeTable::kFileStamp).text() == old_[GenomeTable::kFileStamp].text();
+    const Value stamp = stale ? Value() : now(GenomeTable::kFileStamp);
     const SequenceStats& stats = sketch_->stats;
     table_.sql().run("INSERT INTO " + rows_ + " VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
                      id_ ? columns_[GenomeTable::kId] : Value(), record, name_, now(GenomeTable::kPath), stamp,
@@ -101,6 +103,15 @@ class RowChange {
       sketch_ = table_.sketch_of(*old_id_);
     }
     if (sketch_) kmers_ = rounded_kmers(*sketch_);
+  }
+
+  // UPDATE ... FROM passes every column, changed or not. A damaged sketch differs from any, and can be replaced.
+  [[nodiscard]] bool is_stored_already() const {
+    try {
+      return old_id_ && id_ == old_id_ && table_.sketch_of(*old_id_) == *sketch_;
+    } catch (const storage::StoreError&) {
+      return false;
+    }
   }
 
   // They may be given, as when rows are copied between tables, but not made to disagree with the sketch.

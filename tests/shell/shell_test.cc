@@ -69,6 +69,7 @@ TEST_F(Shell, AChangedFileIsReportedAndAMovedOneIsKnown) {
   const std::string changed = scratch_.write("it's [a,b].fa", fasta("a", random_bases(600, random)));
   EXPECT_THAT(kindb({"add", path_, changed}).err, HasSubstr("--replace"));
   EXPECT_EQ(kindb({"add", path_, changed, "--replace"}).status, 0);
+  EXPECT_THAT(kindb({"add", path_, scratch_ / "moved", "--replace"}).err, HasSubstr("would both be named"));
   EXPECT_EQ(output_of({path_, "SELECT name, bases FROM genomes"}), "name\tbases\nit's [a,b]\t600\n");
 }
 
@@ -102,7 +103,7 @@ TEST_F(Shell, SearchSaysWhenTheBestHitExplainsLittleOfTheQuery) {
   const std::string bee = read_file("examples/genomes/vdv1.fa.gz");
   Random random(2);
   EXPECT_EQ(kindb({"search", path_, "-"}, bee).err, "");
-  EXPECT_THAT(kindb({"search", path_, "-"}, bee + gzip(fasta("other", random_bases(30000, random)))).err,
+  EXPECT_THAT(kindb({"search", path_, "-"}, bee + gzip('\n' + fasta("other", random_bases(30000, random)))).err,
               HasSubstr("vdv1, the best hit, explains only 2"));
 }
 

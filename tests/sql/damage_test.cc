@@ -87,6 +87,23 @@ TEST_F(Damage, AStoreLostUnderAnOpenConnectionIsNoticed) {
   EXPECT_THAT(error_of([&] { answers(db); }), HasSubstr("truncated"));
 }
 
+TEST_F(Damage, AStoreOverwrittenUnderAnOpenConnectionIsNoticed) {
+  const Db db(path_);
+  ASSERT_EQ(answers(db), expected_);
+  Db(scratch_ / "other.kindb").fill("refs", 3000);
+  scratch_.write("x.kindb-store", read_file(scratch_ / "other.kindb-store"));
+  EXPECT_THAT(error_of([&] { answers(db); }), HasSubstr("another catalogue"));
+}
+
+TEST_F(Damage, ACatalogueThatHasLostItsSegmentsFindsNothingQuietlyAndFreesNothing) {
+  const std::string store = read_file(store_);
+  const Db db(path_);
+  db.exec("DELETE FROM kindb_segments");
+  EXPECT_THAT(db.error("SELECT * FROM genome_pairs('refs')"), HasSubstr("do not match its stored records"));
+  EXPECT_THAT(db.error("SELECT kindb_compact()"), HasSubstr("do not match its stored records"));
+  EXPECT_TRUE(read_file(store_) == store);
+}
+
 TEST_F(Damage, ANewerFormatIsRefusedForReadingAndWriting) {
   Db(path_).exec("UPDATE kindb_catalogue SET format = format + 1");
   for (const char* sql : {"SELECT name FROM refs", "DELETE FROM refs", "SELECT kindb_compact()",

@@ -165,12 +165,11 @@ TEST_F(Functions, AnInterruptStopsAStatementThatWouldNeverEndAndRollsItBack) {
 TEST_F(Functions, AProgressHandlerStopsEachKindOfLongStatement) {
   db_.fill("large", 12000);
   const std::string before = digest(db_, "large");
-  for (const std::string& sql :
-       {std::string("SELECT count(*) FROM genome_pairs('large') WHERE jaccard > 1"),
-        std::string("SELECT count(*) FROM genome_clusters('large', 1)"),
-        fmt::format("SELECT genome_export('large', '{}', 'newick')", scratch_ / "out"),
-        fmt::format("SELECT kindb_backup('{}')", scratch_ / "out"), std::string("SELECT * FROM kindb_check"),
-        std::string("UPDATE large SET sketch = sketch")}) {
+  for (const std::string& sql : {std::string("SELECT count(*) FROM genome_pairs('large') WHERE jaccard > 1"),
+                                 std::string("SELECT count(*) FROM genome_clusters('large', 1)"),
+                                 fmt::format("SELECT genome_export('large', '{}', 'newick')", scratch_ / "out"),
+                                 fmt::format("SELECT kindb_backup('{}')", scratch_ / "out"),
+                                 std::string("SELECT * FROM kindb_check"), std::string("UPDATE large SET id = -id")}) {
     sqlite3_progress_handler(db_->raw(), 1000, [](void*) { return 1; }, nullptr);
     EXPECT_THAT(db_.error(sql), HasSubstr("interrupted")) << sql;
     sqlite3_progress_handler(db_->raw(), 0, nullptr, nullptr);

@@ -79,6 +79,17 @@ TEST_P(Results, ClustersFollowTheirDefinitions) {
   }
 }
 
+TEST_P(Results, ALargeSpeciesIsNotComparedWithItselfToBeClustered) {
+  db_.fill("refs", 4096);
+  std::vector<Sketch> species(4096, awkward_sketches(1, kSmall, 9)[0]);
+  for (Sketch& sketch : species) sketch.stats.bases = 1;  // so that it comes last
+  db_.exec("CREATE VIRTUAL TABLE few USING genomes(like=refs); INSERT INTO few SELECT * FROM refs WHERE id = 1");
+  db_.insert("refs", species, "same");
+  db_.exec("UPDATE refs SET sketch = (SELECT sketch FROM few) WHERE id <= 4096");
+  EXPECT_EQ(db_.number("SELECT count(DISTINCT cluster) FROM genome_clusters('refs', 0.99)"), 2);
+  EXPECT_LT(db_.number("SELECT pairs_compared FROM kindb_last_run"), 4096 * 4096 / 6);
+}
+
 TEST_P(Results, BinaryExportsHoldWhatSqlGives) {
   db_.fill("refs", 700);
   db_.exec("DELETE FROM refs WHERE id % 10 = 0; SELECT kindb_set('memory', '16M')");

@@ -52,6 +52,30 @@ TEST_F(Upkeep, TheStoreStaysProportionalUnderSteadyInsertAndDelete) {
   EXPECT_LT(info("bytes"), 5 * fresh);
 }
 
+TEST_F(Upkeep, RebuildingATableInOneTransactionReusesItsSpace) {
+  db_.fill("refs", 3000);
+  const int64_t fresh = info("bytes");
+  for (int round = 0; round < 10; ++round) {
+    db_.exec("BEGIN; DROP TABLE refs");
+    db_.fill("refs", 3000);
+    db_.exec("COMMIT");
+  }
+  EXPECT_LT(info("bytes"), 5 * fresh);
+}
+
+TEST_F(Upkeep, ReplacingOrUndoingOneRowManyTimesWritesOneSegment) {
+  db_.fill("refs", 1);
+  db_.exec("BEGIN");
+  for (int round = 0; round < 100; ++round)
+    db_.exec("SAVEPOINT s; INSERT INTO refs(name, sketch) SELECT 'x', sketch FROM refs; ROLLBACK TO s; RELEASE s");
+  for (int round = 0; round < 100; ++round)
+    db_.exec("INSERT OR REPLACE INTO refs(name, sketch) SELECT 'x', sketch FROM refs WHERE id = 1");
+  db_.exec("DELETE FROM refs WHERE name = 'x'; COMMIT");
+  EXPECT_LT(info("bytes"), 200000);
+  db_.exec("SELECT kindb_compact()");
+  EXPECT_EQ(info("segments") + info("rows"), 2);
+}
+
 TEST_F(Upkeep, CompactingFreesDeadSpaceAndIntoShrinks) {
   db_.fill("refs", 4000);
   db_.fill("dropped", 2000);
