@@ -133,7 +133,7 @@ void threshold_pairs(const Context& context) {
     const std::string figure = fmt::format("{:.2f} s ({} pairs)", seconds, by_index.substr(0, by_index.find(' ')));
     const double scan = time_with("none", by_scan);
     require(by_index == by_scan, "the index and the scan find the same pairs");
-    report("4", job, figure, fmt::format("scan {:.1f} s", scan), fmt::format("{:.0f}x", scan / seconds));
+    report("4", job, figure, fmt::format("scan {:.1f} s", scan), fmt::format("{:.1f}x", scan / seconds));
     if (!context.large) break;
   }
 }

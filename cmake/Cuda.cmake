@@ -6,7 +6,7 @@ if(KINDB_CUDA)
   check_language(CUDA)
 endif()
 if(KINDB_CUDA AND CMAKE_CUDA_COMPILER)
-  if(NOT DEFINED CMAKE_CUDA_ARCHITECTURES)
+  if(NOT DEFINED CMAKE_CUDA_ARCHITECTURES AND NOT DEFINED ENV{CUDAARCHS})
     # Newer cards compile the 9.0 PTX when they first load it.
     set(CMAKE_CUDA_ARCHITECTURES 80-real 90)
   endif()
@@ -24,7 +24,7 @@ if(KINDB_HAS_CUDA)
   set(CMAKE_CUDA20_EXTENSION_COMPILE_OPTION -std=c++20)
   set(cuda_options --expt-relaxed-constexpr -Xcompiler=-Wall $<$<BOOL:${KINDB_WERROR}>:-Werror=all-warnings>)
   add_compile_options("$<$<COMPILE_LANGUAGE:CUDA>:${cuda_options}>")
-# nvCOMP is optional. `./run nvcomp` unpacks NVIDIA's package where this looks; nvcomp_ROOT names another place.
+  # nvCOMP is optional. `./run nvcomp` unpacks NVIDIA's package where this looks; nvcomp_ROOT names another place.
   set(nvcomp_hints ${nvcomp_ROOT} ${PROJECT_BINARY_DIR}/nvcomp/nvidia/libnvcomp)
   find_library(KINDB_NVCOMP_LIBRARY libnvcomp.so.6 HINTS ${nvcomp_hints} PATH_SUFFIXES lib lib64)
   find_path(KINDB_NVCOMP_INCLUDE_DIR nvcomp/gzip.h HINTS ${nvcomp_hints} PATH_SUFFIXES include)

@@ -49,7 +49,7 @@ class LaneSketcher final : public GpuSketcher {
 
   std::vector<std::optional<Sketch>> sketch(std::span<const Sample> samples) override {
     std::vector<Plan> plans(samples.size());
-    runtime_.parallel_for(samples.size(), [&](size_t i, int) { plans[i] = plan_for(samples[i]); });
+    runtime_.parallel_for(samples.size(), [&](size_t i, int) { plans[i] = plan_for(samples[i], gpu_inflates(i)); });
     std::vector<size_t> chosen;
     size_t bytes = 0;
     for (size_t i = 0; i < plans.size(); ++i) {
@@ -102,7 +102,15 @@ class LaneSketcher final : public GpuSketcher {
  private:
   [[nodiscard]] size_t bytes_per_file() const { return params_.buckets * (sizeof(uint64_t) + sizeof(Score)) + 1024; }
 
-  [[nodiscard]] Plan plan_for(const Sample& sample) const {
+  // The cores take a share of the gzip files, at which they and the GPU finish together.
+  [[nodiscard]] bool gpu_inflates(size_t file) const {
+    constexpr size_t kCoresWorthAGpu = 64;
+    const Settings& settings = runtime_.settings();
+    const size_t cores = settings.decompression == Decompression::kGpu ? 0 : settings.threads;
+    return inflates_ && file * cores % (cores + kCoresWorthAGpu) >= cores;
+  }
+
+  [[nodiscard]] Plan plan_for(const Sample& sample, bool on_gpu) const {
     if (sample.paths.size() != 1 || sample.bytes < 18 || sample.bytes > kLargestFile) return {};
     try {
       const auto head = PrefixedStream::peek(open_raw(sample.paths[0]));
@@ -114,7 +122,7 @@ class LaneSketcher final : public GpuSketcher {
       // A truncated file's last bytes are any number at all.
       if (length > kLargestFile || (length > 1000 && length / 10 > sample.bytes) || length < sample.bytes / 2)
         return {};
-      return {.text_bytes = length, .gzip = true, .inflate_on_gpu = inflates_ && length <= kLargestInflated};
+      return {.text_bytes = length, .gzip = true, .inflate_on_gpu = on_gpu && length <= kLargestInflated};
     } catch (const InputError&) {
       return {};
     }

@@ -12,7 +12,7 @@ namespace {
 
 // A GPU inflates each file with one warp, so it needs thousands in flight; and it runs only so many streams at once.
 constexpr int kLanes = 6;
-constexpr size_t kFilesInLane = 512;
+constexpr size_t kFilesInLane = 640;
 constexpr size_t kMostAhead = 4 * kLanes * kFilesInLane;
 constexpr int kMostOpenReaders = 16;
 
@@ -41,7 +41,7 @@ FileSketches::FileSketches(Runtime& runtime, std::vector<Sample> samples, Recipe
   const bool suits_gpu = !per_record && recipe_.min_count <= 1 && settings.device != DeviceChoice::kCpu;
   const std::lock_guard lock(mutex_);
   if (suits_gpu && (forced || cpu_seconds_ > 1)) {
-    lanes_take_all_ = forced && (settings.decompression != Decompression::kAuto || cpu_seconds_ <= 1);
+    lanes_take_all_ = forced;
     if (forced) cpu_seconds_ = HUGE_VAL;
     lanes_running_ = static_cast<int>(std::min<size_t>(kLanes, divide_up(samples_.size(), 16)));
     for (int lane = 0; lane < lanes_running_; ++lane) lanes_.emplace_back([this, lane] { work_in_lane(lane); });
@@ -128,6 +128,11 @@ void FileSketches::work_in_lane(int lane) {
 
 void FileSketches::run_lane(Gpu& gpu, int lane) {
   const auto sketcher = gpu.make_sketcher(runtime_, recipe_, kLanes, options_);
+  {
+    // A core does more by reading and inflating for the GPU than by sketching.
+    const std::lock_guard lock(mutex_);
+    lanes_take_all_ = true;
+  }
   // Lanes begin with runs of different lengths, so that they do not all read, and then all inflate, together.
   for (size_t most = kFilesInLane * (lane + 1) / kLanes;; most = kFilesInLane) {
     std::unique_lock lock(mutex_);

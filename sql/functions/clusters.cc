@@ -98,11 +98,11 @@ class ClusterCursor final : public Cursor {
     side_.emplace(*connection_, call["collection"].text());
     read_genomes();
     if (!call["priority"].is_null()) read_scores(call["priority"].text());
-    // Names break ties, so that the order of insertion does not.
+    // Imported sketches may not know their bases. Names break ties, so that the order of insertion does not.
     Ordinals order = ordinals_in({0, side_->rows()->size()});
     std::ranges::sort(order, [&](uint32_t a, uint32_t b) {
       const Genome &x = genomes_[a], &y = genomes_[b];
-      return std::tie(y.score, y.bases, x.name) < std::tie(x.score, x.bases, y.name);
+      return std::tie(y.score, y.bases, y.kmers, x.name) < std::tie(x.score, x.bases, x.kmers, y.name);
     });
     std::vector<int64_t> sizes;
     for (const uint32_t row : order) sizes.push_back(genomes_[row].kmers);

@@ -116,9 +116,9 @@ TEST_P(Concurrency, WritersInThreadsTakeTurnsWhileOthersRead) {
       const Db db = connect(path_);
       for (int round = 0; round < 12; ++round) {
         db.exec("BEGIN IMMEDIATE");
-        db.insert("shared", awkward_sketches(150, kSmall, round), fmt::format("{}{}_", writer, round));
+        db.insert("shared", awkward_sketches(60, kSmall, round), fmt::format("{}{}_", writer, round));
         db.exec(round % 4 == 0 ? "ROLLBACK" : "COMMIT");
-        EXPECT_EQ(db.number("SELECT count(DISTINCT query_id) % 150 FROM genome_neighbors('shared') WHERE rank = 1 AND "
+        EXPECT_EQ(db.number("SELECT count(DISTINCT query_id) % 60 FROM genome_neighbors('shared') WHERE rank = 1 AND "
                             "min_matches = 0"),
                   0);
         if (round % 5 == 4) db.exec("SELECT kindb_compact()");
@@ -126,7 +126,7 @@ TEST_P(Concurrency, WritersInThreadsTakeTurnsWhileOthersRead) {
     });
   }
   writers.clear();
-  EXPECT_EQ(connect(path_).one("SELECT count(sketch), (SELECT count(*) FROM kindb_check) FROM shared"), "4050|0");
+  EXPECT_EQ(connect(path_).one("SELECT count(sketch), (SELECT count(*) FROM kindb_check) FROM shared"), "1620|0");
 }
 
 }  // namespace

@@ -39,8 +39,8 @@ RUN_ON(every_device, Results);
 TEST_P(Results, ClustersFollowTheirDefinitions) {
   db_.fill("refs", 900);
   db_.exec("CREATE TABLE quality AS SELECT name, id % 7 AS score FROM refs WHERE id % 2 = 0");
-  const Rows order =
-      db_.rows("SELECT name FROM refs LEFT JOIN quality USING (name) ORDER BY score DESC, bases DESC, name");
+  const Rows order = db_.rows(
+      "SELECT name FROM refs LEFT JOIN quality USING (name) ORDER BY score DESC, bases DESC, kmers DESC, name");
   std::map<std::string, uint32_t> place;
   for (const std::string& name : order) place.emplace(name, place.size());
   std::vector<std::map<uint32_t, double>> links(order.size());
@@ -77,6 +77,18 @@ TEST_P(Results, ClustersFollowTheirDefinitions) {
     EXPECT_EQ(db_.rows(select + "ORDER BY 1", table), greedy);
     EXPECT_EQ(db_.rows(select + "AND method = 'single' ORDER BY 1", table), single);
   }
+}
+
+TEST_P(Results, TheLargerOfTwoImportedSketchesRepresentsThem) {
+  Random random(3);
+  const std::string bases = random_bases(60000, random);
+  db_.exec("CREATE VIRTUAL TABLE refs USING genomes; CREATE VIRTUAL TABLE imported USING genomes");
+  db_.exec(
+      fmt::format("INSERT INTO refs(name, sketch) VALUES ('a', sketch('{0}')), ('b', sketch('{1}'));"
+                  "SELECT genome_export('refs', '{2}', 'cuddl');"
+                  "INSERT INTO imported(name, sketch) SELECT name, sketch FROM sketch_files('{2}')",
+                  bases.substr(20000), bases, scratch_ / "x.cuddl"));
+  EXPECT_EQ(db_.rows("SELECT representative FROM genome_clusters('imported', 0.95)"), (Rows{"b", "b"}));
 }
 
 TEST_P(Results, ALargeSpeciesIsNotComparedWithItselfToBeClustered) {
