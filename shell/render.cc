@@ -145,7 +145,7 @@ size_t display_width(const std::string& text) {
 
 std::string table_cell(Value value) {
   if (value.type() == Type::kBlob) return fmt::format("<{} bytes>", value.blob().size());
-  const bool fractional = value.type() == Type::kReal && value.real() != 0 && std::abs(value.real()) < 1e5;
+  const bool fractional = value.type() == Type::kReal && std::abs(value.real()) < 1e5;
   return fractional ? fmt::format("{:.6g}", value.real()) : printable(value.text());
 }
 
