@@ -104,7 +104,7 @@ class LaneSketcher final : public GpuSketcher {
 
   // The cores take a share of the gzip files, at which they and the GPU finish together.
   [[nodiscard]] bool gpu_inflates(size_t file) const {
-    constexpr size_t kCoresWorthAGpu = 64;
+    constexpr size_t kCoresWorthAGpu = 128;
     const Settings& settings = runtime_.settings();
     const size_t cores = settings.decompression == Decompression::kGpu ? 0 : settings.threads;
     return inflates_ && file * cores % (cores + kCoresWorthAGpu) >= cores;

@@ -12,7 +12,7 @@ namespace {
 
 // A GPU inflates each file with one warp, so it needs thousands in flight; and it runs only so many streams at once.
 constexpr int kLanes = 6;
-constexpr size_t kFilesInLane = 640;
+constexpr size_t kFilesInLane = 576;
 constexpr size_t kMostAhead = 4 * kLanes * kFilesInLane;
 constexpr int kMostOpenReaders = 16;
 
