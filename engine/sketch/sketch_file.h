@@ -38,7 +38,7 @@ void write_cuddl(const SketchesToWrite& sketches, OutputFile& out);
 [[nodiscard]] std::unique_ptr<SketchFile> open_a48(std::unique_ptr<ByteStream> bytes, const std::string& path);
 [[nodiscard]] std::unique_ptr<SketchFile> open_cuddl(std::unique_ptr<ByteStream> bytes, const std::string& path);
 
-constexpr std::string_view kCuddlMagic{"CUDDLDB", 8};
+constexpr std::string_view kCuddlMagic{"CUDDLDB\0", 8};
 constexpr size_t kSketchesAtOnce = 256;
 
 }  // namespace kindb
