@@ -10,6 +10,7 @@
 #include <utility>
 
 #include "storage/error.h"
+#include "storage/tree_check.h"
 
 namespace kindb::storage {
 namespace {
@@ -54,16 +55,11 @@ class Store::Transaction {
     MDB_txn* txn = nullptr;
     check(mdb_txn_begin(store.env_.get(), nullptr, writing ? 0 : MDB_RDONLY, &txn));
     txn_.reset(txn);
-    check(mdb_dbi_open(txn, nullptr, 0, &tree_));
-    cursor_ = open_cursor(tree_);
-  }
-
-  using Cursor = std::unique_ptr<MDB_cursor, decltype(&mdb_cursor_close)>;
-
-  Cursor open_cursor(MDB_dbi tree) {
+    MDB_dbi tree = 0;
+    check(mdb_dbi_open(txn, nullptr, 0, &tree));
     MDB_cursor* cursor = nullptr;
-    check(mdb_cursor_open(txn_.get(), tree, &cursor));
-    return {cursor, mdb_cursor_close};
+    check(mdb_cursor_open(txn, tree, &cursor));
+    cursor_.reset(cursor);
   }
 
   bool seek(const Key& from) { return move(MDB_SET_RANGE, value_of(from)); }
@@ -87,18 +83,6 @@ class Store::Transaction {
     store_.file_->resize(store_.used_bytes_);
   }
 
-  [[nodiscard]] MDB_stat stat(MDB_dbi tree) const {
-    MDB_stat stat{};
-    check(mdb_stat(txn_.get(), tree, &stat));
-    return stat;
-  }
-  [[nodiscard]] MDB_dbi tree() const { return tree_; }
-
-  bool found(int status) const {
-    if (status != MDB_NOTFOUND) check(status);
-    return status != MDB_NOTFOUND;
-  }
-
  private:
   void check(int status) const {
     if (status != MDB_SUCCESS) throw_failure(store_.name_, status);
@@ -106,7 +90,9 @@ class Store::Transaction {
 
   bool move(MDB_cursor_op how, MDB_val key) {
     const Key before = key_;
-    if (!found(mdb_cursor_get(cursor_.get(), &key, &value_, how))) return false;
+    const int status = mdb_cursor_get(cursor_.get(), &key, &value_, how);
+    if (status == MDB_NOTFOUND) return false;
+    check(status);
     if (key.mv_size == sizeof key_) std::memcpy(&key_, key.mv_data, sizeof key_);
     if (key.mv_size != sizeof key_ || value_.mv_size > store_.used_bytes_ || (how == MDB_NEXT && key_ <= before)) {
       throw_damaged(store_.name_, "the store's tree is damaged, or this is no kindb store");
@@ -117,8 +103,7 @@ class Store::Transaction {
   Store& store_;
   File::Lock lock_;
   std::unique_ptr<MDB_txn, decltype(&mdb_txn_abort)> txn_{nullptr, mdb_txn_abort};
-  Cursor cursor_{nullptr, mdb_cursor_close};
-  MDB_dbi tree_ = 0;
+  std::unique_ptr<MDB_cursor, decltype(&mdb_cursor_close)> cursor_{nullptr, mdb_cursor_close};
   Key key_{};
   MDB_val value_{};
 };
@@ -250,41 +235,10 @@ void Store::erase(std::span<const SegmentName> segments) {
   txn.commit();
 }
 
-void Store::walk_tree() {
+void Store::check_tree() {
   if (!open_file(/*for_writing=*/false)) return;
-  Transaction txn(*this);
-  const auto require = [&](bool sound, const char* what) {
-    if (!sound) throw_damaged(name_, fmt::format("the store's tree is damaged ({})", what));
-  };
-  std::vector<Key> keys;
-  for (bool more = txn.seek({}); more; more = txn.next()) {
-    keys.push_back(txn.key());
-    if (!txn.value().empty()) static_cast<void>(*static_cast<const volatile std::byte*>(&txn.value().back()));
-  }
-  require(keys.size() == txn.stat(txn.tree()).ms_entries, "entries are missing");
-  for (const Key& key : keys) require(txn.seek(key) && txn.key() == key, "an entry cannot be looked up");
-
-  // Tree 0 lists the free pages, as a count and then page numbers. Every page is free or in one of the two trees.
-  constexpr MDB_dbi kFreeTree = 0;
-  const size_t pages = used_bytes_ / geometry_of(env_.get()).page_bytes;
-  std::vector<bool> is_free(pages);
-  size_t accounted = 2;
-  for (const MDB_stat& stat : {txn.stat(kFreeTree), txn.stat(txn.tree())}) {
-    accounted += stat.ms_branch_pages + stat.ms_leaf_pages + stat.ms_overflow_pages;
-  }
-  const auto cursor = txn.open_cursor(kFreeTree);
-  for (MDB_val key{}, list{}; txn.found(mdb_cursor_get(cursor.get(), &key, &list, MDB_NEXT));) {
-    require(list.mv_size >= sizeof(size_t) && list.mv_size <= used_bytes_, "a list of free pages is malformed");
-    std::vector<size_t> numbers(list.mv_size / sizeof(size_t));
-    std::memcpy(numbers.data(), list.mv_data, numbers.size() * sizeof(size_t));
-    require(numbers[0] < numbers.size(), "a list of free pages is malformed");
-    for (const size_t page : std::span(numbers).subspan(1, numbers[0])) {
-      require(page < pages && !is_free[page], "a free page is listed wrongly");
-      is_free[page] = true;
-      ++accounted;
-    }
-  }
-  require(accounted == pages, "pages are unaccounted for");
+  const File::Lock lock(*file_, /*exclusive=*/false, waiting_);
+  storage::check_tree(*file_, name_, waiting_);
 }
 
 }  // namespace kindb::storage

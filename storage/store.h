@@ -71,8 +71,8 @@ class Store {
   void put(std::span<const Entry> entries);
   void erase(std::span<const SegmentName> segments);
 
-  // Reads all of LMDB's own pages, which have no checksums, and throws if they are inconsistent. It may crash instead.
-  void walk_tree();
+  // Throws if LMDB's own pages are damaged. Unlike the other calls, it cannot crash on them.
+  void check_tree();
 
  private:
   class Transaction;

@@ -6,7 +6,6 @@
 #include "sql/catalogue/collection.h"
 #include "sql/listing.h"
 #include "storage/error.h"
-#include "storage/probe.h"
 
 namespace kindb::sql {
 namespace {
@@ -25,11 +24,7 @@ class Checker {
              fmt::format("{} lists nothing, yet has a store; was it emptied or replaced?", catalogue_.path()));
     }
     if (!catalogue_.exists() || !attempt("catalogue", [&] { static_cast<void>(catalogue_.id()); })) return problems_;
-    if (const auto damage =
-            catalogue_.path().empty() ? std::nullopt : storage::probe_tree(catalogue_.store().name(), poll_)) {
-      report("store", *damage);
-      return problems_;
-    }
+    if (!attempt("store", [&] { catalogue_.revalidate(), catalogue_.store().check_tree(); })) return problems_;
     for (const OpenCollection& collection : OpenCollection::all_in(catalogue_)) {
       attempt(collection->name(), [&] {
         int64_t live = 0;

@@ -3,7 +3,7 @@
 #include <cstring>
 #include <thread>
 
-#include "storage/probe.h"
+#include "storage/error.h"
 #include "storage/segment.h"
 #include "tests/support/files.h"
 
@@ -51,7 +51,21 @@ TEST_F(Stored, RecordsOfAnySizeComeBackWholeAndAligned) {
     EXPECT_TRUE(holds(segment));
     EXPECT_TRUE(count == 0 || reinterpret_cast<uintptr_t>(segment.part(0).locate(0)) % 4096 == 0);
   }
-  EXPECT_EQ(probe_tree(path_, nullptr), std::nullopt);
+  EXPECT_NO_THROW(store.check_tree());
+}
+
+TEST_F(Stored, ADeepTreeWithManyFreePagesPassesItsCheck) {
+  Store store = open();
+  const SegmentName doomed{random_id(), random_id()}, kept{random_id(), random_id()};
+  std::vector<Store::Entry> entries;
+  for (size_t chunk = 0; chunk < 8000; ++chunk)
+    entries.push_back({Key::of(chunk % 3 == 0 ? kept : doomed, 0, chunk), {}});
+  store.put(entries);
+  EXPECT_NO_THROW(store.check_tree());
+  store.erase({&doomed, 1});
+  EXPECT_NO_THROW(store.check_tree());
+  test::flip_byte(path_, 112), test::flip_byte(path_, 4096 + 112);  // each header's count of entries
+  EXPECT_THROW(store.check_tree(), StoreError);
 }
 
 // Readers hold no LMDB transaction, so everything rests on this.
