@@ -4,7 +4,7 @@ add_library(kindb_engine STATIC ${sources} ${simd_sources})
 target_include_directories(kindb_engine PUBLIC ${PROJECT_SOURCE_DIR})
 target_include_directories(kindb_engine SYSTEM PRIVATE ${KINDB_BOOST_INCLUDE_DIR})
 target_link_libraries(kindb_engine PUBLIC Threads::Threads PRIVATE fmt::fmt PkgConfig::hwy PkgConfig::isal
-                                   PkgConfig::xxhash PkgConfig::zstd LibLZMA::LibLZMA BZip2::BZip2)
+                                   PkgConfig::xxhash PkgConfig::zstd LibLZMA::LibLZMA BZip2::BZip2 ${KINDB_CSV_LIBRARY})
 
 # The loops need vectors of at least 128 bits and of a size known when compiling. GCC's fault that makes Highway shun its
 # portable 128-bit target concerns an operation they do not use.
@@ -12,7 +12,7 @@ set(KINDB_HWY_DEFINITIONS HWY_WANT_AVX3_DL HWY_BROKEN_EMU128=0
     "HWY_DISABLED_TARGETS=(HWY_SSSE3|HWY_SVE|HWY_SVE2|HWY_SVE_256|HWY_SVE2_128|HWY_RVV)")
 set(KINDB_HWY_DEFINITIONS ${KINDB_HWY_DEFINITIONS} PARENT_SCOPE)
 set_source_files_properties(${simd_sources} PROPERTIES COMPILE_DEFINITIONS "${KINDB_HWY_DEFINITIONS}"
-                                                       COMPILE_OPTIONS $<$<CONFIG:Release>:-O3>)
+                                                       COMPILE_OPTIONS $<$<CONFIG:Release>:-O3> SKIP_UNITY_BUILD_INCLUSION ON)
 
 if(KINDB_HAS_CUDA)
   file(GLOB cuda_sources CONFIGURE_DEPENDS cuda/*.cu)

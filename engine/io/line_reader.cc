@@ -11,6 +11,13 @@
 namespace kindb {
 
 std::optional<std::string_view> LineReader::next() {
+  while (const auto line = next_as_is()) {
+    if (const std::string_view trimmed = trim_blanks(*line); !trimmed.empty()) return trimmed;
+  }
+  return std::nullopt;
+}
+
+std::optional<std::string_view> LineReader::next_as_is() {
   constexpr size_t kPiece = 256 << 10, kLongestLine = 1 << 20, kSlack = simd::kMaxVectorBytes;
   for (;;) {
     const std::string_view rest =
@@ -32,8 +39,7 @@ std::optional<std::string_view> LineReader::next() {
     if (length > kLongestLine) fail("the line is longer than 1 MiB");
     if (line.find('\0') != std::string_view::npos) fail("this is not plain text (UTF-8); is it UTF-16?");
     if (line.starts_with("\xEF\xBB\xBF")) line.remove_prefix(3);
-    line.remove_prefix(std::min(line.size(), line.find_first_not_of(" \t")));
-    if (!line.empty()) return line.substr(0, line.find_last_not_of(" \t") + 1);
+    return line;
   }
 }
 

@@ -1,6 +1,7 @@
 #include <zlib.h>
 
 #include "engine/io/sources.h"
+#include "engine/io/table_reader.h"
 #include "engine/sketch/sketcher.h"
 #include "tests/support/files.h"
 #include "tests/support/genomes.h"
@@ -137,6 +138,22 @@ TEST(SourceLists, ANameLosesOnlyKnownSuffixes) {
   EXPECT_EQ(name_from_file("bins/bin.12.fa.gz"), "bin.12");
   EXPECT_EQ(name_from_file("GCF_000005845.2.FASTA"), "GCF_000005845.2");
   EXPECT_EQ(name_from_file("reads.txt"), "reads.txt");
+}
+
+TEST(TableReader, QuotedCellsSpanLinesAndAnOpenQuoteIsAnError) {
+  using testing::ElementsAre;
+  TableReader table(
+      std::make_unique<PrefixedStream>("\xEF\xBB\xBF\tb \r\n\t\r\n\"x\"\"\r\n\r\n\ty\"\t5\"\r\n\"open\t1\n2\t3"),
+      "t.tsv");
+  EXPECT_THAT(table.head(',').front(), ElementsAre("b"));
+  table.start('\t');
+  const auto next = [&] {
+    const TableReader::Row row = table.next();
+    return std::vector(row.begin(), row.end());
+  };
+  EXPECT_THAT(next(), ElementsAre("", "b"));
+  EXPECT_THAT(next(), ElementsAre("x\"\n\n\ty", "5\""));
+  EXPECT_EQ(test::error_of(next), "t.tsv:6: a quote opens here and never closes");
 }
 
 }  // namespace

@@ -1,0 +1,105 @@
+#include "engine/io/table_reader.h"
+
+#include <csv.h>
+#include <fmt/core.h>
+
+#include "engine/core/error.h"
+
+namespace kindb {
+
+// Turns lines into rows. A quoted cell may span lines.
+class TableReader::Splitter {
+ public:
+  explicit Splitter(char separator) : separator_(separator) {
+    csv_init(&parser_, CSV_REPALL_NL);
+    csv_set_delim(&parser_, separator);
+  }
+  Splitter(const Splitter&) = delete;
+  Splitter& operator=(const Splitter&) = delete;
+  ~Splitter() { csv_free(&parser_); }
+
+  // The row that `line` ends, if it ends one that is not empty. Valid while `line` is, and until the next call.
+  Row add(std::string_view line) {
+    cells_.clear();
+    if (separator_ == kWholeLines) {
+      cells_.push_back(line);
+    } else {
+      parse(line);
+    }
+    bool filled = false;
+    for (std::string_view& cell : cells_) filled = !(cell = trim_blanks(cell)).empty() || filled;
+    return filled ? Row(cells_) : Row();
+  }
+
+  [[nodiscard]] bool within_row() const { return within_row_; }
+  [[nodiscard]] size_t row_bytes() const { return row_bytes_; }
+
+ private:
+  void parse(std::string_view line) {
+    if (!within_row_) text_.clear(), ends_.clear(), row_bytes_ = 0;
+    within_row_ = true;
+    row_bytes_ += line.size() + 1;
+    // Nothing may be thrown through libcsv, so its callbacks get room beforehand.
+    text_.reserve(row_bytes_);
+    ends_.reserve(row_bytes_);
+    const auto end_cell = [](void* cell, size_t length, void* self) {
+      auto& splitter = *static_cast<Splitter*>(self);
+      splitter.ends_.push_back(splitter.text_.append(static_cast<const char*>(cell), length).size());
+    };
+    const auto end_row = [](int /*terminator*/, void* self) { static_cast<Splitter*>(self)->within_row_ = false; };
+    for (const std::string_view piece : {line, std::string_view("\n")}) {
+      if (csv_parse(&parser_, piece.data(), piece.size(), end_cell, end_row, this) != piece.size())
+        throw std::bad_alloc();
+    }
+    for (size_t cell = 0, begin = 0; !within_row_ && cell < ends_.size(); begin = ends_[cell++])
+      cells_.push_back(std::string_view(text_).substr(begin, ends_[cell] - begin));
+  }
+
+  char separator_;
+  csv_parser parser_{};
+  bool within_row_ = false;
+  size_t row_bytes_ = 0;
+  std::string text_;
+  std::vector<size_t> ends_;
+  std::vector<std::string_view> cells_;
+};
+
+TableReader::TableReader(std::unique_ptr<ByteStream> bytes, std::string path)
+    : lines_(std::move(bytes), path), path_(std::move(path)) {
+  constexpr size_t kHeadLines = 100;
+  for (std::optional<std::string_view> line; head_.size() < kHeadLines && (line = lines_.next_as_is());)
+    head_.emplace_back(*line);
+}
+
+TableReader::~TableReader() = default;
+
+std::vector<std::vector<std::string>> TableReader::head(char separator) const {
+  std::vector<std::vector<std::string>> rows;
+  Splitter splitter(separator);
+  for (const std::string& line : head_) {
+    if (const Row row = splitter.add(line); !row.empty()) rows.emplace_back(row.begin(), row.end());
+  }
+  return rows;
+}
+
+void TableReader::start(char separator) { splitter_ = std::make_unique<Splitter>(separator); }
+
+TableReader::Row TableReader::next() {
+  constexpr size_t kLongestRow = 16 << 20;
+  for (;;) {
+    if (!splitter_->within_row()) row_line_ = lines_taken_ + 1;
+    const auto line =
+        lines_taken_ < head_.size() ? std::optional<std::string_view>(head_[lines_taken_]) : lines_.next_as_is();
+    if (splitter_->within_row() && (!line || splitter_->row_bytes() > kLongestRow))
+      fail("a quote opens here and never closes");
+    if (!line) return {};
+    ++lines_taken_;
+    if (const Row row = splitter_->add(*line); !row.empty()) return row;
+  }
+}
+
+void TableReader::fail(std::string_view cause) const {
+  throw InputError(fmt::format("{}:{}: {}", path_, row_line_, cause));
+}
+
+}  // namespace kindb
