@@ -8,7 +8,7 @@
 namespace kindb {
 namespace {
 
-using Ordinals = std::vector<uint32_t>;
+using Members = std::vector<uint32_t>;
 
 class Clusterer {
  public:
@@ -25,16 +25,16 @@ class Clusterer {
   void find_representatives() {
     constexpr uint32_t kFirstRound = 256;
     for (uint32_t first = 0, length = kFirstRound; first < rows_.size(); first += length, length = first) {
-      Ordinals round = ordinals_in({first, first + std::min(length, rows_.size() - first)});
+      Members round = ordinals_in({first, first + std::min(length, rows_.size() - first)});
       for_each_link(round, representatives_, {},
                     [&](uint32_t row, uint32_t representative, Counts) { joined_[row] = representative; });
-      for (Ordinals rest = round; !rest.empty();) settle_some(rest);
+      for (Members rest = round; !rest.empty();) settle_some(rest);
       std::ranges::copy_if(round, std::back_inserter(representatives_), [&](uint32_t row) { return represents(row); });
     }
   }
 
-  Ordinals join_best() && {
-    Ordinals members = ordinals_in({0, rows_.size()});
+  Members join_best() && {
+    Members members = ordinals_in({0, rows_.size()});
     std::erase_if(members, [&](uint32_t row) { return represents(row); });
     std::vector<Level> best(rows_.size());
     for_each_link(members, representatives_, {}, [&](uint32_t row, uint32_t representative, Counts counts) {
@@ -47,8 +47,8 @@ class Clusterer {
   }
 
   // The greedy clusters are connected already, so only pairs across them are left to compare.
-  Ordinals join_connected() && {
-    Ordinals order = ordinals_in({0, rows_.size()});
+  Members join_connected() && {
+    Members order = ordinals_in({0, rows_.size()});
     std::ranges::stable_sort(order, {}, [&](uint32_t row) { return joined_[row]; });
     std::vector<Range> not_later(order.size());
     DisjointSets sets(order.size());
@@ -65,7 +65,7 @@ class Clusterer {
   [[nodiscard]] bool represents(uint32_t row) const { return joined_[row] == row; }
 
   // Removes the rows that it settles. Links arrive in order of their first row, whose own standing is known by then.
-  void settle_some(Ordinals& rows) {
+  void settle_some(Members& rows) {
     struct Enough {};
     std::erase_if(rows, [&](uint32_t row) { return !represents(row); });
     std::vector<Range> earlier;
@@ -87,7 +87,7 @@ class Clusterer {
   }
 
   template <class Visit>
-  void for_each_link(const Ordinals& queries, const Ordinals& refs, std::vector<Range> excluded, Visit visit,
+  void for_each_link(const Members& queries, const Members& refs, std::vector<Range> excluded, Visit visit,
                      const std::function<void(Range)>& after_tile = nullptr) {
     if (queries.empty() || refs.empty()) return;
     SearchRequest request;
@@ -115,8 +115,8 @@ class Clusterer {
   const ClusterRule& rule_;
   const RunSearch& search_;
   Identity identity_;
-  Ordinals joined_;
-  Ordinals representatives_;
+  Members joined_;
+  Members representatives_;
 };
 
 }  // namespace

@@ -10,7 +10,7 @@
 namespace kindb {
 namespace {
 
-constexpr uint32_t kVersion = 3;
+constexpr uint32_t kCuddlVersion = 3;
 
 struct [[gnu::packed]] Header {
   char magic[8];
@@ -39,8 +39,8 @@ class CuddlFile final : public SketchFile {
  public:
   CuddlFile(std::unique_ptr<ByteStream> bytes, std::string path) : bytes_(std::move(bytes)), path_(std::move(path)) {
     const auto header = read<Header>();
-    if (header.version != kVersion)
-      fail(fmt::format("this is version {} of cuDDL's format; kindb reads version {}", +header.version, kVersion));
+    if (header.version != kCuddlVersion)
+      fail(fmt::format("this is version {} of cuDDL's format; kindb reads version {}", +header.version, kCuddlVersion));
     if (header.score_encoder != 1 || header.hash != 1 || header.canonical_rule != 1 ||
         header.exponent + header.mantissa != 16) {
       fail("its sketches were not made by cuDDL's own hash and scores");
@@ -132,7 +132,7 @@ void write_cuddl(const SketchesToWrite& sketches, OutputFile& out) {
   const auto kmers = sketches.recipe.blacklist ? sketches.recipe.blacklist->kmers() : std::span<const uint64_t>();
   const auto buckets = static_cast<uint32_t>(params.buckets);
   write_one(Header{.magic = "CUDDLDB",
-                   .version = kVersion,
+                   .version = kCuddlVersion,
                    .k = static_cast<uint32_t>(params.k),
                    .buckets = buckets,
                    .indexed_buckets = buckets,
