@@ -3,6 +3,8 @@
 #include <fmt/core.h>
 
 #include <CLI/CLI.hpp>
+#include <filesystem>
+#include <fstream>
 
 namespace kindb::shell {
 namespace {
@@ -68,14 +70,29 @@ std::optional<std::vector<std::string>> parse(CLI::App& app, std::vector<std::st
   return rest;
 }
 
+// Looking inside a pipe would take its first bytes.
+bool is_catalogue(const std::string& path) {
+  std::string magic(15, 0);
+  if (std::filesystem::is_regular_file(path)) std::ifstream(path).read(magic.data(), std::ssize(magic));
+  return magic == "SQLite format 3" || path.ends_with(".kindb");
+}
+
 std::optional<CommandLine> parse_verb(const Verb& verb, std::vector<std::string> words, bool with_catalogue) {
   CommandLine line;
   line.verb = &verb;
   CLI::App app("", (with_catalogue ? "kindb " : ".") + verb.name);
-  if (with_catalogue) app.add_option("catalogue", line.catalogue, "The catalogue, such as refs.kindb")->required();
+  if (with_catalogue && !verb.catalogue_optional)
+    app.add_option("catalogue", line.catalogue, "The catalogue, such as refs.kindb")->required();
   add_verb_options(app, verb, line);
-  const auto rest = parse(app, std::move(words));
+  auto rest = parse(app, std::move(words));
   if (!rest) return std::nullopt;
+  if (verb.catalogue_optional && with_catalogue) {
+    const bool given = !rest->empty() && is_catalogue(rest->front());
+    if (given && rest->size() > 1) throw InputError("give a catalogue or files, not both");
+    line.catalogue = given ? rest->front() : ":memory:";
+    if (given) return line;
+  }
+  if (verb.catalogue_optional && !with_catalogue && rest->empty()) return line;
   for (const Parameter& parameter : verb.parameters) {
     if (parameter.kind != Parameter::kPositionals) continue;
     if (rest->empty()) throw InputError(fmt::format("{} are missing, as in: {}", parameter.name, verb.example));

@@ -12,7 +12,7 @@ namespace kindb::shell {
 namespace {
 
 void run(const CommandLine& line) {
-  Session session(line.catalogue, line.verb == nullptr || line.verb->creates_catalogue);
+  Session session(line.catalogue, line.verb == nullptr || line.verb->creates_catalogue || line.catalogue == ":memory:");
   session.apply(line.options);
   if (line.verb != nullptr) return line.verb->run(session, line.given);
   for (const std::string& text : line.statements) run_input(session, text);

@@ -49,7 +49,8 @@ std::string counted(size_t count, std::string_view thing) {
 const std::vector<Verb>& all_verbs() {
   static const std::vector<Verb> verbs = [] {
     std::vector<Verb> all{add_verb()};
-    for (const auto family : {genome_verbs, upkeep_verbs}) std::ranges::move(family(), std::back_inserter(all));
+    for (const auto& family : {genome_verbs(), {screen_verb()}, receptor_verbs(), upkeep_verbs()})
+      all.insert(all.end(), family.begin(), family.end());
     return all;
   }();
   return verbs;
@@ -68,6 +69,8 @@ std::string choose_table(Session& session, const Given& given, std::string_view 
       "BY 1");
   for (tables.with(kind); tables.step();) names.emplace_back(tables[0].text());
   if (names.size() == 1) return names[0];
+  if (names.empty() && kind != "genomes")
+    throw InputError(fmt::format("this catalogue has no {} table; make one with `kindb add`", kind));
   if (names.empty() || std::ranges::count(names, kind) != 0) return std::string(kind);
   throw InputError(
       fmt::format("this catalogue has several {} tables ({}); choose one with --table", kind, fmt::join(names, ", ")));

@@ -34,6 +34,7 @@ struct Verb {
   std::vector<Parameter> parameters;
   std::function<void(Session&, const Given&)> run;
   bool creates_catalogue = false;
+  bool catalogue_optional = false;  // its positional arguments are a catalogue, or else files to work on
 };
 
 // After the sources and the options for reading them.
@@ -46,6 +47,8 @@ struct Verb {
 [[nodiscard]] const Verb* find_verb(std::string_view name);
 
 [[nodiscard]] Verb add_verb();
+[[nodiscard]] Verb screen_verb();
+[[nodiscard]] std::vector<Verb> receptor_verbs();
 [[nodiscard]] std::vector<Verb> genome_verbs();
 [[nodiscard]] std::vector<Verb> upkeep_verbs();
 

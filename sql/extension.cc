@@ -1,20 +1,33 @@
 #include "sql/extension.h"
 
+#include "sql/filters/table.h"
 #include "sql/genomes/table.h"
+#include "sql/receptors/table.h"
 
 namespace kindb::sql {
+namespace {
+
+template <class Kind>
+void register_collection(const std::shared_ptr<Connection>& connection) {
+  register_table_module(connection->db(), Kind::kKind, [connection](const std::string& schema, std::string name) {
+    return std::make_shared<Kind>(connection, schema, std::move(name));
+  });
+}
+
+}  // namespace
 
 Registry register_everything(Database db) {
   Registry registry{std::make_shared<Connection>(db), {}, {}};
-  for (const auto add : {add_sketch_functions, add_sketch_files, add_searches, add_clusters, add_export, add_settings,
-                         add_check, add_info, add_upkeep}) {
+  for (const auto add :
+       {add_sketch_functions, add_sketch_files, add_searches, add_clusters, add_export, add_filter_functions,
+        add_receptor_rows, add_receptor_sets, add_settings, add_check, add_info, add_upkeep}) {
     add(registry);
   }
   for (const Function& function : registry.functions) register_function(db, function);
   for (const Relation& relation : registry.relations) register_table_function(db, relation);
-  register_table_module(db, "genomes", [connection = registry.connection](const std::string& schema, std::string name) {
-    return std::make_shared<GenomeTable>(connection, schema, std::move(name));
-  });
+  register_collection<GenomeTable>(registry.connection);
+  register_collection<FilterTable>(registry.connection);
+  register_collection<ReceptorTable>(registry.connection);
   return registry;
 }
 

@@ -29,16 +29,25 @@ std::string spell(int byte) {
 
 }  // namespace
 
-SequenceReader::SequenceReader(std::unique_ptr<ByteStream> bytes, std::string path)
+SequenceReader::SequenceReader(std::unique_ptr<ByteStream> bytes, std::string path, Alphabet alphabet)
     : bytes_(std::move(bytes)),
       path_(std::move(path)),
+      alphabet_(alphabet),
       buffer_(std::make_unique_for_overwrite<char[]>(kBufferBytes + kSlack)) {
   static_assert(kSlack >= simd::kMaxVectorBytes);
+}
+
+SequenceReader SequenceReader::of_text(std::string_view text, Alphabet alphabet) {
+  const char first = first_mark(text);
+  const bool bare = first != '>' && first != '@' && first != ';' && first != 0;
+  return {std::make_unique<PrefixedStream>(bare ? ">\n" : "", std::make_unique<PrefixedStream>(text)), "sequence",
+          alphabet};
 }
 
 bool SequenceReader::refill() {
   const size_t count = bytes_->read({buffer_.get(), kBufferBytes});
   std::memset(buffer_.get() + count, 0, kSlack);
+  bytes_taken_ += count;
   at_ = buffer_.get();
   end_ = at_ + count;
   return count != 0;
@@ -163,9 +172,11 @@ bool SequenceReader::take_unusual(int byte) {
 void SequenceReader::end_record() {
   in_record_ = false;
   saw_protein_letters_ = saw_protein_letters_ || protein_letters_ != 0;
-  if (protein_letters_ >= 3 && protein_letters_ * 10 > letters_) {
-    fail("this record is protein; genomes are sketched from DNA or RNA", title_line_);
-  }
+  if (alphabet_ == Alphabet::kDna && protein_letters_ >= 3 && protein_letters_ * 10 > letters_)
+    fail("this record is protein, where DNA or RNA is expected", title_line_);
+  // Silk and the like can lack those amino acids too, so only a file that opens with such a record is refused.
+  if (alphabet_ == Alphabet::kProtein && !saw_protein_letters_ && letters_ >= 50)
+    fail("this record is DNA or RNA, where protein is expected", title_line_);
   if (format_ == Format::kFastq) skip_qualities();
 }
 

@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <string_view>
 
+#include "engine/core/alphabet.h"
 #include "engine/io/byte_stream.h"
 
 namespace kindb {
@@ -13,18 +14,22 @@ namespace kindb {
   return first != std::string_view::npos ? text[first] : '\0';
 }
 
-// Streams the DNA records of a FASTA or FASTQ file in constant memory, however long its lines are. Line-end style,
-// byte-order marks, blank lines and spaces change nothing. Anything malformed, and protein, throws an InputError with
-// the file, the line and the cause.
+// Streams the records of a FASTA or FASTQ file in constant memory, however long its lines are. Line-end style,
+// byte-order marks, blank lines and spaces change nothing. Anything malformed, and a record of the other alphabet,
+// throws an InputError with the file, the line and the cause.
 class SequenceReader {
  public:
   // read() may write this far past the span it is given.
   static constexpr size_t kSlack = 64;
   static constexpr size_t kLongestTitle = 1 << 20;
 
-  SequenceReader(std::unique_ptr<ByteStream> bytes, std::string path);
+  SequenceReader(std::unique_ptr<ByteStream> bytes, std::string path, Alphabet alphabet = Alphabet::kDna);
 
-  // Only before the first record.
+  // Of text that is FASTA, FASTQ or one bare sequence, which is borrowed.
+  static SequenceReader of_text(std::string_view text, Alphabet alphabet = Alphabet::kDna);
+
+  // Only between records. The offset is that of the next record in the text, or of the text's end.
+  [[nodiscard]] uint64_t next_offset() { return skip_to_record(), bytes_taken_ - (end_ - at_); }
   [[nodiscard]] bool is_fastq() { return skip_to_record() == '@'; }
 
   // Moves to the next record, once read() has finished the current one. False at the end of the file.
@@ -60,6 +65,8 @@ class SequenceReader {
 
   std::unique_ptr<ByteStream> bytes_;
   std::string path_;
+  Alphabet alphabet_;
+  uint64_t bytes_taken_ = 0;
   std::unique_ptr<char[]> buffer_;
   const char* at_ = nullptr;
   const char* end_ = nullptr;

@@ -22,6 +22,8 @@ using namespace std::string_view_literals;
 
 constexpr std::array kSequenceSuffixes{".fa"sv,  ".fna"sv, ".fasta"sv, ".fas"sv,
                                        ".ffn"sv, ".frn"sv, ".fq"sv,    ".fastq"sv};
+constexpr std::array kProteinSuffixes{".faa"sv, ".pep"sv, ".fa"sv, ".fasta"sv, ".fas"sv};
+constexpr std::array kTableSuffixes{".tsv"sv, ".csv"sv, ".txt"sv, ".tab"sv, ".airr"sv};
 constexpr std::array kCompressionSuffixes{".gz"sv, ".bgz"sv, ".zst"sv, ".xz"sv, ".bz2"sv};
 
 bool strip_suffix(std::string& name, std::span<const std::string_view> suffixes) {
@@ -33,6 +35,16 @@ bool strip_suffix(std::string& name, std::span<const std::string_view> suffixes)
   return match != suffixes.end();
 }
 
+std::span<const std::string_view> suffixes_of(SourceKind kind) {
+  if (kind == SourceKind::kDna) return kSequenceSuffixes;
+  return kind == SourceKind::kProtein ? kProteinSuffixes : kTableSuffixes;
+}
+
+bool is_of_kind(std::string path, SourceKind kind) {
+  strip_suffix(path, kCompressionSuffixes);
+  return strip_suffix(path, suffixes_of(kind));
+}
+
 // Most paths need no tidying, which is slow for a hundred thousand of them.
 bool is_tidy(const std::string& path) {
   return path.starts_with('/') && path.find("/.") == std::string::npos && path.find("//") == std::string::npos;
@@ -40,7 +52,7 @@ bool is_tidy(const std::string& path) {
 
 class Lister {
  public:
-  explicit Lister(const Poll& poll) : poll_(poll) {}
+  Lister(const Poll& poll, SourceKind kind) : poll_(poll), kind_(kind) {}
 
   void add_pattern(const std::string& pattern) {
     if (struct stat status{}; pattern == "-" || lstat(pattern.c_str(), &status) == 0) {
@@ -80,7 +92,9 @@ class Lister {
     std::set<fs::path> visited;
     walk(path, visited, found);
     if (found.empty()) {
-      throw InputError(fmt::format("{}: holds no sequence file ({})", path, fmt::join(kSequenceSuffixes, " ")));
+      throw InputError(fmt::format("{}: holds no {} file ({})", path,
+                                   kind_ == SourceKind::kTables ? "table" : "sequence",
+                                   fmt::join(suffixes_of(kind_), " ")));
     }
     std::ranges::sort(found);
     for (const std::string& file : found) add_file(file);
@@ -95,7 +109,7 @@ class Lister {
       if (entry.is_directory()) {
         below.insert(entry.path());
       } else if (const std::string name = entry.path().filename();
-                 is_sequence_file(name) && !name.starts_with("._")) {  // macOS keeps attributes there
+                 is_of_kind(name, kind_) && !name.starts_with("._")) {  // macOS keeps attributes there
         found.push_back(entry.path());
       }
     }
@@ -112,6 +126,7 @@ class Lister {
   }
 
   const Poll& poll_;
+  SourceKind kind_;
   size_t ticks_ = 0;
   std::unordered_set<std::string> seen_;
   std::vector<std::string> files_;
@@ -119,9 +134,9 @@ class Lister {
 
 }  // namespace
 
-std::vector<std::string> list_source(const std::string& source, const Poll& poll) {
+std::vector<std::string> list_source(const std::string& source, const Poll& poll, SourceKind kind) {
   if (source.empty() || source.find('\0') != std::string::npos) throw InputError("the source is not a path");
-  Lister lister(poll);
+  Lister lister(poll, kind);
   try {
     if (source.starts_with('@') && !fs::exists(source)) {
       lister.add_list(source.substr(1));
@@ -135,18 +150,15 @@ std::vector<std::string> list_source(const std::string& source, const Poll& poll
   return lister.take();
 }
 
-std::string name_from_file(const std::string& path) {
+std::string name_from_file(const std::string& path, SourceKind kind) {
   if (path == "-") return "stdin";
   std::string name = path.substr(path.rfind('/') + 1);
   strip_suffix(name, kCompressionSuffixes);
-  strip_suffix(name, kSequenceSuffixes);
+  strip_suffix(name, suffixes_of(kind));
   return name;
 }
 
-bool is_sequence_file(std::string path) {
-  strip_suffix(path, kCompressionSuffixes);
-  return strip_suffix(path, kSequenceSuffixes);
-}
+bool is_sequence_file(std::string path) { return is_of_kind(std::move(path), SourceKind::kDna); }
 
 bool is_reads_file(std::string path) {
   strip_suffix(path, kCompressionSuffixes);

@@ -34,7 +34,7 @@ void StagedPath::publish() {
   staging_.clear();
   if (directory < 0) return;
   fsync(directory);  // some file systems cannot
-  close(directory);
+  ::close(directory);
 }
 
 OutputFile::OutputFile(std::string path) : path_(std::move(path)) {
@@ -73,9 +73,14 @@ void OutputFile::write(std::span<const std::byte> bytes) {
   flushed_ = written_;
 }
 
-void OutputFile::publish() {
+void OutputFile::close() {
+  if (!file_) return;
   check(std::fflush(file_.get()) == 0 && (!staged_ || fsync(fileno(file_.get())) == 0));
   check(std::fclose(file_.release()) == 0);
+}
+
+void OutputFile::publish() {
+  close();
   if (staged_) staged_->publish();
 }
 

@@ -9,30 +9,10 @@
 #include <hwy/foreach_target.h>
 #include <hwy/highway.h>
 
+#include "engine/simd/letters-inl.h"
+
 HWY_BEFORE_NAMESPACE();
 namespace kindb::simd::HWY_NAMESPACE {
-namespace hn = hwy::HWY_NAMESPACE;
-
-using Bytes = hn::CappedTag<uint8_t, kMaxVectorBytes>;
-using Words = hn::Repartition<uint64_t, Bytes>;
-using Halves = hn::Repartition<uint32_t, Bytes>;
-using WordVector = hn::Vec<Words>;
-constexpr size_t kByteLanes = hn::MaxLanes(Bytes());
-constexpr size_t kWordLanes = hn::MaxLanes(Words());
-
-HWY_INLINE hn::Vec<Bytes> load_text(const char* text) {
-  return hn::LoadU(Bytes(), reinterpret_cast<const uint8_t*>(text));
-}
-
-// The bases differ in their low four bits, which can therefore look up the one letter that the byte must be.
-template <bool WithN>
-HWY_INLINE hn::Mask<Bytes> are_bases(hn::Vec<Bytes> text) {
-  constexpr uint8_t kNone = 0xFF, kN = WithN ? 'N' : kNone;
-  alignas(16) static constexpr uint8_t kLetters[16] = {kNone, 'A',   kNone, 'C',   'T',   'U',   kNone, 'G',
-                                                       kNone, kNone, kNone, kNone, kNone, kNone, kN,    kNone};
-  const Bytes d;
-  return hn::TableLookupBytes(hn::LoadDup128(d, kLetters), text & hn::Set(d, 0x0F)) == (text & hn::Set(d, 0xDF));
-}
 
 Copied copy_bases(std::string_view text, char* out) {
   const Bytes d;
@@ -65,15 +45,6 @@ size_t line_length(std::string_view text) {
     if (end >= 0) return std::min(at + end, text.size());
   }
   return text.size();
-}
-
-// Calls visit(offset, vector) over `letters`, the last vector padded with a byte that is no base.
-template <class Visit>
-HWY_INLINE void for_each_vector(std::string_view letters, Visit visit) {
-  size_t at = 0;
-  for (; at + kByteLanes <= letters.size(); at += kByteLanes) visit(at, load_text(&letters[at]));
-  std::array<char, kByteLanes> last{};
-  if (letters.copy(last.data(), kByteLanes, at) != 0) visit(at, load_text(last.data()));
 }
 
 Composition count_bases(std::string_view letters) {

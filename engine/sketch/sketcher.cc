@@ -227,10 +227,7 @@ std::unique_ptr<SketchReader> sketch_each_record(Runtime& runtime, std::unique_p
 }
 
 Sketch sketch_text(std::string_view text, const Recipe& recipe, const Poll& poll) {
-  const char first = first_mark(text);
-  const bool bare = first != '>' && first != '@' && first != ';' && first != 0;
-  SequenceReader reader(std::make_unique<PrefixedStream>(bare ? ">\n" : "", std::make_unique<PrefixedStream>(text)),
-                        "sequence");
+  SequenceReader reader = SequenceReader::of_text(text);
   Accumulator accumulator(recipe, reader.is_fastq());
   Pieces pieces(reader, recipe.params.k);
   pieces.add_rest_to(accumulator, *make_buffer(), poll);

@@ -110,7 +110,7 @@ class Table {
   virtual int64_t write(std::optional<int64_t> old_id, std::span<const Value> columns, OnConflict on_conflict) = 0;
   virtual void remove(int64_t id) = 0;
 
-  // Before each attempt to commit. It may run no SQL on tables.
+  // Before each attempt to commit. It may run no SQL on its own tables, which may have been renamed.
   virtual void sync() = 0;
   // After a commit or a rollback.
   virtual void end_transaction() noexcept = 0;

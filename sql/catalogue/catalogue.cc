@@ -130,8 +130,7 @@ Draft& Catalogue::add_draft(int64_t collection, std::shared_ptr<const SegmentFor
   return drafts_[name.segment] = {collection, name, std::move(format), {}, 0};
 }
 
-void Catalogue::store_draft(const storage::Id& segment) {
-  const Draft draft = drafts_.at(segment);  // a failure on the way may end the transaction, and the drafts with it
+void Catalogue::write_draft(const Draft& draft) {
   std::vector<RecordKey> keys;
   std::vector<Bytes> records;
   for (const auto& record : draft.records) {
@@ -139,11 +138,36 @@ void Catalogue::store_draft(const storage::Id& segment) {
     records.emplace_back(record->bytes);
   }
   if (!keys.empty()) write_segment(draft.name, *draft.format, keys, records);
+}
+
+// A failure on the way may end the transaction, and the drafts with it, so copies are written.
+void Catalogue::store_draft(const storage::Id& segment) {
+  const Draft draft = drafts_.at(segment);
+  draft.format->blends_records() ? store_blended_draft(draft.name.segment) : write_draft(draft);
   drafts_.erase(draft.name.segment);
 }
 
+// The draft stays, since a commit that meets a lock can be followed by a partial rollback.
+void Catalogue::store_blended_draft(const storage::Id& segment) {
+  const std::string count = fmt::format("SELECT records FROM {} WHERE id = ?", qualify("kindb_segments"));
+  const int64_t listed = exists() ? connection_.db().value(count, Bytes(segment)).integer() : 0;
+  if (listed == 0) return;
+  drafts_.at(segment).keep_first(listed);
+  if (const Draft draft = drafts_.at(segment); !draft.stored) write_draft(draft);
+  drafts_.at(segment).stored = true;
+}
+
 void Catalogue::store_drafts() {
-  while (!drafts_.empty()) store_draft(drafts_.begin()->first);
+  for (auto next = drafts_.begin(); next != drafts_.end();) {
+    const storage::Id segment = next->first;
+    next->second.format->blends_records() ? store_blended_draft(segment) : store_draft(segment);
+    next = drafts_.upper_bound(segment);
+  }
+}
+
+void Catalogue::store_drafts_of(int64_t collection) {
+  const auto own = std::ranges::find(drafts_, collection, [](const auto& entry) { return entry.second.collection; });
+  if (own != drafts_.end()) store_draft(own->first);
 }
 
 void Catalogue::write_segment(const storage::SegmentName& name, const SegmentFormat& format,
@@ -175,6 +199,7 @@ void Catalogue::require_whole_store() {
 }
 
 void Catalogue::end_transaction() noexcept {
+  for (const auto& [segment, draft] : drafts_) cached_.erase(draft.collection);
   drafts_.clear();
   changed_collections_.clear();
   store_lost_ = false;

@@ -28,6 +28,9 @@ class SegmentFormat {
  public:
   virtual ~SegmentFormat() = default;
 
+  // Whether a segment mixes its records beyond telling apart. It then cannot be merged, nor ignore slots that were
+  // rolled back, so it is stored only at a commit, with just the records that are then listed.
+  [[nodiscard]] virtual bool blends_records() const { return false; }
   [[nodiscard]] virtual size_t most_records() const = 0;
   virtual void write(storage::SegmentWriter& writer, std::span<const Bytes> records, Connection& connection) const = 0;
   [[nodiscard]] virtual Bytes read(const storage::Segment& segment, size_t slot) const = 0;
@@ -42,6 +45,11 @@ struct Draft {
   std::shared_ptr<const SegmentFormat> format;
   std::vector<std::shared_ptr<const Record>> records;
   size_t bytes = 0;
+  bool stored = false;  // as it is now, by a commit that may yet fail; only if its records blend
+
+  void keep_first(size_t count) {
+    for (; records.size() > count; records.pop_back(), stored = false) bytes -= records.back()->bytes.size();
+  }
 };
 
 // A stored segment, and what a collection has built over it.
@@ -88,7 +96,10 @@ class Catalogue {
   // A collection's listed draft is always its last segment, so any other was rolled back, and is dropped.
   Draft& add_draft(int64_t collection, std::shared_ptr<const SegmentFormat> format);
   void store_draft(const storage::Id& segment);
+  // Before each attempt to commit.
   void store_drafts();
+  // Before a collection is dropped, after which it hears of no commit.
+  void store_drafts_of(int64_t collection);
   void write_segment(const storage::SegmentName& name, const SegmentFormat& format, std::span<const RecordKey> keys,
                      std::span<const Bytes> records);
 
@@ -121,6 +132,8 @@ class Catalogue {
   void copy_borrowed_segments();
 
  private:
+  void write_draft(const Draft& draft);
+  void store_blended_draft(const storage::Id& segment);
   void sweep();
   void forget_store();
 

@@ -110,7 +110,7 @@ void Collection::create(std::span<const std::string_view> options) {
 // nothing is deleted from the store.
 void Collection::destroy() {
   log().begin_write();
-  catalogue_->store_drafts();
+  catalogue_->store_drafts_of(log().collection());
   log().drop();
   connection_->db().execute(
       fmt::format("DROP TABLE {}; DROP TABLE {}", rows_table_, catalogue_->qualify(name_ + "_config")));
@@ -151,8 +151,9 @@ std::set<std::string> columns_of(Database db, const std::string& quoted_table) {
 
 OpenCollection::OpenCollection(Connection& connection, std::string_view name) {
   if (!open(connection, quote_name(name)) && !open(connection, resolve_table(connection.db(), name))) {
-    throw InputError(
-        fmt::format("{} is not a kindb table; make one with CREATE VIRTUAL TABLE ... USING genomes", name));
+    throw InputError(fmt::format(
+        "{} is not a kindb table; make one with CREATE VIRTUAL TABLE ... USING genomes, kmer_filter or receptors",
+        name));
   }
 }
 

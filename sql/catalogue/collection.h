@@ -39,7 +39,7 @@ class Collection : public Table, public std::enable_shared_from_this<Collection>
   void create(std::span<const std::string_view> options) final;
   void destroy() final;
   void rename(std::string_view name) final;
-  void remove(int64_t id) final;
+  void remove(int64_t id) override;
   void sync() final { catalogue_->store_drafts(); }
   void end_transaction() noexcept final { catalogue_->end_transaction(); }
 
@@ -79,6 +79,28 @@ class OpenCollection {
 
   std::shared_ptr<Collection> collection_;
   Statement reading_;
+};
+
+// The same for one kind of collection. Throws InputError if the table is of another.
+template <class Kind>
+class Open {
+ public:
+  Open(Connection& connection, std::string_view name) : collection_(connection, name) {
+    if (collection_->kind() != Kind::kKind) {
+      throw InputError(std::string(name)
+                           .append(" is a ")
+                           .append(collection_->kind())
+                           .append(" table, not a ")
+                           .append(Kind::kKind)
+                           .append(" table"));
+    }
+  }
+
+  Kind* operator->() const { return &**this; }
+  Kind& operator*() const { return static_cast<Kind&>(collection_.get()); }
+
+ private:
+  OpenCollection collection_;
 };
 
 // `name`, which may begin with a schema, quoted for use in SQL. Throws InputError if there is no such table or view.

@@ -148,8 +148,7 @@ int64_t RecordLog::prepare_append() {
   const auto last = select("ORDER BY first_record DESC LIMIT 1");
   if (last.empty()) return 0;
   if (Draft* draft = catalogue_->draft(last[0].id)) {
-    for (; std::ssize(draft->records) > last[0].records; draft->records.pop_back())
-      draft->bytes -= draft->records.back()->bytes.size();
+    draft->keep_first(last[0].records);
     const size_t most_bytes = std::max<size_t>(catalogue_->connection().settings().memory / 4, 1 << 20);
     if (draft->records.size() >= format_->most_records() || draft->bytes >= most_bytes)
       catalogue_->store_draft(last[0].id);
@@ -171,6 +170,31 @@ void RecordLog::append(RecordKey key, Bytes bytes) {
                " SET end_record = end_record + 1, records = records + 1, stamp = random() "
                "WHERE collection = ? AND first_record = ?",
            collection_, last[0].first_record);
+}
+
+Draft& RecordLog::prepare_blend(const std::function<std::shared_ptr<const SegmentFormat>()>& make_format) {
+  begin_write();
+  catalogue_->require_whole_store();
+  const std::vector<SegmentRow> rows = segments();
+  if (Draft* draft = rows.empty() ? nullptr : catalogue_->draft(rows[0].id)) {
+    draft->keep_first(rows[0].records);
+    return *draft;
+  }
+  std::vector<std::shared_ptr<const Record>> earlier;
+  for (const SegmentRow& row : rows)
+    for_each_live(row, [&](size_t, RecordKey key) { earlier.push_back(std::make_shared<Record>(Record{key, {}})); });
+  Draft& draft = catalogue_->add_draft(collection_, make_format());
+  draft.records = std::move(earlier);
+  return draft;
+}
+
+void RecordLog::blend(Draft& draft, int64_t id, std::vector<std::byte> bytes) {
+  const int64_t number = std::ssize(draft.records);
+  draft.bytes += bytes.size();
+  draft.stored = false;
+  draft.records.push_back(std::make_shared<Record>(Record{{number, id}, std::move(bytes)}));
+  erase(INT64_MIN, INT64_MAX);
+  insert({0, number + 1, draft.name.segment, number + 1, 0, 0});
 }
 
 void RecordLog::kill(int64_t record) {
@@ -235,6 +259,7 @@ void RecordLog::rewrite(std::span<const SegmentRow> run) {
 }
 
 bool RecordLog::compact_once(std::set<storage::Id>& sound) {
+  if (format_->blends_records()) return false;
   const auto is_tidy = [&](const SegmentRow& row) {
     if (row.dead != 0) return false;
     if (sound.contains(row.id)) return true;

@@ -59,6 +59,11 @@ class RecordLog {
   void kill(int64_t record);
   void drop();
 
+  // In their place, for a collection of one segment whose records blend. The draft, which starts with an empty record
+  // for each earlier row, is made with make_format() unless the transaction has one.
+  [[nodiscard]] Draft& prepare_blend(const std::function<std::shared_ptr<const SegmentFormat>()>& make_format);
+  void blend(Draft& draft, int64_t id, std::vector<std::byte> bytes);
+
   // Rewrites one run of segments that has dead records, could be fewer, or has damaged derived parts. False if there
   // is none. `sound` remembers the segments already checked.
   bool compact_once(std::set<storage::Id>& sound);

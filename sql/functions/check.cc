@@ -1,8 +1,6 @@
 // SELECT * FROM kindb_check;  -- no rows if all is well
 #include <fmt/core.h>
 
-#include <algorithm>
-
 #include "sql/catalogue/collection.h"
 #include "sql/listing.h"
 #include "storage/error.h"
@@ -73,25 +71,35 @@ class Checker {
   void check_segment(Collection& collection, const SegmentRow& row) {
     RecordLog& log = collection.log();
     const SegmentReader reader = log.reader(row);
-    std::vector<size_t> damaged_rows;
+    bool damaged_rows = false;
     for (size_t part = 0; reader.open != nullptr && part < reader.open->stored->part_count(); ++part) {
-      const std::vector<size_t> damaged = reader.open->stored->part(part).damaged_records(poll_);
-      if (damaged.empty()) continue;
+      if (reader.open->stored->part(part).damaged_records(poll_).empty()) continue;
+      if (log.format().blends_records())
+        return report(collection.name(),
+                      "its stored filter is damaged; restore a backup, or drop the table and build it again");
       if (part == 0)
         return report(collection.name(),
                       fmt::format("the keys of segment {} are damaged; restore a backup", storage::to_hex(row.id)));
       if (part < log.format().first_derived_part()) {
-        damaged_rows = damaged;
+        damaged_rows = true;
       } else {
         report(collection.name(),
                fmt::format("the index of segment {} is damaged; `kindb compact` rebuilds it", storage::to_hex(row.id)));
       }
     }
+    const auto is_damaged = [&](size_t slot) {
+      try {
+        static_cast<void>(reader.bytes(slot));
+        return false;
+      } catch (const storage::StoreError&) {
+        return true;
+      }
+    };
     log.for_each_live(row, [&](size_t slot, RecordKey key) {
       if (collection.sql().integer("SELECT record FROM " + collection.rows_table() + " WHERE id = ?", key.id) !=
           key.number) {
         report(collection.name(), fmt::format("row {} does not match its stored record; restore a backup", key.id));
-      } else if (std::ranges::binary_search(damaged_rows, slot)) {
+      } else if (damaged_rows && is_damaged(slot)) {
         report(collection.name(), "its stored data is damaged; delete the row, run `kindb compact`, and add it again",
                collection.label(key.id));
       }

@@ -90,9 +90,16 @@ Listing list_source_files(Connection& connection, const Call& call) {
   Listing rows;
   for (const SourceFile& file : files) {
     const auto& paths = file.sample.paths;
-    rows.push_back({file.name, paths[0], paths.size() == 2 ? Cell(paths[1]) : Cell(),
-                    static_cast<int64_t>(file.sample.bytes), int64_t{known && known->has(file) ? 1 : 0},
-                    sketch_format(file, files.size() == 1)});
+    rows.push_back({file.name,
+                    paths[0],
+                    paths.size() == 2 ? Cell(paths[1]) : Cell(),
+                    static_cast<int64_t>(file.sample.bytes),
+                    int64_t{known && known->has(file) ? 1 : 0},
+                    call["kind"].is_null() ? sketch_format(file, files.size() == 1) : Cell(),
+                    {},
+                    {},
+                    file.path,
+                    file.stamp ? Cell(*file.stamp) : Cell()});
   }
   return rows;
 }
@@ -129,7 +136,10 @@ void add_sketch_files(Registry& registry) {
                                        {"known", "INTEGER"},
                                        {"sketches", "TEXT"},
                                        {"source", "TEXT", Column::kRequiredList},
-                                       {"collection", "TEXT", Column::kOptional}}),
+                                       {"collection", "TEXT", Column::kOptional},
+                                       {"path", "TEXT", Column::kHidden},
+                                       {"file_stamp", "TEXT", Column::kHidden},
+                                       {"kind", "TEXT", Column::kOptional}}),
        .direct_only = true,
        .make_cursor = listing_cursor([connection](const Call& call) { return list_source_files(*connection, call); })});
 }

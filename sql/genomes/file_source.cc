@@ -1,10 +1,8 @@
 #include "sql/genomes/file_source.h"
 
 #include <fmt/core.h>
-#include <sys/stat.h>
 
 #include <array>
-#include <filesystem>
 
 #include "engine/io/sources.h"
 #include "sql/arguments.h"
@@ -12,8 +10,10 @@
 namespace kindb::sql {
 namespace {
 
-using namespace std::string_view_literals;
-constexpr std::array kNameRules{"file"sv, "folder"sv, "path"sv};
+SourceKind source_kind_of(const Call& call) {
+  constexpr std::array<std::string_view, 3> kKinds{"dna", "protein", "tables"};
+  return static_cast<SourceKind>(choose("kind", call["kind"], kKinds));
+}
 
 int min_count_of(const Call& call) {
   return call["min_count"].is_null() ? Recipe::kByCoverage
@@ -23,7 +23,8 @@ int min_count_of(const Call& call) {
 class FileLister {
  public:
   explicit FileLister(const Call& call)
-      : name_rule_(kNameRules.at(choose("name_from", call["name_from"], kNameRules))),
+      : name_rule_(name_rule_of(call["name_from"])),
+        kind_(source_kind_of(call)),
         per_record_(flag_of("per_record", call["per_record"])),
         paired_(flag_of("paired", call["paired"])) {
     if (per_record_ && paired_) throw InputError("per_record and paired exclude each other");
@@ -33,15 +34,14 @@ class FileLister {
 
   void add(const std::string& given) {
     SourceFile file{{{given}, 0},
-                    name_from_file(given),
+                    name_from_file(given, kind_),
                     absolute_path(given),
                     std::nullopt,
                     per_record_ || !is_sequence_file(given)};
     if (!paths_.insert(file.path).second) return;
-    if (struct stat status{}; given != "-" && stat(given.c_str(), &status) == 0 && S_ISREG(status.st_mode)) {
-      file.stamp =
-          fmt::format("{}:{}.{:09}{}", status.st_size, status.st_mtim.tv_sec, status.st_mtim.tv_nsec, reading_);
-      file.sample.bytes = status.st_size;
+    if (const auto stamp = stamp_of(given)) {
+      file.stamp = stamp->text + reading_;
+      file.sample.bytes = stamp->bytes;
     }
     const MateName mate = paired_ ? split_mate(file.name) : MateName{file.name, 0};
     file.name = mate.sample;
@@ -65,18 +65,18 @@ class FileLister {
     }
     std::unordered_map<std::string_view, const SourceFile*> by_name;
     for (SourceFile& file : files_) {
-      if (name_rule_ == "folder" && file.path != "-")
-        file.name = std::filesystem::path(file.path).parent_path().filename();
-      if (name_rule_ == "path") file.name = file.sample.paths[0];
+      file.name = name_by(name_rule_, file.sample.paths[0], std::move(file.name));
       const auto [first, is_new] = by_name.emplace(file.name, &file);
-      if (!is_new && !per_record_)
+      // A table's rows may name their own repertoires.
+      if (!is_new && !per_record_ && kind_ != SourceKind::kTables)
         throw InputError(name_clash(file.name, first->second->sample.paths[0], file.sample.paths[0]));
     }
     return std::move(files_);
   }
 
  private:
-  std::string_view name_rule_;
+  NameFrom name_rule_;
+  SourceKind kind_;
   bool per_record_;
   bool paired_;
   std::string reading_;
@@ -102,7 +102,8 @@ std::vector<SourceFile> list_files(Connection& connection, const Call& call) {
   for (const Value& source : call.list("source")) {
     if (source.type() == Value::Type::kBlob) throw InputError("a source is a path, not a BLOB");
     try {
-      for (const std::string& given : list_source(std::string(source.text()), connection.poll())) {
+      for (const std::string& given :
+           list_source(std::string(source.text()), connection.poll(), source_kind_of(call))) {
         connection.poll()();
         lister.add(given);
       }

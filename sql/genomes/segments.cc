@@ -2,6 +2,7 @@
 
 #include "engine/search/costs.h"
 #include "engine/search/index.h"
+#include "sql/catalogue/stored_records.h"
 
 namespace kindb::sql {
 namespace {
@@ -47,24 +48,6 @@ class GenomeFormat final : public SegmentFormat {
 
   int buckets_;
   IndexChoice index_;
-};
-
-class StoredRecords final : public Records {
- public:
-  StoredRecords(std::shared_ptr<const storage::Segment> segment, PartNumber part)
-      : segment_(std::move(segment)), part_(segment_->part(part)) {}
-
-  [[nodiscard]] size_t record_size() const override { return part_.record_size(); }
-  [[nodiscard]] const std::byte* locate(size_t record) const override { return part_.locate(record); }
-  [[nodiscard]] const std::byte* read(size_t record, size_t offset, size_t length) const override {
-    return part_.read(record, offset, length);
-  }
-
-  void copy(size_t record, size_t offset, std::span<std::byte> out) const override { part_.copy(record, offset, out); }
-
- private:
-  std::shared_ptr<const storage::Segment> segment_;
-  const storage::Part& part_;
 };
 
 // Shares a draft's records as they are now, so a search is not disturbed by later changes.

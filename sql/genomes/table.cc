@@ -7,9 +7,27 @@
 #include <cstring>
 #include <numeric>
 
+#include "sql/catalogue/rows_cursor.h"
 #include "sql/genomes/segments.h"
 
 namespace kindb::sql {
+namespace {
+
+// It reads the store only for the `sketch` column.
+class GenomeCursor final : public RowsCursor {
+ public:
+  explicit GenomeCursor(GenomeTable& table) : RowsCursor(table, GenomeTable::kSelectRows), table_(table) {}
+
+ private:
+  void give(const Statement& row, int column, Result result) override {
+    column == GenomeTable::kSketch ? result.set(Bytes(to_blob(table_.sketch_of(row[GenomeTable::kId].integer()))))
+                                   : result.set(row[column]);
+  }
+
+  GenomeTable& table_;
+};
+
+}  // namespace
 
 std::optional<uint32_t> GenomeSnapshot::ordinal_of(int64_t id) const {
   const auto found = std::ranges::lower_bound(ids, id);
@@ -57,7 +75,7 @@ Relation GenomeTable::relation() {
                       {"sketch", "BLOB"},
                       {"file_stamp", "TEXT", Column::kHidden},
                       kHandleColumn},
-          .make_cursor = [this] { return make_genome_cursor(*this); },
+          .make_cursor = [this] { return std::make_unique<GenomeCursor>(*this); },
           .gives_order = [](std::span<const OrderTerm> order,
                             bool) { return order.size() == 1 && order[0].column <= kName; }};
 }
@@ -135,12 +153,6 @@ Sketch GenomeTable::sketch_of(int64_t id) {
     catalogue().throw_damaged("a table's options do not fit its segments");
   std::memcpy(sketch.scores.data(), scores.data(), scores.size());
   return sketch;
-}
-
-OpenGenomes::OpenGenomes(Connection& connection, std::string_view name)
-    : collection_(connection, name), table_(dynamic_cast<GenomeTable*>(&collection_.get())) {
-  if (table_ == nullptr)
-    throw InputError(fmt::format("{} is a {} table, not a genomes table", name, collection_->kind()));
 }
 
 Recipe recipe_of(Connection& connection, Value table) {

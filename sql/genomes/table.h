@@ -4,6 +4,7 @@
 #include "engine/search/row_set.h"
 #include "engine/sketch/cardinality.h"
 #include "sql/genomes/options.h"
+#include "sql/source_names.h"
 
 namespace kindb::sql {
 
@@ -18,6 +19,7 @@ struct GenomeSnapshot {
 
 class GenomeTable final : public Collection {
  public:
+  static constexpr std::string_view kKind = "genomes";
   enum ColumnNumber : uint8_t { kId, kName, kPath, kBases, kContigs, kGc, kKmers, kSketch, kFileStamp };
 
   // Those columns, from X_rows, with NULL for the sketch.
@@ -35,7 +37,7 @@ class GenomeTable final : public Collection {
   [[nodiscard]] std::optional<std::string> name_of(int64_t id);
   [[nodiscard]] Sketch sketch_of(int64_t id);
 
-  [[nodiscard]] std::string_view kind() const override { return "genomes"; }
+  [[nodiscard]] std::string_view kind() const override { return kKind; }
   [[nodiscard]] std::string describe() override;
   [[nodiscard]] std::string label(int64_t id) override { return name_of(id).value_or(""); }
   void open_segments() override { static_cast<void>(snapshot()); }
@@ -50,27 +52,11 @@ class GenomeTable final : public Collection {
   std::optional<GenomeOptions> genome_options_;
 };
 
-// A genomes table found by name; see OpenCollection.
-class OpenGenomes {
- public:
-  OpenGenomes(Connection& connection, std::string_view name);
-
-  GenomeTable* operator->() const { return table_; }
-  GenomeTable& operator*() const { return *table_; }
-
- private:
-  OpenCollection collection_;
-  GenomeTable* table_;
-};
+using OpenGenomes = Open<GenomeTable>;
 
 // How the table that `table` names is sketched, or the defaults if it is NULL.
 [[nodiscard]] Recipe recipe_of(Connection& connection, Value table);
 
 [[nodiscard]] int64_t rounded_kmers(const Sketch& sketch, Estimator estimator = Estimator::kMle);
-
-// The message for two different files with one name.
-[[nodiscard]] std::string name_clash(std::string_view name, std::string_view path, std::string_view other_path);
-
-[[nodiscard]] std::unique_ptr<Cursor> make_genome_cursor(GenomeTable& table);
 
 }  // namespace kindb::sql

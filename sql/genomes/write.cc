@@ -151,11 +151,6 @@ class RowChange {
 
 }  // namespace
 
-std::string name_clash(std::string_view name, std::string_view path, std::string_view other_path) {
-  return fmt::format("{} and {} would both be named {}; name them with name_from = 'folder' or 'path' (--name-from)",
-                     path, other_path, quote_text(name));
-}
-
 int64_t GenomeTable::write(std::optional<int64_t> old_id, std::span<const Value> columns, OnConflict on_conflict) {
   RowChange change(*this, old_id, columns);
   if (old_id && !change.read_old_row()) return *old_id;

@@ -1,0 +1,58 @@
+#pragma once
+
+#include <condition_variable>
+#include <mutex>
+#include <optional>
+
+#include "engine/cdr3/neighbours.h"
+
+namespace kindb {
+
+// The pairs of rows that are neighbours, one at a time, while the search runs a little ahead. `set` must outlive it.
+class PairStream {
+ public:
+  struct End {
+    uint32_t item;
+    const ReceptorSet::Row* row;
+  };
+  // Between two sides `a` is of the first; within one it has the smaller id.
+  struct Pair {
+    End a, b;
+    int distance;
+  };
+
+  PairStream(const ReceptorSet& set, const Settings& settings);
+  PairStream(const PairStream&) = delete;
+  PairStream& operator=(const PairStream&) = delete;
+  ~PairStream();
+
+  // Null at the end. Valid until the next call.
+  const Pair* next(const Poll& poll);
+  // Once it has ended.
+  [[nodiscard]] uint64_t compared() const { return compared_; }
+
+ private:
+  bool next_items(const Poll& poll);
+  bool next_batch(const Poll& poll);
+
+  const ReceptorSet& set_;
+  std::mutex mutex_;
+  std::condition_variable changed_;
+  std::deque<std::vector<ItemPair>> waiting_;
+  std::stop_source stop_;
+  // The search waits for the reader, who may need the connection's threads meanwhile, so it has its own.
+  Runtime runtime_;
+  std::future<uint64_t> search_;
+  bool search_ended_ = false;
+  uint64_t compared_ = 0;
+
+  uint32_t next_own_item_ = 0;
+  std::vector<ItemPair> batch_;
+  size_t in_batch_ = 0;
+  ItemPair items_{};
+  std::span<const ReceptorSet::Row> rows_a_, rows_b_;
+  size_t row_a_ = 0, row_b_ = 0;
+  Pair pair_{};
+};
+
+}  // namespace kindb

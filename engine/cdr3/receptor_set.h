@@ -1,0 +1,111 @@
+#pragma once
+
+#include <array>
+#include <cstring>
+#include <deque>
+#include <unordered_map>
+#include <vector>
+
+#include "engine/cdr3/receptor.h"
+#include "engine/runtime/runtime.h"
+
+namespace kindb {
+
+// What besides its CDR3 decides whom a receptor can pair with.
+struct Traits {
+  uint32_t genes : 23;      // that must match
+  uint32_t unresolved : 1;  // one of them is, so it pairs with nothing
+  uint32_t locus : 7;       // 0 if unknown
+  uint32_t side : 1;        // of a search between two sets
+
+  [[nodiscard]] bool meets(Traits other, bool two_sides) const {
+    return genes == other.genes && (side != other.side) == two_sides &&
+           (locus == other.locus || locus == 0 || other.locus == 0);
+  }
+};
+
+// Receptors in memory, ready for a search. Rows with equal CDR3s and traits are one item, which is searched once.
+class ReceptorSet {
+ public:
+  struct Row {
+    int64_t id;
+    int64_t count;
+    uint32_t repertoire;  // an index of repertoires()
+    uint32_t genes;       // tells apart a repertoire's clones with one CDR3
+  };
+
+  // Items are numbered by length, and then as they first came.
+  struct Length {
+    size_t letters = 0;
+    uint32_t first_item = 0;
+    uint32_t items = 0;
+    std::vector<char> bytes;  // for each item, its traits and its letters
+
+    [[nodiscard]] size_t stride() const { return sizeof(Traits) + letters; }
+    [[nodiscard]] const char* cdr3(size_t item) const { return &bytes[item * stride() + sizeof(Traits)]; }
+    [[nodiscard]] Traits traits(size_t item) const {
+      Traits traits{};
+      std::memcpy(&traits, &bytes[item * stride()], sizeof traits);
+      return traits;
+    }
+  };
+
+  struct Repertoire {
+    std::string name;
+    int side;
+  };
+
+  // With `two_sides`, only receptors of different sides pair.
+  ReceptorSet(const Nearness& nearness, bool two_sides) : nearness_(nearness), two_sides_(two_sides) {}
+
+  void add(int64_t id, const Receptor& receptor, int side = 0);
+  // Call once, after the last add().
+  void finish(Runtime& runtime, const std::stop_token& stop = {});
+
+  [[nodiscard]] const Nearness& nearness() const { return nearness_; }
+  [[nodiscard]] bool two_sides() const { return two_sides_; }
+  [[nodiscard]] const std::vector<Repertoire>& repertoires() const { return repertoires_; }
+  [[nodiscard]] const Length& length(size_t letters) const { return lengths_[letters]; }
+
+  [[nodiscard]] uint32_t items() const { return first_rows_.size() - 1; }
+  // In the order that they were added.
+  [[nodiscard]] std::span<const Row> rows(uint32_t item) const {
+    return std::span(rows_).subspan(first_rows_[item], first_rows_[item + 1] - first_rows_[item]);
+  }
+  [[nodiscard]] std::string_view cdr3(uint32_t item) const;
+  [[nodiscard]] Traits traits(uint32_t item) const;
+  // Whether an item's rows pair with each other, at distance 0.
+  [[nodiscard]] bool rows_pair(uint32_t item) const { return !two_sides_ && traits(item).unresolved == 0; }
+
+ private:
+  // Numbers distinct values from 0.
+  class Numbering {
+   public:
+    uint32_t operator()(std::string_view text);
+    [[nodiscard]] size_t size() const { return texts_.size(); }
+
+   private:
+    std::deque<std::string> texts_;
+    std::unordered_map<std::string_view, uint32_t> numbers_;
+    uint32_t last_ = 0;
+  };
+
+  uint32_t gene_number(std::string_view call);
+  [[nodiscard]] const Length& length_of(uint32_t item) const;
+
+  Nearness nearness_;
+  bool two_sides_;
+  std::array<Length, kLongestCdr3 + 1> lengths_;
+  std::array<std::deque<Row>, kLongestCdr3 + 1> added_;
+  size_t row_count_ = 0;
+  std::vector<Row> rows_;
+  std::vector<uint32_t> first_rows_;
+
+  std::vector<Repertoire> repertoires_;
+  std::array<Numbering, 2> repertoire_names_;
+  std::array<std::vector<uint32_t>, 2> repertoire_numbers_;
+  Numbering calls_, gene_keys_, loci_, gene_pairs_, required_genes_;
+  std::vector<uint32_t> keys_of_calls_;
+};
+
+}  // namespace kindb

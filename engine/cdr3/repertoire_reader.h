@@ -1,0 +1,48 @@
+#pragma once
+
+#include <map>
+#include <optional>
+
+#include "engine/cdr3/layout.h"
+#include "engine/cdr3/receptor.h"
+#include "engine/io/table_reader.h"
+
+namespace kindb {
+
+// The productive receptors of a repertoire table, or of a plain list of CDR3s. Anything that could be misread throws an
+// InputError with the file, the line and the cause.
+class RepertoireReader {
+ public:
+  RepertoireReader(std::unique_ptr<ByteStream> bytes, const std::string& path);
+
+  // Null at the end. It, and what follows, are valid until the next call. Its repertoire is empty if the file names
+  // none.
+  const Receptor* next();
+  [[nodiscard]] std::string_view cell() const { return value(layout_->cell); }
+  // A JSON object; empty if the row has no annotation.
+  [[nodiscard]] std::string annotations() const;
+
+  // What the user should know about the rows so far.
+  [[nodiscard]] std::vector<std::string> warnings() const;
+
+ private:
+  [[nodiscard]] std::string_view value(const RepertoireLayout::Columns& columns) const;
+  bool next_row();
+  [[nodiscard]] bool is_productive() const;
+  [[nodiscard]] int64_t read_count() const;
+  bool read_chain(const RepertoireLayout::Chain& chain);
+  std::string_view gene(std::string_view call);
+
+  std::string path_;
+  TableReader table_;
+  std::vector<std::string> header_;
+  std::optional<RepertoireLayout> layout_;
+  TableReader::Row row_;
+  size_t next_chain_ = SIZE_MAX;
+  Receptor receptor_;
+  std::string cdr3_;
+  std::map<std::string, std::string, std::less<>> genes_;
+  size_t rows_ = 0, rows_given_ = 0, last_row_given_ = 0, completed_ = 0;
+};
+
+}  // namespace kindb

@@ -1,0 +1,118 @@
+#include "engine/filter/filter.h"
+
+#include <numeric>
+
+#include "engine/filter/layer_builder.h"
+#include "engine/sketch/accumulator.h"
+#include "engine/sketch/cardinality.h"
+
+namespace kindb {
+namespace {
+
+// A layer is sized for one share of the rate that earlier layers have left, and may fill up to another.
+struct RateShares {
+  double sized_for;
+  double most;
+};
+constexpr RateShares kFirstLayer{0.7, 0.85}, kLaterLayers{0.35, 0.5};
+
+Sketch census_of(const FilterParams& params, std::span<const Score> scores) {
+  Sketch census({.k = params.k, .buckets = Filter::kCensusBuckets});
+  census.scores.assign(scores.begin(), scores.end());
+  return census;
+}
+
+Sketch take_census(std::span<const PackedSequences> sequences, const FilterParams& params, Runtime& runtime,
+                   const std::stop_token& stop) {
+  Sketch census = census_of(params, std::vector<Score>(Filter::kCensusBuckets));
+  if (params.alphabet == Alphabet::kDna) {
+    Accumulator accumulator({census.params}, /*reads=*/false);
+    for_each_text(runtime, sequences, params.alphabet, stop, [&](std::string_view text) { accumulator.add(text); });
+    census.scores = accumulator.finish().scores;
+    return census;
+  }
+  for_each_text(runtime, sequences, params.alphabet, stop, [&](std::string_view text) {
+    int run = 0;
+    for (const char& letter : text) {
+      if ((run = letter == '*' ? 0 : run + 1) < params.k) continue;
+      const uint64_t hash = hash_kmer(canonical_word(params.alphabet, &letter - params.k + 1, params.k), census.params);
+      const Score score = score_of(hash, census.params);
+      std::atomic_ref best(census.scores[bucket_of(hash, census.params)]);
+      for (Score seen = best; seen < score && !best.compare_exchange_weak(seen, score);) {
+      }
+    }
+  });
+  return census;
+}
+
+double rate_of(std::span<const FilterLayer> layers) {
+  return std::accumulate(layers.begin(), layers.end(), 0.0,
+                         [](double sum, const FilterLayer& layer) { return sum + layer.summary().rate; });
+}
+
+}  // namespace
+
+Filter::Filter(const FilterOptions& options, std::vector<FilterLayer> layers, std::span<const Score> census)
+    : options_(options),
+      layers_(std::move(layers)),
+      census_(census_of(options.params, census)),
+      kmers_(estimate_kmers(census_)),
+      chance_(layers_, kmers_, options.params) {}
+
+double Filter::rate() const { return rate_of(layers_); }
+
+void Filter::require_room_for_capacity(const FilterOptions& options, const Settings& settings) {
+  require_room(main_blocks_for(options.capacity, kFirstLayer.sized_for * options.rate, options.params), 0, settings);
+}
+
+Filter Filter::with(std::span<const PackedSequences> sequences, Runtime& runtime, const std::stop_token& stop) const {
+  // A smaller filter would save nothing that matters. Later layers leave room to grow, so that there are few.
+  constexpr double kFewestKmers = 1 << 18, kLargeFilter = 1e8;
+  Sketch census = take_census(sequences, options_.params, runtime, stop);
+  const double arriving = estimate_kmers(census);
+  census.merge(census_);
+  std::vector<FilterLayer> layers;
+  for (const FilterLayer& layer : layers_) layers.push_back(layer.share());
+  if (arriving == 0) return {options_, std::move(layers), census.scores};
+
+  const LayerBuilder builder(sequences, options_.params, runtime, stop);
+  if (!layers.empty()) {
+    const double left = options_.rate - rate_of(std::span(layers).first(layers.size() - 1));
+    const double most = (layers.size() == 1 ? kFirstLayer : kLaterLayers).most * left;
+    const bool hopeless = main_blocks_for(arriving, most, options_.params) > 2 * layers.back().summary().main_blocks;
+    if (auto fuller = hopeless ? std::nullopt : builder.add_to(layers.back(), most)) {
+      layers.back() = std::move(*fuller);
+      return {options_, std::move(layers), census.scores};
+    }
+  }
+  const RateShares shares = layers.empty() ? kFirstLayer : kLaterLayers;
+  const double left = options_.rate - rate();
+  const double room = layers.empty() ? options_.capacity : std::min(3 * kmers_, kLargeFilter + kmers_ / 4);
+  layers.push_back(
+      builder.build(std::max({arriving, room, kFewestKmers}), shares.sized_for * left, shares.most * left));
+  return {options_, std::move(layers), census.scores};
+}
+
+std::vector<uint8_t> Filter::mark(std::string_view letters) const {
+  std::vector<uint8_t> marks(letters.size());
+  simd::for_each_stretch(letters, options_.params, [&](const simd::KmerProbes& probes, size_t offset) {
+    for (const FilterLayer& layer : layers_) simd::mark_hits(probes, layer, &marks[offset]);
+    for (size_t end = 0; layers_.empty() && end < probes.size; ++end)
+      marks[offset + end] |= probes.at[end].is_kmer() ? simd::kIsKmer : 0;
+  });
+  return marks;
+}
+
+bool Filter::matches(std::string_view letters, std::span<const uint8_t> marks, simd::HitCounts counts) const {
+  if (counts.hits == 0) return false;
+  const size_t k = options_.params.k;
+  uint64_t needed = chance_.too_many(counts.kmers);
+  for (size_t end = k - 1; needed != 0 && needed <= counts.hits; ++end) {
+    if ((marks[end] & simd::kIsHit) == 0) continue;
+    --counts.hits;
+    if (!simd::is_low_complexity(letters.substr(end + 1 - k, k))) --needed;
+  }
+  return needed == 0;
+}
+
+}  // namespace kindb

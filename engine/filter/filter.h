@@ -1,0 +1,48 @@
+// A set of k-mers with no false negatives, and false positives at no more than a chosen rate.
+#pragma once
+
+#include "engine/filter/options.h"
+#include "engine/filter/packed.h"
+#include "engine/filter/rates.h"
+#include "engine/simd/filter.h"
+#include "engine/sketch/sketch.h"
+
+namespace kindb {
+
+// Immutable, so threads may share it. A k-mer is present if any layer has it.
+class Filter {
+ public:
+  // The census is a sketch of all that the layers hold.
+  Filter(const FilterOptions& options, std::vector<FilterLayer> layers, std::span<const Score> census);
+  explicit Filter(const FilterOptions& options) : Filter(options, {}, std::vector<Score>(kCensusBuckets)) {}
+
+  static constexpr int kCensusBuckets = kMaxBuckets;
+
+  // This filter and more sequences. They join the last layer if it can take them within the rate, and otherwise start
+  // another. Throws InputError, before any is inserted, if that needs more than the runtime's `memory`.
+  [[nodiscard]] Filter with(std::span<const PackedSequences> sequences, Runtime& runtime,
+                            const std::stop_token& stop = {}) const;
+  // Throws that error if the options' capacity would.
+  static void require_room_for_capacity(const FilterOptions& options, const Settings& settings);
+
+  [[nodiscard]] const FilterOptions& options() const { return options_; }
+  [[nodiscard]] std::span<const FilterLayer> layers() const { return layers_; }
+  [[nodiscard]] std::span<const Score> census() const { return census_.scores; }
+  // Estimated, and distinct.
+  [[nodiscard]] double kmers() const { return kmers_; }
+  [[nodiscard]] double rate() const;
+
+  // For each letter, simd::kIsKmer and simd::kIsHit as they apply to the k-mer that ends there.
+  [[nodiscard]] std::vector<uint8_t> mark(std::string_view letters) const;
+  // Whether a read has more hits than false positives and low-complexity k-mers explain.
+  [[nodiscard]] bool matches(std::string_view letters, std::span<const uint8_t> marks, simd::HitCounts counts) const;
+
+ private:
+  FilterOptions options_;
+  std::vector<FilterLayer> layers_;
+  Sketch census_;
+  double kmers_;
+  ChanceHits chance_;
+};
+
+}  // namespace kindb

@@ -1,0 +1,144 @@
+// A task reads a batch and then screens it while it is in that core's cache. Tasks take turns at each of the two files.
+// The pool starts them in order, so the one that a task waits for is always running.
+#include "engine/filter/screener.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <utility>
+
+namespace kindb {
+
+struct Screener::Turns {
+  std::array<std::shared_future<void>, 2> before;
+  std::array<std::promise<void>, 2> done;  // broken if the task fails
+};
+
+Screener::Screener(Runtime& runtime, std::shared_ptr<const Filter> filter, std::vector<ReadSample> samples,
+                   const ScreenOptions& options, Finish finish)
+    : runtime_(runtime),
+      filter_(std::move(filter)),
+      samples_(std::move(samples)),
+      options_(options),
+      finish_(std::move(finish)),
+      ended_(samples_.empty()) {}
+
+Screener::~Screener() {
+  stop_.request_stop();
+  for (const auto& batch : coming_) {
+    if (batch.valid()) batch.wait();
+  }
+}
+
+std::unique_ptr<ScreenedReads> Screener::next(const Poll& poll) {
+  for (;;) {
+    while (!ended_ && std::ssize(coming_) < runtime_.settings().threads + 2) {
+      auto turns = std::make_unique<Turns>();
+      for (const int file : {0, 1})
+        turns->before[file] = std::exchange(last_turns_[file], turns->done[file].get_future().share());
+      coming_.push_back(runtime_.submit(
+          [this, turns = std::move(turns)]() mutable { return make_batch(*std::exchange(turns, nullptr)); }));
+    }
+    if (coming_.empty()) return nullptr;
+    if (poll) poll();
+    std::unique_ptr<ScreenedReads> batch = await(coming_.front(), poll);
+    coming_.pop_front();
+    if (batch->verdicts.empty()) continue;
+    bytes_held_ -= batch->files[0].bytes();
+    return batch;
+  }
+}
+
+std::unique_ptr<ScreenedReads> Screener::make_batch(Turns& turns) {
+  auto batch = std::make_unique<ScreenedReads>();
+  for (const int file : {0, 1}) {
+    if (turns.before[file].valid()) turns.before[file].get();
+    throw_if_stopped(stop_.get_token());
+    file == 0 ? read_first_file(*batch) : read_mates(*batch);
+    turns.done[file].set_value();
+  }
+  if (batch->files[0].size() == 0) return batch;
+  judge(*batch);
+  if (finish_) finish_(*batch);
+  return batch;
+}
+
+// A sample's last batch is an empty one.
+void Screener::read_first_file(ScreenedReads& batch) {
+  constexpr size_t kBatchLetters = 256 << 10, kBatchReads = 8192;
+  if (ended_ || bytes_held_ > runtime_.settings().memory / 8) return;
+  const ReadSample& sample = *(batch.sample = &samples_[next_sample_]);
+  if (!files_[0]) {
+    files_[0].emplace(sample.path, filter_->options().params.alphabet, options_.keep_text,
+                      runtime_.read_options(stop_.get_token()));
+    interleaved_ = sample.mates.empty() ? options_.interleaved : false;
+  }
+  const Reads& reads = batch.files[0] = files_[0]->read([](const Reads& some) {
+    return some.size() % 2 == 0 && (some.all_letters().size() >= kBatchLetters || some.size() == kBatchReads);
+  });
+  if (reads.size() == 0) {
+    files_[0].reset();
+    ended_ = ++next_sample_ == samples_.size();
+    return;
+  }
+  if (!interleaved_) interleaved_ = reads.size() > 1 && look_interleaved(reads.name(0), reads.name(1));
+  batch.paired = *interleaved_ || !sample.mates.empty();
+  bytes_held_ += reads.bytes();
+}
+
+void Screener::read_mates(ScreenedReads& batch) {
+  if (batch.sample == nullptr || batch.sample->mates.empty()) return;
+  const ReadSample& sample = *batch.sample;
+  if (!files_[1]) {
+    files_[1].emplace(sample.mates, filter_->options().params.alphabet, options_.keep_text,
+                      runtime_.read_options(stop_.get_token()));
+  }
+  const size_t wanted = batch.files[0].size();
+  batch.files[1] = files_[1]->read([&](const Reads& some) { return some.size() == std::max<size_t>(wanted, 1); });
+  if (wanted == 0) files_[1].reset();
+  if (wanted == 0 && batch.files[1].size() != 0)
+    throw InputError(fmt::format("{} has more reads than {}, so they are not mates", sample.mates, sample.path));
+}
+
+void Screener::judge(ScreenedReads& batch) const {
+  const ReadSample& sample = *batch.sample;
+  const size_t count = batch.files[0].size() * (sample.mates.empty() ? 1 : 2);
+  for (size_t first = 0; batch.paired && first < count; first += 2) {
+    const ScreenedReads::Read mate = batch[first + 1];
+    const std::string_view name = batch.files[0].name(batch[first].number);
+    const Reads& mates = batch.files[mate.file];
+    if (mate.number < mates.size() && are_mates(name, mates.name(mate.number))) continue;
+    const std::string found = mate.number < mates.size() ? std::string(mates.name(mate.number)) : "the end of the file";
+    throw InputError(
+        sample.mates.empty()
+            ? fmt::format(
+                  "{}: after read {} comes {}, not its mate; if the file is not interleaved, set interleaved = 0 "
+                  "(--interleaved 0)",
+                  sample.path, name, found)
+            : fmt::format("{} has read {} where {} has {}, so they are not mates in the same order", sample.path, name,
+                          sample.mates, found));
+  }
+
+  const std::array marks{filter_->mark(batch.files[0].all_letters()), filter_->mark(batch.files[1].all_letters())};
+  batch.verdicts.resize(count);
+  for (size_t number = 0; number < count; ++number) {
+    const ScreenedReads::Read read = batch[number];
+    const Reads& reads = batch.files[read.file];
+    const size_t offset = reads.offset(read.number), length = reads.length(read.number);
+    const auto own_marks = std::span(marks[read.file]).subspan(offset, length);
+    auto& [counts, matched] = batch.verdicts[number];
+    counts = simd::count_marks(own_marks);
+    if (read.mate == 2 && batch.verdicts[number - 1].matched) {
+      matched = true;
+    } else if (options_.min_hits || options_.min_fraction) {
+      matched = counts.hits >= options_.min_hits.value_or(1) &&
+                static_cast<double>(counts.hits) / static_cast<double>(std::max<uint64_t>(counts.kmers, 1)) >=
+                    options_.min_fraction.value_or(0);
+    } else {
+      matched = filter_->matches(reads.all_letters().substr(offset, length), own_marks, counts);
+    }
+    if (read.mate == 2) batch.verdicts[number - 1].matched = matched;
+  }
+}
+
+}  // namespace kindb

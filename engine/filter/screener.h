@@ -1,0 +1,85 @@
+#pragma once
+
+#include <deque>
+
+#include "engine/filter/filter.h"
+#include "engine/io/reads.h"
+
+namespace kindb {
+
+struct ReadSample {
+  std::string path;
+  std::string mates;  // a second file, or empty
+};
+
+struct ScreenOptions {
+  // If either is set, a read that reaches both matches, in place of Filter::matches.
+  std::optional<uint64_t> min_hits;
+  std::optional<double> min_fraction;
+  std::optional<bool> interleaved;  // by default, as a file's first two names suggest
+  bool keep_text = false;
+};
+
+// Some reads of one sample, in order, mates next to each other.
+struct ScreenedReads {
+  struct Verdict {
+    simd::HitCounts counts;
+    bool matched;  // it or its mate
+  };
+  struct Read {
+    int file;  // 1 for the file of mates
+    size_t number;
+    int mate;  // 1 or 2; 0 if it has none
+  };
+
+  const ReadSample* sample = nullptr;
+  bool paired = false;
+  std::array<Reads, 2> files;
+  std::vector<Verdict> verdicts;
+  std::vector<std::string> made;  // by the screener's `finish`
+
+  [[nodiscard]] Read operator[](size_t read) const {
+    const int second = static_cast<int>(read % 2);
+    return sample->mates.empty() ? Read{0, read, paired ? 1 + second : 0} : Read{second, read / 2, 1 + second};
+  }
+};
+
+// Screens batches of reads on every thread, and gives them in order, in bounded memory.
+class Screener {
+ public:
+  using Finish = std::function<void(ScreenedReads&)>;
+
+  // `finish`, if given, is called on the thread that screened a batch.
+  Screener(Runtime& runtime, std::shared_ptr<const Filter> filter, std::vector<ReadSample> samples,
+           const ScreenOptions& options, Finish finish = nullptr);
+  Screener(const Screener&) = delete;
+  Screener& operator=(const Screener&) = delete;
+  ~Screener();
+
+  // Null at the end. Throws InputError for a bad file, and for mates whose names or numbers disagree.
+  std::unique_ptr<ScreenedReads> next(const Poll& poll);
+
+ private:
+  struct Turns;
+  std::unique_ptr<ScreenedReads> make_batch(Turns& turns);
+  void read_first_file(ScreenedReads& batch);
+  void read_mates(ScreenedReads& batch);
+  void judge(ScreenedReads& batch) const;
+
+  Runtime& runtime_;
+  std::shared_ptr<const Filter> filter_;
+  std::vector<ReadSample> samples_;
+  ScreenOptions options_;
+  Finish finish_;
+  std::stop_source stop_;
+  std::deque<std::future<std::unique_ptr<ScreenedReads>>> coming_;
+  std::array<std::shared_future<void>, 2> last_turns_;
+  std::atomic<size_t> bytes_held_ = 0;
+  std::atomic<bool> ended_ = false;
+  // Each of these belongs to whichever task has that file's turn.
+  size_t next_sample_ = 0;
+  std::optional<bool> interleaved_;
+  std::array<std::optional<ReadsFile>, 2> files_;
+};
+
+}  // namespace kindb

@@ -1,0 +1,108 @@
+// The Super Bloom filter's definition, and a view that host code and CUDA kernels can query one k-mer at a time.
+#pragma once
+
+#include "engine/core/alphabet.h"
+
+namespace kindb {
+
+struct FilterParams {
+  int k = 31;
+  int s = 28;      // a k-mer is present if each of its s-mers is
+  int m = 19;      // its smallest m-mer picks the block that holds them
+  int hashes = 4;  // bits an s-mer sets: a multiple of 4, shared among the block's words
+  Alphabet alphabet = Alphabet::kDna;
+
+  [[nodiscard]] KINDB_HD constexpr int smers() const { return k - s + 1; }
+  [[nodiscard]] KINDB_HD constexpr int mmers() const { return k - m + 1; }
+  [[nodiscard]] KINDB_HD constexpr int rounds() const { return hashes / 4; }
+  bool operator==(const FilterParams&) const = default;
+};
+
+struct alignas(32) FilterBlock {
+  uint64_t words[4];
+
+  // A block that too many k-mers chose sends them all to the overflow. No s-mer leaves this pattern, since each sets a
+  // bit in every word.
+  [[nodiscard]] KINDB_HD constexpr bool overflows() const { return words[0] != 0 && words[1] == 0; }
+  bool operator==(const FilterBlock&) const = default;
+};
+constexpr FilterBlock kOverflowingBlock{{1, 0, 0, 0}};
+
+namespace scalar {
+
+KINDB_HD constexpr uint64_t low_times(uint64_t x, uint32_t factor) { return (x & UINT32_MAX) * factor; }
+
+#define KINDB_LANEWISE KINDB_HD constexpr
+#include "engine/core/scramble-inl.h"
+#undef KINDB_LANEWISE
+
+}  // namespace scalar
+
+constexpr uint64_t kMmerSeed = 0x243F6A8885A308D3, kSmerSeed = 0x13198A2E03707344;
+
+// Bit 0 of an s-mer's hash is left free for the loops' own use.
+KINDB_HD constexpr uint32_t smer_hash(uint64_t smer) { return scalar::scramble(smer, kSmerSeed) >> 32 & ~uint32_t{1}; }
+KINDB_HD constexpr uint32_t rehash(uint32_t hash) { return scalar::scramble<uint64_t>(hash & ~1U, kSmerSeed) >> 32; }
+KINDB_HD constexpr int bit_shift(int word) { return 8 + 6 * word; }
+
+// Where a k-mer goes, as a fraction of 2^32: in the main blocks by its minimizer, and in the overflow by all of it.
+KINDB_HD constexpr uint32_t overflow_place(uint32_t first_smer_hash, uint32_t last_smer_hash) {
+  return scalar::scramble(uint64_t{first_smer_hash >> 1} + (last_smer_hash >> 1), kMmerSeed) >> 32;
+}
+KINDB_HD constexpr size_t block_at(uint32_t place, size_t blocks) { return place * uint64_t{blocks} >> 32; }
+
+struct KmerBits {
+  uint32_t place;
+  uint32_t overflow_place;
+  FilterBlock bits;
+};
+
+// Of k letters that all belong to the alphabet.
+KINDB_HD constexpr KmerBits bits_of_kmer(const char* kmer, const FilterParams& params) {
+  int64_t smallest = INT64_MAX;
+  for (int at = 0; at < params.mmers(); ++at) {
+    const auto key =
+        static_cast<int64_t>(scalar::scramble(canonical_word(params.alphabet, kmer + at, params.m), kMmerSeed));
+    smallest = key < smallest ? key : smallest;
+  }
+  KmerBits result{static_cast<uint32_t>(smallest), 0, {}};
+  uint32_t first = 0, last = 0;
+  for (int at = 0; at < params.smers(); ++at) {
+    last = smer_hash(canonical_word(params.alphabet, kmer + at, params.s));
+    if (at == 0) first = last;
+    uint32_t hash = last;
+    for (int round = 0; round < params.rounds(); ++round, hash = rehash(hash)) {
+      for (int word = 0; word < 4; ++word) result.bits.words[word] |= uint64_t{1} << (hash >> bit_shift(word) & 63);
+    }
+  }
+  result.overflow_place = overflow_place(first, last);
+  return result;
+}
+
+// Owns nothing, and can be passed to a kernel by value if `blocks` is device memory. It hashes each k-mer afresh; for
+// whole sequences on the host, Filter is many times faster.
+struct FilterView {
+  FilterParams params;
+  const FilterBlock* blocks;  // the main ones, then the overflow
+  size_t main_blocks;
+  size_t overflow_blocks;
+
+  [[nodiscard]] KINDB_HD size_t block_of(const KmerBits& kmer) const {
+    const size_t main = block_at(kmer.place, main_blocks);
+    return blocks[main].overflows() ? main_blocks + block_at(kmer.overflow_place, overflow_blocks) : main;
+  }
+
+  // Of the k letters at `kmer`. False if one is not of the alphabet.
+  [[nodiscard]] KINDB_HD bool contains(const char* kmer) const {
+    for (int at = 0; at < params.k; ++at) {
+      if (!is_letter_of(params.alphabet, kmer[at])) return false;
+    }
+    const KmerBits wanted = bits_of_kmer(kmer, params);
+    const FilterBlock& block = blocks[block_of(wanted)];
+    uint64_t missing = 0;
+    for (int word = 0; word < 4; ++word) missing |= wanted.bits.words[word] & ~block.words[word];
+    return missing == 0;
+  }
+};
+
+}  // namespace kindb

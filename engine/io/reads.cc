@@ -1,0 +1,82 @@
+#include "engine/io/reads.h"
+
+#include <algorithm>
+#include <utility>
+
+namespace kindb {
+
+// Keeps what passes through it until it is taken.
+class ReadsFile::Recorder final : public ByteStream {
+ public:
+  explicit Recorder(std::unique_ptr<ByteStream> bytes) : bytes_(std::move(bytes)) {}
+
+  size_t read(std::span<char> out) override {
+    const size_t count = bytes_->read(out);
+    kept_.append(out.data(), count);
+    return count;
+  }
+
+  // By offsets in the stream. What lies before `end` is forgotten.
+  std::string take(uint64_t begin, uint64_t end) {
+    std::string rest;
+    rest.reserve(std::min<size_t>(kept_.capacity(), 8 << 20));
+    rest.assign(kept_, end - forgotten_);
+    kept_.resize(end - forgotten_);
+    kept_.erase(0, begin - std::exchange(forgotten_, end));
+    return std::exchange(kept_, std::move(rest));
+  }
+
+ private:
+  std::unique_ptr<ByteStream> bytes_;
+  std::string kept_;
+  uint64_t forgotten_ = 0;
+};
+
+ReadsFile::ReadsFile(const std::string& path, Alphabet alphabet, bool keep_text, const ReadOptions& options)
+    : reader_(keep_text ? std::unique_ptr<ByteStream>(recorder_ = new Recorder(open_bytes(path, options)))
+                        : open_bytes(path, options),
+              path, alphabet) {}
+
+Reads ReadsFile::read(const std::function<bool(const Reads&)>& enough) {
+  constexpr size_t kLeastRoom = 4096, kSlack = SequenceReader::kSlack;
+  Reads reads;
+  const uint64_t start = reader_.next_offset();
+  reads.fastq_ = reader_.is_fastq();
+  std::string& letters = reads.letters_;
+  letters.reserve(last_letters_);
+  for (size_t filled = 0; !enough(reads) && reader_.next_record();) {
+    const std::string_view title = reader_.title();
+    reads.names_.append(title.begin(),
+                        std::ranges::find_if(title, [](char letter) { return letter == ' ' || letter == '\t'; }));
+    for (size_t room = 0, count = 0; count == room; filled += count) {
+      if (letters.size() < filled + kLeastRoom + kSlack) letters.resize(filled + 16 * kLeastRoom);
+      room = letters.size() - filled - kSlack;
+      count = reader_.read({&letters[filled], room});
+    }
+    letters[filled++] = '*';
+    reads.ends_.push_back({filled, reads.names_.size(), reader_.next_offset() - start});
+  }
+  last_letters_ = std::min<size_t>(letters.size(), 8 << 20);
+  if (recorder_ != nullptr) reads.text_ = recorder_->take(start, start + reads.ends_.back().text);
+  return reads;
+}
+
+bool are_mates(std::string_view first, std::string_view second) {
+  if (first == second) return true;
+  const size_t stem = first.size() - 1;
+  return first.size() > 2 && first.size() == second.size() && first[stem] == '1' && second[stem] == '2' &&
+         first.substr(0, stem) == second.substr(0, stem) &&
+         std::string_view("/._-:R").find(first[stem - 1]) != std::string_view::npos;
+}
+
+bool look_interleaved(std::string_view first, std::string_view second) {
+  if (first.empty() || !are_mates(first, second)) return false;
+  if (first == second || first.ends_with("/1")) return true;
+  // The Sequence Read Archive's accession.spot.mate
+  const std::string_view spot = first.substr(0, first.size() - 2);
+  const size_t dot = spot.find_last_not_of("0123456789");
+  return first.ends_with(".1") && dot + 1 < spot.size() && dot != std::string_view::npos && spot[dot] == '.' &&
+         spot.substr(1).starts_with("RR");
+}
+
+}  // namespace kindb

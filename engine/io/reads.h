@@ -1,0 +1,63 @@
+// Reading sequence files in batches of whole records, for jobs that treat each read apart.
+#pragma once
+
+#include <functional>
+#include <vector>
+
+#include "engine/io/sequence_reader.h"
+
+namespace kindb {
+
+class Reads {
+ public:
+  [[nodiscard]] size_t size() const { return ends_.size() - 1; }
+  [[nodiscard]] size_t bytes() const { return letters_.size() + names_.size() + text_.size(); }
+  [[nodiscard]] bool is_fastq() const { return fastq_; }
+
+  // Every read's letters, each followed by a break.
+  [[nodiscard]] std::string_view all_letters() const {
+    return std::string_view(letters_).substr(0, ends_.back().letters);
+  }
+  [[nodiscard]] size_t offset(size_t read) const { return ends_[read].letters; }
+  [[nodiscard]] size_t length(size_t read) const { return offset(read + 1) - offset(read) - 1; }
+  // The title's first word.
+  [[nodiscard]] std::string_view name(size_t read) const { return piece(names_, &Ends::names, read); }
+  // The record as the file has it, if the text is kept.
+  [[nodiscard]] std::string_view text(size_t read) const { return piece(text_, &Ends::text, read); }
+
+ private:
+  friend class ReadsFile;
+  struct Ends {
+    size_t letters, names, text;
+  };
+  [[nodiscard]] std::string_view piece(const std::string& all, size_t Ends::* end, size_t read) const {
+    return {all.data() + ends_[read].*end, all.data() + ends_[read + 1].*end};
+  }
+
+  bool fastq_ = false;
+  std::string letters_, names_, text_;
+  std::vector<Ends> ends_{Ends{}};
+};
+
+// Throws as SequenceReader does.
+class ReadsFile {
+ public:
+  ReadsFile(const std::string& path, Alphabet alphabet, bool keep_text, const ReadOptions& options);
+
+  // Records until `enough` says so; fewer only at the end of the file.
+  [[nodiscard]] Reads read(const std::function<bool(const Reads&)>& enough);
+
+ private:
+  class Recorder;
+
+  Recorder* recorder_ = nullptr;
+  SequenceReader reader_;
+  size_t last_letters_ = 0;
+};
+
+// Whether these are the names of a read and its mate: the same, or the same but for a final /1 and /2, or the like.
+[[nodiscard]] bool are_mates(std::string_view first, std::string_view second);
+// The same for neighbours in one file, where names such as SRR7.1 and SRR7.2 are a count instead.
+[[nodiscard]] bool look_interleaved(std::string_view first, std::string_view second);
+
+}  // namespace kindb

@@ -1,0 +1,60 @@
+#include "sql/filters/segment.h"
+
+#include <array>
+
+#include "sql/catalogue/stored_records.h"
+
+namespace kindb::sql {
+namespace {
+
+enum FilterPart : uint8_t { kShape = 1, kCensus, kLayers, kPages };
+
+// Repeated in the store, where it has a checksum: other parameters would miss k-mers without any sign.
+using FilterShape = std::array<int32_t, 5>;
+FilterShape shape_of(const FilterParams& params) {
+  return {params.k, params.s, params.m, params.hashes, static_cast<int32_t>(params.alphabet)};
+}
+
+}  // namespace
+
+Filter FilterFormat::build(std::span<const Bytes> records, Connection& connection) const {
+  const auto runtime = connection.runtime();
+  return run_polled(*runtime, connection.poll(),
+                    [&](const std::stop_token& stop) { return base_->with(records, *runtime, stop); });
+}
+
+void FilterFormat::write(storage::SegmentWriter& writer, std::span<const Bytes> records, Connection& connection) const {
+  const Filter filter = build(records, connection);
+  const FilterShape shape = shape_of(filter.options().params);
+  for (const Bytes whole : {Bytes(std::as_bytes(std::span(shape))), std::as_bytes(filter.census())}) {
+    writer.begin_part(whole.size());
+    writer.append(whole);
+  }
+  writer.begin_part(sizeof(LayerSummary));
+  for (const FilterLayer& layer : filter.layers()) writer.append(std::as_bytes(std::span(&layer.summary(), 1)));
+  writer.begin_part(kFilterPageBytes);
+  for (const FilterLayer& layer : filter.layers()) {
+    for (size_t page = 0; page < layer.summary().pages(); ++page) writer.append(std::as_bytes(layer.page(page)));
+  }
+}
+
+Filter filter_of(const SegmentReader& segment, size_t records, const FilterOptions& options, Catalogue& catalogue) {
+  if (segment.draft != nullptr) {
+    const Draft draft = *segment.draft;  // an interrupt may end the transaction, and the draft with it
+    std::vector<Bytes> sequences;
+    for (size_t slot = 0; slot < records; ++slot) sequences.emplace_back(draft.records[slot]->bytes);
+    return static_cast<const FilterFormat&>(*draft.format).build(sequences, catalogue.connection());
+  }
+  const auto& stored = segment.open->stored;
+  if (StoredRecords(stored, kShape).read_array<FilterShape>(0, 0, 1)[0] != shape_of(options.params))
+    catalogue.throw_damaged("a table's options do not fit its stored filter");
+  const auto pages = std::make_shared<StoredRecords>(stored, kPages);
+  std::vector<FilterLayer> layers;
+  for (size_t layer = 0, first_page = 0; layer < stored->part(kLayers).size(); ++layer) {
+    layers.emplace_back(StoredRecords(stored, kLayers).read_array<LayerSummary>(layer, 0, 1)[0], pages, first_page);
+    first_page += layers.back().summary().pages();
+  }
+  return {options, std::move(layers), StoredRecords(stored, kCensus).read_array<Score>(0, 0, Filter::kCensusBuckets)};
+}
+
+}  // namespace kindb::sql

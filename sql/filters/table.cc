@@ -1,0 +1,165 @@
+#include "sql/filters/table.h"
+
+#include <fmt/core.h>
+
+#include <array>
+
+#include "sql/arguments.h"
+#include "sql/catalogue/rows_cursor.h"
+#include "sql/filters/segment.h"
+
+namespace kindb::sql {
+namespace {
+
+using namespace std::string_view_literals;
+constexpr std::array kAlphabets{"dna"sv, "protein"sv};
+
+FilterOptions read_filter_options(Options given) {
+  const auto whole = [&](const char* name) {
+    const auto option = given.extract(name);
+    return option ? std::optional(parse_integer<int>(name, option.mapped())) : std::nullopt;
+  };
+  const auto number = [&](const char* name, double otherwise, double least, double most, std::string_view expected) {
+    const auto option = given.extract(name);
+    if (!option) return otherwise;
+    const std::string& text = option.mapped();
+    double value = -1;
+    const char* end = std::from_chars(text.data(), text.data() + text.size(), value).ptr;
+    if (end != text.data() + text.size() || !(value >= least && value <= most)) reject(name, text, expected);
+    return value;
+  };
+  const auto alphabet = given.extract("alphabet");
+  FilterOptions options;
+  options.params =
+      filter_params(static_cast<Alphabet>(alphabet ? choose("alphabet", alphabet.mapped(), kAlphabets) : 0), whole("k"),
+                    whole("s"), whole("m"), whole("hashes"));
+  options.rate = number("fpr", options.rate, 1e-6, 0.1, "from 0.000001 to 0.1");
+  options.capacity = static_cast<uint64_t>(number("capacity", 0, 0, 1e15, "a number of k-mers, such as 3e9"));
+  if (!given.empty())
+    reject("an option of kmer_filter", given.begin()->first, "k, s, m, hashes, fpr, capacity or alphabet");
+  return options;
+}
+
+[[noreturn]] void refuse_change(std::string_view table) {
+  throw InputError(fmt::format(
+      "rows of {} cannot be deleted or changed: a filter's bits are shared among everything inserted, so clearing one "
+      "row's would lose k-mers of others. Drop the table and build it again",
+      table));
+}
+
+}  // namespace
+
+Options FilterTable::settle(const Options& typed) {
+  const FilterOptions options = read_filter_options(typed);
+  Filter::require_room_for_capacity(options, connection().settings());
+  const FilterParams& params = options.params;
+  return {{"k", std::to_string(params.k)},
+          {"s", std::to_string(params.s)},
+          {"m", std::to_string(params.m)},
+          {"hashes", std::to_string(params.hashes)},
+          {"fpr", fmt::format("{}", options.rate)},
+          {"capacity", std::to_string(options.capacity)},
+          {"alphabet", std::string(kAlphabets.at(static_cast<size_t>(params.alphabet)))}};
+}
+
+FilterOptions FilterTable::filter_options() {
+  Options stored = options();
+  stored.erase("collection");
+  return read_filter_options(std::move(stored));
+}
+
+std::string FilterTable::describe() {
+  std::string text;
+  for (const char* name : {"k", "s", "m", "hashes", "fpr", "capacity", "alphabet"})
+    text += fmt::format("{}{}={}", text.empty() ? "" : ", ", name, options().contains(name) ? options().at(name) : "");
+  return text;
+}
+
+std::string_view FilterTable::row_columns() const {
+  return "path TEXT, sequence TEXT, contigs INTEGER NOT NULL, letters INTEGER NOT NULL, kmers INTEGER NOT NULL, "
+         "file_stamp TEXT";
+}
+
+std::shared_ptr<const SegmentFormat> FilterTable::make_format() {
+  return std::make_shared<FilterFormat>(std::make_shared<Filter>(filter_options()));
+}
+
+// An INSERT opens files, so no trigger may name the table.
+Relation FilterTable::relation() {
+  return {.name = kKind,
+          .example = "",
+          .columns = {{"id", "INTEGER", Column::kKey},
+                      {"path", "TEXT"},
+                      {"sequence", "TEXT"},
+                      {"contigs", "INTEGER"},
+                      {"letters", "INTEGER"},
+                      {"kmers", "INTEGER"},
+                      {"file_stamp", "TEXT", Column::kHidden},
+                      kHandleColumn},
+          .direct_only = true,
+          .make_cursor = [this] {
+            return std::make_unique<RowsCursor>(*this,
+                                                "SELECT id, path, sequence, contigs, letters, kmers, file_stamp FROM ");
+          }};
+}
+
+std::shared_ptr<const Filter> FilterTable::filter() {
+  struct Snapshot {
+    std::vector<SegmentRow> segments;
+    std::shared_ptr<const Filter> filter;
+  };
+  std::vector<SegmentRow> segments = log().segments();
+  const auto cached = std::static_pointer_cast<const Snapshot>(catalogue().cached(log().collection()));
+  if (cached && cached->segments == segments) return cached->filter;
+  if (segments.size() > 1 ||
+      sql().integer("SELECT count(*) FROM " + rows_table()) != (segments.empty() ? 0 : segments[0].records))
+    catalogue().throw_damaged(fmt::format("the rows of {} do not match its stored filter", name()));
+  catalogue().cached(log().collection()).reset();
+  const auto filter = std::make_shared<Filter>(
+      segments.empty() ? Filter(filter_options())
+                       : filter_of(log().reader(segments[0]), segments[0].records, filter_options(), catalogue()));
+  if (!segments.empty()) catalogue().keep_only(log().collection(), {segments[0].id});
+  catalogue().cached(log().collection()) = std::make_shared<Snapshot>(Snapshot{std::move(segments), filter});
+  return filter;
+}
+
+void FilterTable::remove(int64_t /*id*/) { refuse_change(name()); }
+
+int64_t FilterTable::write(std::optional<int64_t> old_id, std::span<const Value> columns, OnConflict /*on_conflict*/) {
+  enum Number : uint8_t { kId, kPath, kSequence, kFileStamp = 6 };
+  if (old_id) refuse_change(name());
+  const Value path = columns[kPath], sequence = columns[kSequence];
+  if (path.is_null() == sequence.is_null() || !columns[kId].is_null())
+    throw InputError(fmt::format("a row of {} takes either a path or a sequence, and nothing else", name()));
+  Draft& draft = log().prepare_blend([&] { return std::make_shared<FilterFormat>(filter()); });
+
+  const FilterParams params = filter_options().params;
+  const auto runtime = connection().runtime();
+  const size_t allowed = runtime->settings().memory / 2;
+  SequencePacker packer(params, allowed - std::min(allowed, draft.bytes));
+  if (path.is_null()) {
+    SequenceReader reader = SequenceReader::of_text(sequence.text(), params.alphabet);
+    packer.add(reader, connection().poll());
+  } else {
+    const auto files = list_source(std::string(path.text()), connection().poll(), source_kind(params));
+    run_polled(*runtime, connection().poll(), [&](const std::stop_token& stop) {
+      for (const std::string& file : files) {
+        SequenceReader reader(open_bytes(file, runtime->read_options(stop)), file, params.alphabet);
+        packer.add(reader);
+      }
+    });
+  }
+  if (packer.kmers == 0) {
+    connection().warn(fmt::format("{} has no {}-mers, and adds nothing to {}",
+                                  path.is_null() ? "a sequence" : path.text(), params.k, name()));
+  }
+  const std::string source(path.text());
+  sql().run("INSERT INTO " + rows_table() + " VALUES (NULL, ?, nullif(?, ''), ?, ?, ?, ?, ?)", draft.records.size(),
+            source.empty() || source.starts_with('@') ? source : absolute_path(source), sequence, packer.sequences,
+            packer.letters, packer.kmers, columns[kFileStamp]);
+  const int64_t id = connection().db().last_rowid();
+  log().blend(draft, id, std::move(packer.bytes));
+  return id;
+}
+
+}  // namespace kindb::sql

@@ -1,0 +1,54 @@
+#include "sql/receptors/job.h"
+
+#include "sql/arguments.h"
+#include "sql/receptors/repertoire_source.h"
+#include "sql/receptors/table.h"
+
+namespace kindb::sql {
+
+Nearness nearness_of(const Call& call) {
+  constexpr std::array<std::string_view, 2> kMetrics{"levenshtein", "hamming"};
+  constexpr std::array<std::string_view, 3> kGenes{"ignore", "v", "vj"};
+  const Value distance = call["max_distance"];
+  return {distance.is_null() ? 1 : static_cast<int>(integer_in("the distance", distance, 0, kMostEdits)),
+          static_cast<Metric>(choose("metric", call["metric"], kMetrics)),
+          static_cast<Genes>(choose("genes", call["genes"], kGenes))};
+}
+
+std::vector<Column> ReceptorJob::with_arguments(From from, std::vector<Column> columns, bool takes_other) {
+  columns.push_back(from == From::kFiles ? Column{"source", "TEXT", Column::kRequiredList}
+                                         : Column{"collection", "TEXT", Column::kRequired});
+  columns.push_back({"max_distance", "INTEGER", Column::kOptional});
+  if (takes_other) columns.push_back({"other", "TEXT", Column::kOptional});
+  columns.insert(columns.end(), {{"metric", "TEXT", Column::kOptional}, {"genes", "TEXT", Column::kOptional}});
+  if (from == From::kFiles) columns.push_back({"name_from", "TEXT", Column::kOptional});
+  return columns;
+}
+
+ReceptorJob::ReceptorJob(Connection& connection, const Call& call, From from)
+    : connection_(connection), runtime_(connection.runtime()), set_(nearness_of(call), !call["other"].is_null()) {
+  // Both tables are read from one snapshot.
+  std::vector<Open<ReceptorTable>> tables;
+  for (int side = 0; side < (set_.two_sides() ? 2 : 1); ++side) {
+    const auto& names = call.list(side == 1 ? "other" : from == From::kFiles ? "source" : "collection");
+    if (from == From::kTables) {
+      tables.emplace_back(connection, names[0].text())->add_all_to(set_, side);
+      continue;
+    }
+    RepertoireSource source(connection, names, call["name_from"]);
+    for (int64_t id = 1; const Receptor* receptor = source.next(); ++id) set_.add(id, *receptor, side);
+  }
+  run_polled(*runtime_, connection.poll(), [&](const std::stop_token& stop) { set_.finish(*runtime_, stop); });
+  uint32_t item = 0;
+  while (item < set_.items() && set_.traits(item).unresolved != 0) ++item;
+  if (item != 0 && item == set_.items())
+    connection.warn("no receptor has the genes that must match, so none has a neighbour");
+  report(0);
+}
+
+void ReceptorJob::report(uint64_t compared) const {
+  connection_.last_run = {"cpu", "variants", compared,
+                          std::chrono::duration<double>(std::chrono::steady_clock::now() - started_).count()};
+}
+
+}  // namespace kindb::sql

@@ -1,0 +1,49 @@
+// A search over whole sets of receptors, which come from tables or straight from files.
+#pragma once
+
+#include "engine/cdr3/summaries.h"
+#include "sql/adapter/relation.h"
+#include "sql/connection.h"
+
+namespace kindb::sql {
+
+// From the arguments `max_distance`, `metric` and `genes`.
+[[nodiscard]] Nearness nearness_of(const Call& call);
+
+class ReceptorJob {
+ public:
+  enum class From : uint8_t { kTables, kFiles };
+
+  // The arguments that it reads, after a relation's own columns.
+  [[nodiscard]] static std::vector<Column> with_arguments(From from, std::vector<Column> columns,
+                                                          bool takes_other = true);
+
+  // Loads the receptors. Those of files are numbered from 1 on each side.
+  ReceptorJob(Connection& connection, const Call& call, From from);
+
+  [[nodiscard]] const ReceptorSet& set() const { return set_; }
+  [[nodiscard]] const Settings& settings() const { return runtime_->settings(); }
+
+  // Runs summarise(NeighbourJob&) on the pool, interruptibly.
+  template <class Summarise>
+  auto run(Summarise summarise) {
+    NeighbourJob job{set_, *runtime_, {}};
+    auto result = run_polled(*runtime_, connection_.poll(), [&](const std::stop_token& stop) {
+      job.stop = stop;
+      return summarise(job);
+    });
+    report(job.compared);
+    return result;
+  }
+
+  // To kindb_last_run.
+  void report(uint64_t compared) const;
+
+ private:
+  Connection& connection_;
+  std::shared_ptr<Runtime> runtime_;
+  std::chrono::steady_clock::time_point started_ = std::chrono::steady_clock::now();
+  ReceptorSet set_;
+};
+
+}  // namespace kindb::sql

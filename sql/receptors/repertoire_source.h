@@ -1,0 +1,33 @@
+#pragma once
+
+#include "engine/cdr3/receptor_set.h"
+#include "engine/cdr3/repertoire_reader.h"
+#include "sql/connection.h"
+#include "sql/source_names.h"
+
+namespace kindb::sql {
+
+// The receptors of a source's files, in order, each with its repertoire's name. Warnings go to the connection.
+class RepertoireSource {
+ public:
+  RepertoireSource(Connection& connection, std::span<const OwnedValue> sources, Value name_from);
+  ~RepertoireSource();
+
+  // Null at the end. Valid until the next call, as are the reader's row and the path.
+  const Receptor* next();
+  [[nodiscard]] const RepertoireReader& reader() const { return *reader_; }
+  [[nodiscard]] const std::string& path() const { return files_[next_file_ - 1]; }
+
+ private:
+  Connection& connection_;
+  std::shared_ptr<Runtime> runtime_;
+  NameFrom name_rule_;
+  std::vector<std::string> files_;
+  size_t next_file_ = 0;
+  std::optional<RepertoireReader> reader_;
+  std::string file_name_;  // empty until a row needs it
+  std::map<std::string, std::string> paths_by_name_;
+  Receptor receptor_;
+};
+
+}  // namespace kindb::sql

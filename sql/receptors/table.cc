@@ -1,0 +1,107 @@
+#include "sql/receptors/table.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "sql/catalogue/rows_cursor.h"
+#include "sql/receptors/segments.h"
+
+namespace kindb::sql {
+
+struct ReceptorTable::Snapshot {
+  std::vector<SegmentRow> segments;
+  std::vector<Cdr3Index> indexes;
+};
+
+std::string_view stored_locus(std::string_view given) {
+  const std::string_view known = given.empty() ? given : imgt_locus(given);
+  return known.empty() ? given : known;
+}
+
+Options ReceptorTable::settle(const Options& typed) {
+  if (!typed.empty())
+    throw InputError(fmt::format("a receptors table takes no options, such as `{}`", typed.begin()->first));
+  return {};
+}
+
+std::string_view ReceptorTable::row_columns() const {
+  return "repertoire TEXT, cdr3 TEXT NOT NULL, v TEXT, j TEXT, count INTEGER NOT NULL, locus TEXT, cell TEXT, extra "
+         "TEXT";
+}
+
+std::shared_ptr<const SegmentFormat> ReceptorTable::make_format() { return receptor_format(); }
+
+std::vector<Column> ReceptorTable::own_columns() {
+  return {{"repertoire", "TEXT"}, {"cdr3", "TEXT"},  {"v", "TEXT"},    {"j", "TEXT"},
+          {"count", "INTEGER"},   {"locus", "TEXT"}, {"cell", "TEXT"}, {"extra", "TEXT"}};
+}
+
+Relation ReceptorTable::relation() {
+  std::vector<Column> columns = own_columns();
+  columns.insert(columns.begin(), {"id", "INTEGER", Column::kKey});
+  columns.push_back(kHandleColumn);
+  return {.name = kKind,
+          .example = "",
+          .columns = std::move(columns),
+          .make_cursor = [this] { return std::make_unique<RowsCursor>(*this, kSelectRows); },
+          .gives_order = [](std::span<const OrderTerm> order,
+                            bool) { return order.size() == 1 && order[0].column == kId; }};
+}
+
+// Counting the rows would read them all; the newest shows a lost segment or collection.
+std::vector<SegmentRow> ReceptorTable::whole_segments() {
+  std::vector<SegmentRow> segments = log().segments();
+  const auto record = sql().integer("SELECT record FROM " + rows_table() + " ORDER BY id DESC LIMIT 1");
+  if (record && (segments.empty() || *record >= segments.back().end_record))
+    catalogue().throw_damaged(fmt::format("the rows of {} do not match its stored records", name()));
+  std::set<storage::Id> listed;
+  for (const SegmentRow& segment : segments) listed.insert(segment.id);
+  catalogue().keep_only(log().collection(), listed);
+  return segments;
+}
+
+std::shared_ptr<const ReceptorTable::Snapshot> ReceptorTable::snapshot() {
+  auto cached = std::static_pointer_cast<const Snapshot>(catalogue().cached(log().collection()));
+  if (cached && cached->segments == log().segments()) return cached;
+  const auto fresh = std::make_shared<Snapshot>(Snapshot{whole_segments(), {}});
+  for (const SegmentRow& segment : fresh->segments)
+    fresh->indexes.push_back(index_of(log().reader(segment), segment.records));
+  catalogue().cached(log().collection()) = fresh;
+  return fresh;
+}
+
+void ReceptorTable::add_all_to(ReceptorSet& set, int side) {
+  for (const SegmentRow& segment : whole_segments()) {
+    const SegmentReader reader = log().reader(segment);
+    log().for_each_live(segment, [&](size_t slot, RecordKey key) {
+      if (slot % 4096 == 0) connection().poll()();
+      set.add(key.id, decode_receptor(reader.bytes(slot)), side);
+    });
+  }
+}
+
+std::vector<ReceptorTable::Hit> ReceptorTable::search(const Receptor& query, const Nearness& nearness) {
+  const std::string v = gene_key(query.v), j = gene_key(query.j);
+  const auto agrees = [&](const Receptor& other) {
+    return (query.locus.empty() || other.locus.empty() || query.locus == other.locus) &&
+           (nearness.genes == Genes::kIgnore || (!v.empty() && gene_key(other.v) == v)) &&
+           (nearness.genes != Genes::kVj || (!j.empty() && gene_key(other.j) == j));
+  };
+  const std::shared_ptr<const Snapshot> now = snapshot();
+  std::vector<Hit> hits;
+  for (size_t number = 0; number < now->segments.size(); ++number) {
+    connection().poll()();
+    const SegmentReader reader = log().reader(now->segments[number]);
+    for (const uint32_t slot : now->indexes[number].candidates(query.cdr3, nearness)) {
+      if (slot >= now->segments[number].records) break;
+      const Receptor other = decode_receptor(reader.bytes(slot));
+      const int distance = edit_distance(query.cdr3, other.cdr3, nearness.metric);
+      if (distance <= nearness.max_distance && agrees(other)) hits.push_back({distance, reader.key(slot)});
+    }
+  }
+  std::ranges::sort(hits, {}, [](const Hit& hit) { return std::pair(hit.distance, hit.key.id); });
+  return hits;
+}
+
+}  // namespace kindb::sql

@@ -1,0 +1,51 @@
+// CREATE VIRTUAL TABLE tcr USING receptors;
+#pragma once
+
+#include "engine/cdr3/receptor_set.h"
+#include "sql/catalogue/collection.h"
+
+namespace kindb::sql {
+
+class ReceptorTable final : public Collection {
+ public:
+  static constexpr std::string_view kKind = "receptors";
+  enum ColumnNumber : uint8_t { kId, kRepertoire, kCdr3, kV, kJ, kCount, kLocus, kCell, kExtra, kColumnCount };
+  // Those columns, from X_rows.
+  static constexpr auto kSelectRows = "SELECT id, repertoire, cdr3, v, j, count, locus, cell, extra FROM ";
+  // All of them but the id.
+  [[nodiscard]] static std::vector<Column> own_columns();
+
+  using Collection::Collection;
+
+  void add_all_to(ReceptorSet& set, int side);
+
+  struct Hit {
+    int distance;
+    RecordKey key;
+  };
+  // The neighbours of `query`, by distance and then id. They include deleted records, which no row names any more.
+  [[nodiscard]] std::vector<Hit> search(const Receptor& query, const Nearness& nearness);
+
+  [[nodiscard]] std::string_view kind() const override { return kKind; }
+  [[nodiscard]] std::string describe() override { return ""; }
+  [[nodiscard]] std::string label(int64_t id) override { return std::to_string(id); }
+  void open_segments() override { static_cast<void>(snapshot()); }
+  [[nodiscard]] Relation relation() override;
+  int64_t write(std::optional<int64_t> old_id, std::span<const Value> columns, OnConflict on_conflict) override;
+
+ private:
+  struct Snapshot;
+  [[nodiscard]] std::shared_ptr<const Snapshot> snapshot();
+  [[nodiscard]] std::vector<SegmentRow> whole_segments();
+
+  [[nodiscard]] Options settle(const Options& typed) override;
+  [[nodiscard]] std::string_view row_columns() const override;
+  [[nodiscard]] std::shared_ptr<const SegmentFormat> make_format() override;
+
+  std::string insert_sql_;
+};
+
+// A locus as it is stored: IMGT's name if it has one.
+[[nodiscard]] std::string_view stored_locus(std::string_view given);
+
+}  // namespace kindb::sql
