@@ -1,5 +1,7 @@
 find_package(CLI11 REQUIRED)
+pkg_check_modules(edit REQUIRED IMPORTED_TARGET libedit)
 file(GLOB sources CONFIGURE_DEPENDS *.cc)
 add_executable(kindb ${sources})
 target_compile_definitions(kindb PRIVATE KINDB_VERSION="${PROJECT_VERSION}")
-target_link_libraries(kindb PRIVATE kindb_sql CLI11::CLI11 fmt::fmt)
+target_link_libraries(kindb PRIVATE kindb_sql CLI11::CLI11 fmt::fmt PkgConfig::edit)
+target_include_directories(kindb SYSTEM PRIVATE ${KINDB_BOOST_INCLUDE_DIR})

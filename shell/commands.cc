@@ -25,11 +25,6 @@ struct Command {
   void (*run)(Session&, const Words&);
 };
 
-// kindb's own tables are left out, as sqlite3 leaves out its own.
-constexpr std::string_view kUsersTables =
-    "SELECT name FROM pragma_table_list WHERE type != 'shadow' AND name NOT GLOB 'sqlite_*' AND name NOT GLOB "
-    "'kindb_*'";
-
 std::string pattern(const Words& words) { return sql::quote_text(words.empty() ? "%" : words[0]); }
 
 void print_lines(Session& session, const std::string& sql) {
@@ -74,19 +69,34 @@ constexpr std::array kCommands{
     Command{"quit", "", "Leave; so do .exit and Ctrl-D", 0, 0, [](Session&, const Words&) { throw Quit(); }},
 };
 
+std::string describe_columns(const sql::Relation& relation) {
+  std::vector<std::string_view> required, optional, columns;
+  for (const sql::Column& column : relation.columns)
+    (column.role == sql::Column::kOptional ? optional
+     : column.is_argument()                ? required
+                                           : columns)
+        .push_back(column.name);
+  const auto line = [](std::string_view title, const std::vector<std::string_view>& names) {
+    return names.empty() ? "" : fmt::format("  {:18}{}\n", title, fmt::join(names, ", "));
+  };
+  return line("arguments", required) + line("options", optional) + line("columns", columns);
+}
+
 void help(Session& session, const Words& words) {
   std::string_view wanted = words.empty() ? ""sv : words[0];
   if (wanted.starts_with('.')) wanted.remove_prefix(1);
   if (const Verb* verb = find_verb(wanted)) return static_cast<void>(parse_dot_verb(*verb, {"--help"}));
   std::string text;
   const auto add = [&](std::string_view name, const std::string& usage, std::string_view about) {
-    if (name.find(wanted) != std::string_view::npos) text += fmt::format("{:20}{}\n", usage, about);
+    if (name.find(wanted) != std::string_view::npos) text += fmt::format("{:19} {}\n", usage, about);
   };
   for (const Command& command : kCommands)
     add(command.name, fmt::format(".{} {}", command.name, command.arguments), command.summary);
   for (const Verb& verb : all_verbs()) add(verb.name, fmt::format(".{} ...", verb.name), verb.summary);
-  for (const auto& relation : session.registry().relations)
+  for (const auto& relation : session.registry().relations) {
     add(relation.name, std::string(relation.name), fmt::format("{};", relation.example));
+    if (relation.name == wanted) text += describe_columns(relation);
+  }
   for (const auto& function : session.registry().functions)
     add(function.name, std::string(function.name), fmt::format("{};", function.example));
   if (text.empty()) throw InputError(fmt::format("no command or function is called {}", wanted));
@@ -103,6 +113,13 @@ void run_verb(Session& session, const Verb& verb, Words words) {
 }
 
 }  // namespace
+
+std::vector<std::string> command_names() {
+  std::vector<std::string> names{"exit"};
+  for (const Command& command : kCommands) names.emplace_back(command.name);
+  for (const Verb& verb : all_verbs()) names.push_back(verb.name);
+  return names;
+}
 
 void run_dot_command(Session& session, std::string_view line) {
   Words words = split_words(line.substr(1));

@@ -1,10 +1,12 @@
 // kindb search | pairs | cluster | export
 #include <fmt/format.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <charconv>
 #include <filesystem>
 
+#include "shell/progress.h"
 #include "shell/verb.h"
 #include "sql/arguments.h"
 
@@ -83,6 +85,8 @@ std::string format_of(const Given& given) {
 }
 
 void export_table(Session& session, const Given& given) {
+  Progress progress(session);
+  if (given.text("output") == "-" && isatty(STDOUT_FILENO) != 0) progress.hide();
   session.query(fmt::format("SELECT genome_export({}, {}, {}{})", genomes(session, given), given.quoted("output"),
                             sql::quote_text(format_of(given)),
                             given.has("min-matches") ? ", " + given.quoted("min-matches") : ""));

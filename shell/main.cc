@@ -11,6 +11,12 @@
 namespace kindb::shell {
 namespace {
 
+// Containers often set no locale, and the line editor would then drop every letter beyond ASCII.
+void use_users_encoding() {
+  const char* locale = std::setlocale(LC_CTYPE, "");
+  if (locale == nullptr || std::string_view(locale) == "C") static_cast<void>(std::setlocale(LC_CTYPE, "C.UTF-8"));
+}
+
 void run(const CommandLine& line) {
   Session session(line.catalogue, line.verb == nullptr || line.verb->creates_catalogue);
   session.apply(line.options);
@@ -25,14 +31,15 @@ void run(const CommandLine& line) {
 
 int main(int argc, char** argv) {
   using namespace kindb::shell;
-  static_cast<void>(std::setlocale(LC_CTYPE, ""));
+  use_users_encoding();
   static_cast<void>(std::signal(SIGXFSZ, SIG_IGN));  // a file size limit is then an error like a full disk
+  static_cast<void>(std::signal(SIGPIPE, SIG_DFL));  // `| head` ends quietly, whatever the parent process has set
   try {
     if (const auto line = parse_program_arguments({argv + 1, argv + argc})) run(*line);
   } catch (const Quit&) {
     return 0;
   } catch (const std::exception& error) {
-    tell(error.what());
+    tell_failure(error);
     return Session::take_interrupt() ? 128 + SIGINT : 1;
   }
   return 0;

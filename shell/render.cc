@@ -4,9 +4,11 @@
 
 #include <algorithm>
 #include <cmath>
-#include <cwchar>
 #include <system_error>
 #include <vector>
+
+#include "shell/progress.h"
+#include "shell/text.h"
 
 namespace kindb::shell {
 namespace {
@@ -83,6 +85,7 @@ void append_json(std::string& line, std::string_view text) {
 }
 
 void write(std::FILE* out, std::string_view text) {
+  Progress::give_way();
   if (std::fwrite(text.data(), 1, text.size(), out) != text.size())
     throw std::system_error(errno, std::generic_category(), "writing the output");
 }
@@ -134,13 +137,6 @@ size_t render_json(Statement& statement, std::FILE* out) {
   }
   write(out, rows == 0 ? "[]\n" : "]\n");
   return rows;
-}
-
-size_t display_width(const std::string& text) {
-  std::wstring wide(text.size(), 0);
-  const size_t length = std::mbstowcs(wide.data(), text.c_str(), wide.size());
-  const int width = length <= wide.size() ? wcswidth(wide.data(), length) : -1;
-  return width >= 0 ? width : text.size();
 }
 
 std::string table_cell(Value value) {

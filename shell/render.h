@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <cstdio>
 
 #include "sql/adapter/database.h"
@@ -7,6 +8,7 @@
 namespace kindb::shell {
 
 enum class Mode : uint8_t { kTable, kTsv, kCsv, kJson };
+inline constexpr std::array<std::string_view, 4> kModeNames{"table", "tsv", "csv", "json"};
 
 using RowVisitor = std::function<void(const sql::Statement&)>;
 

@@ -3,9 +3,9 @@
 #include <fmt/core.h>
 #include <sqlite3.h>
 
-#include <iostream>
-
 #include "shell/commands.h"
+#include "shell/line_editor.h"
+#include "shell/mistake.h"
 
 namespace kindb::shell {
 namespace {
@@ -14,6 +14,7 @@ namespace {
 class Pending {
  public:
   [[nodiscard]] bool empty() const { return text_.empty(); }
+  [[nodiscard]] const std::string& text() const { return text_; }
   std::string take() { return std::exchange(text_, {}); }
 
   // Returns whether there is now something to run.
@@ -30,6 +31,22 @@ class Pending {
   std::string text_;
 };
 
+void run_and_carry_on(Session& session, const std::string& text) {
+  const bool was_in_transaction = session.db().in_transaction();
+  try {
+    run_input(session, text);
+    Session::take_interrupt();
+  } catch (const std::exception& error) {
+    // Ctrl-C may surface as a failed write or a lock given up on. The message replaces the ^C that the terminal echoed.
+    const bool interrupted = Session::take_interrupt();
+    if (interrupted) fmt::print(stderr, "\r");
+    interrupted ? tell("interrupted") : tell_failure(error);
+    std::clearerr(session.out());
+    if (was_in_transaction && !session.db().in_transaction())
+      tell("the transaction is over; what was not committed is undone");
+  }
+}
+
 }  // namespace
 
 void run_input(Session& session, std::string_view text) {
@@ -43,6 +60,8 @@ void run_script(Session& session, std::istream& script, const std::string& name)
   const auto run = [&] {
     try {
       run_input(session, pending.take());
+    } catch (const Mistake& mistake) {
+      throw Mistake(mistake, fmt::format("{}:{}: {}", name, first + mistake.lines_before, mistake.what()));
     } catch (const std::exception& error) {
       throw InputError(fmt::format("{}:{}: {}", name, first, error.what()));
     }
@@ -57,25 +76,26 @@ void run_script(Session& session, std::istream& script, const std::string& name)
 }
 
 void run_prompt(Session& session) {
-  fmt::print("kindb {}. Enter SQL ending in a semicolon, or .help\n", KINDB_VERSION);
   Pending pending;
-  for (std::string line;;) {
-    std::cout << (pending.empty() ? "kindb> " : "   ...> ") << std::flush;
-    if (!std::getline(std::cin, line)) {
-      std::cout << '\n';
-      if (!Session::take_interrupt()) return;
-      std::cin.clear();
-      std::clearerr(stdin);
+  LineEditor editor([&](std::string& before, std::string_view after) {
+    return complete(session, before.insert(0, pending.text()), after);
+  });
+  fmt::print(editor.screen(), "kindb {}. Enter SQL ending in a semicolon, or .help\n", KINDB_VERSION);
+  for (;;) {
+    try {
+      const std::optional<std::string> line = editor.read(pending.empty() ? "kindb> " : "   ...> ");
+      if (!line) break;
+      if (!pending.add(*line)) continue;
+    } catch (const Cancelled&) {
       pending.take();
       continue;
     }
-    try {
-      if (pending.add(line)) run_input(session, pending.take());
-    } catch (const std::exception& error) {
-      tell(error.what());
-    }
-    Session::take_interrupt();
+    std::string text = pending.take();
+    text.pop_back();
+    editor.remember(text);
+    run_and_carry_on(session, text);
   }
+  if (!pending.empty()) tell("the last statement had no semicolon, and was not run");
 }
 
 }  // namespace kindb::shell

@@ -10,7 +10,7 @@ namespace kindb::shell {
 // SQL, or one dot command.
 void run_input(Session& session, std::string_view text);
 
-// Stops at the first failure, which it throws with the line it began on.
+// Stops at the first failure, which it throws with its line.
 void run_script(Session& session, std::istream& script, const std::string& name);
 
 // Reads from the terminal until .quit or the end of input. A failure is reported, and the session goes on.

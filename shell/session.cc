@@ -4,18 +4,16 @@
 #include <sqlite3.h>
 #include <unistd.h>
 
-#include <array>
 #include <atomic>
 #include <csignal>
 #include <filesystem>
 
+#include "shell/mistake.h"
 #include "shell/progress.h"
 #include "sql/arguments.h"
 
 namespace kindb::shell {
 namespace {
-
-using namespace std::string_view_literals;
 
 std::atomic<sqlite3*> interruptible;
 std::atomic<bool> interrupted;
@@ -46,6 +44,11 @@ void tell(std::string_view message) {
   fmt::print(stderr, "kindb: {}\n", printable(message));
 }
 
+void tell_failure(const std::exception& error) {
+  tell(error.what());
+  if (const auto* mistake = dynamic_cast<const Mistake*>(&error)) fmt::print(stderr, "{}", mistake->excerpt);
+}
+
 Session::Session(const std::string& path, bool create)
     : db_(open_catalogue(path, create)),
       registry_(sql::register_everything(*db_)),
@@ -70,6 +73,16 @@ Session::~Session() { interruptible = nullptr; }
 
 bool Session::take_interrupt() { return interrupted.exchange(false); }
 
+void Session::poll() const {
+  if (interrupted) throw Cancelled();
+  registry_.connection->poll()();
+}
+
+std::shared_ptr<void> Session::without_waiting() {
+  sqlite3_busy_handler(db_->raw(), nullptr, nullptr);
+  return {nullptr, [this](void*) { sqlite3_busy_handler(db_->raw(), wait_for_lock, nullptr); }};
+}
+
 void Session::apply(const SessionOptions& options) {
   show_sql_ = options.show_sql;
   if (!options.mode.empty()) set_mode(options.mode);
@@ -88,10 +101,7 @@ std::shared_ptr<void> Session::remember_options() {
           }};
 }
 
-void Session::set_mode(std::string_view name) {
-  constexpr std::array kModes{"table"sv, "tsv"sv, "csv"sv, "json"sv};
-  mode_ = static_cast<Mode>(sql::choose("the mode", name, kModes));
-}
+void Session::set_mode(std::string_view name) { mode_ = static_cast<Mode>(sql::choose("the mode", name, kModeNames)); }
 
 void Session::send_output_to(const std::string& path) {
   file_.reset();
@@ -104,21 +114,36 @@ void Session::send_output_to(const std::string& path) {
 // SQLite forgets an interrupt that arrives between statements.
 void Session::begin(std::string_view sql) const {
   if (interrupted) throw Cancelled();
-  if (show_sql_) fmt::print(stderr, "{};\n", sql);
+  if (!show_sql_) return;
+  Progress::clear();
+  fmt::print(stderr, "{};\n", sql);
+}
+
+// `rest` is the end of `sql`, and loses its first statement.
+sql::Statement Session::prepare_next(std::string_view sql, std::string_view& rest) const {
+  try {
+    return {db_->raw(), rest, &rest};
+  } catch (const sql::SqlError& error) {
+    const std::optional<size_t> place = place_of(error, rest, sqlite3_error_offset(db_->raw()));
+    if (!place) throw;
+    throw Mistake(error, sql, sql.size() - rest.size() + *place);
+  }
 }
 
 size_t Session::print(std::string_view sql, const RowVisitor& observe) {
   begin(sql);
   size_t rows = 0;
-  while (!sql.empty()) {
+  for (std::string_view rest = sql; !rest.empty();) {
     const auto started = std::chrono::steady_clock::now();
-    sql::Statement statement(db_->raw(), sql, &sql);
+    sql::Statement statement = prepare_next(sql, rest);
     if (!statement) break;
+    const Progress progress(*this);
     rows += render(statement, mode_, out(), observe);
+    Progress::clear();
     if (timer)
       fmt::print(stderr, "Run time: {:.3f} s\n",
                  std::chrono::duration<double>(std::chrono::steady_clock::now() - started).count());
-    if (interrupted && !sql.empty()) throw Cancelled();
+    if (interrupted && !rest.empty()) throw Cancelled();
   }
   print_warnings();
   return rows;
@@ -126,6 +151,7 @@ size_t Session::print(std::string_view sql, const RowVisitor& observe) {
 
 void Session::query(std::string_view sql, const RowVisitor& visit) {
   begin(sql);
+  const Progress progress(*this);
   for (sql::Statement statement = db_->prepare(sql); statement.step();) {
     if (visit) visit(statement);
   }

@@ -51,6 +51,10 @@ class Session {
 
   // Whether Ctrl-C was pressed since the last call.
   static bool take_interrupt();
+  // For long work outside a statement: throws Cancelled after Ctrl-C, and lets progress be drawn.
+  void poll() const;
+  // Until the result is dropped, a statement fails at once if another process holds the catalogue.
+  [[nodiscard]] std::shared_ptr<void> without_waiting();
 
   bool timer = false;
 
@@ -59,6 +63,7 @@ class Session {
     void operator()(std::FILE* file) const { static_cast<void>(std::fclose(file)); }
   };
   void begin(std::string_view sql) const;
+  [[nodiscard]] sql::Statement prepare_next(std::string_view sql, std::string_view& rest) const;
   void print_warnings();
 
   std::shared_ptr<sql::Database> db_;
@@ -71,5 +76,7 @@ class Session {
 
 // A line on standard error.
 void tell(std::string_view message);
+// The same, and under it the place of a mistake in SQL.
+void tell_failure(const std::exception& error);
 
 }  // namespace kindb::shell

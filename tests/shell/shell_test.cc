@@ -46,7 +46,7 @@ TEST_F(Shell, AScriptMaySpanLinesAndItsErrorNamesTheLine) {
   const Finished result =
       kindb({path_}, "\xEF\xBB\xBF-- comment\r\nCREATE TABLE t\r\n(x);\r\n.tables\r\n\r\nSELECT\r\n y FROM t;\r\n");
   EXPECT_EQ(result.out, "t\n");
-  EXPECT_THAT(result.err, HasSubstr("stdin:6: no such column: y"));
+  EXPECT_THAT(result.err, HasSubstr("stdin:7: no such column: y"));
 }
 
 TEST_F(Shell, AddResumesAndSearchFinds) {
