@@ -46,6 +46,7 @@ struct Verb {
 [[nodiscard]] const Verb* find_verb(std::string_view name);
 
 [[nodiscard]] Verb add_verb();
+[[nodiscard]] Verb import_verb();
 [[nodiscard]] std::vector<Verb> genome_verbs();
 [[nodiscard]] std::vector<Verb> upkeep_verbs();
 

@@ -1,0 +1,106 @@
+#include "tests/support/db.h"
+
+namespace kindb::test {
+namespace {
+
+using testing::AllOf;
+using testing::ElementsAre;
+using testing::HasSubstr;
+
+class Import : public testing::Test {
+ protected:
+  // What the shell says.
+  std::string import_into(std::string_view table, std::string_view content, std::string_view options = "") {
+    const std::string command = fmt::format(".import {} {} {}", scratch_.write("in.csv", content), table, options);
+    return run({built("kindb"), path_, command}).err;
+  }
+
+  // The rows of a new table as SQL would spell them, after their names; or else the message.
+  std::string imported(std::string_view content, std::string_view options = "") {
+    db_.exec("DROP TABLE IF EXISTS t");
+    said_ = import_into("t", content, options);
+    if (db_.number("SELECT count(*) FROM sqlite_master") == 0) return said_;
+    const Rows columns = db_.rows("SELECT name FROM pragma_table_info('t')");
+    const Rows rows = db_.rows(fmt::format("SELECT quote(\"{}\") FROM t", fmt::join(columns, "\"), quote(\"")));
+    return fmt::format("{} / {}", fmt::join(columns, "|"), fmt::join(rows, " / "));
+  }
+
+  Scratch scratch_;
+  std::string path_ = scratch_ / "x.kindb";
+  Db db_{path_};
+  std::string said_;
+};
+
+TEST_F(Import, TheSameTableIsReadHoweverItWasSaved) {
+  for (const std::string& content : {
+           std::string("name,ani,reads\n\"a, b\",0.95,1200\nc,1,NA\n"),
+           std::string("\xEF\xBB\xBFname\tani\treads\r\na, b\t0.95\t1200\r\n\r\nc\t1\t"),
+           std::string("sep=;\nname;ani;reads;\na, b;0,95;1.200;\n;;;\nc;1;;\n"),
+           std::string("Report, 2024;;\n\nname;ani;reads\na, b;0,95;1\u00A0200\nc;1;-\nTotal;1,95;1200\n"),
+           std::string("# exported\nSample,Values,\nname,ani,reads\n\"a, b\",9.5e-1,\"1,200\"\nc,1\n"),
+           gzip("name|ani|reads\n--||-\na, b|.95|+1200\nc|1.0|n/a\n"),
+       }) {
+    EXPECT_EQ(imported(content), "name|ani|reads / 'a, b'|0.95|1200 / 'c'|1.0|NULL") << content;
+  }
+}
+
+TEST_F(Import, WhatWasLeftOutOrInferredIsSaid) {
+  imported("Report;;\nname;ani;share\na;0,95;12%\nb;1;(3)\n");
+  EXPECT_THAT(said_, AllOf(HasSubstr("left out 1 row above the header"), HasSubstr("read ani with a decimal comma"),
+                           HasSubstr("share has units"), HasSubstr("ani REAL, share TEXT")));
+}
+
+TEST_F(Import, IdentifiersAndWordsStayText) {
+  EXPECT_EQ(imported("id,long,country,lineage\n007,12345678901234567890,NA,a;b\n8,1,PE,a;c\n"),
+            "id|long|country|lineage / '007'|'12345678901234567890'|'NA'|'a;b' / '8'|'1'|'PE'|'a;c'");
+}
+
+TEST_F(Import, BlankAndRepeatedHeaderCellsGetNames) {
+  EXPECT_EQ(imported(",x,X,x_2,\na,1,2,3,\n"), "column1|x|X_3|x_2 / 'a'|1|2|3");
+}
+
+TEST_F(Import, WhatIsAmbiguousNamesTheLineAndAnOptionSettlesIt) {
+  struct Case {
+    std::string_view content, message, option, table;
+  };
+  for (const Case& c : std::initializer_list<Case>{
+           {"a\tn\nx\t5\ny\t1,234\n", ":3: 1,234 in n depends on the decimal mark", "--decimal point",
+            "a|n / 'x'|5 / 'y'|1234"},
+           {"a;n\nx;1.234\n", ":2: 1.234 in n depends on the decimal mark", "--decimal comma", "a|n / 'x'|1234"},
+           {"st\n11\n12a\n", ":3: st holds numbers, but here it has '12a'", "--text st", "st / '11' / '12a'"},
+           {"x,1\ny,2\n", ":1: this should be the header", "--header 0", "column1|column2 / 'x'|1 / 'y'|2"},
+           {"a,b;c\nx,y;z\n", ":1: the cells could be separated by", "--separator ;", "a,b|c / 'x,y'|'z'"},
+       }) {
+    EXPECT_THAT(imported(c.content), HasSubstr(c.message));
+    EXPECT_EQ(imported(c.content, c.option), c.table);
+  }
+}
+
+TEST_F(Import, ABrokenFileNamesTheLineAndCreatesNothing) {
+  EXPECT_THAT(imported("a,n\nx,1\ny,0,95\nz,2\n"), HasSubstr(":3: 3 cells under a header of 2"));
+  EXPECT_THAT(imported("a;n\nx;0.5\ny;0.7\nz;0,5\n"),
+              HasSubstr(":4: 0,5 in n does not have the column's decimal mark"));
+  EXPECT_THAT(imported("a,n\nx,1\nM\xFCller,2\n"), HasSubstr(":3: this is not UTF-8"));
+  EXPECT_THAT(imported("a,n\nx,1\n\"y,2\n"), HasSubstr(":3: a quote opens here"));
+  EXPECT_THAT(imported("\n"), HasSubstr("holds no table"));
+}
+
+TEST_F(Import, AppendingGoesByColumnNameAndIsAllOrNothing) {
+  db_.exec("CREATE TABLE m(name TEXT UNIQUE, depth INTEGER, site DEFAULT 'here')");
+  EXPECT_EQ(import_into("m", "Depth,NAME\n30,1.50\n"), "kindb: imported 1 row into m\n");
+  EXPECT_THAT(import_into("m", "name,depth\nb,1\n1.50,2\n"), HasSubstr(":3: UNIQUE constraint failed"));
+  EXPECT_THAT(import_into("m", "name,depth\nb,1\nc,007\n"),
+              HasSubstr(":3: depth holds numbers, but here it has '007'"));
+  EXPECT_THAT(import_into("m", "name,dept\nb,1\n"), HasSubstr(":1: table m has no column dept"));
+  EXPECT_THAT(db_.rows("SELECT * FROM m"), ElementsAre("1.50|30|here"));
+}
+
+TEST_F(Import, TextFromAPipeStaysTextInSqlAndInASpreadsheet) {
+  ASSERT_EQ(run({built("kindb"), "import", path_, "-", "it's"}, "\"a\"\"`); --\"\n=1+1\n@x\n").err,
+            "kindb: imported 2 rows into it's (a\"`); -- TEXT)\n");
+  EXPECT_EQ(run({built("kindb"), path_, ".mode csv", "SELECT * FROM \"it's\""}).out,
+            "\"a\"\"`); --\"\n\"'=1+1\"\n\"'@x\"\n");
+}
+
+}  // namespace
+}  // namespace kindb::test
