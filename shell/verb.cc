@@ -48,7 +48,7 @@ std::string counted(size_t count, std::string_view thing) {
 
 const std::vector<Verb>& all_verbs() {
   static const std::vector<Verb> verbs = [] {
-    std::vector<Verb> all{add_verb(), import_verb()};
+    std::vector<Verb> all{add_verb(), import_verb(), plot_verb()};
     for (const auto family : {genome_verbs, upkeep_verbs}) std::ranges::move(family(), std::back_inserter(all));
     return all;
   }();

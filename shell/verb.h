@@ -47,6 +47,7 @@ struct Verb {
 
 [[nodiscard]] Verb add_verb();
 [[nodiscard]] Verb import_verb();
+[[nodiscard]] Verb plot_verb();
 [[nodiscard]] std::vector<Verb> genome_verbs();
 [[nodiscard]] std::vector<Verb> upkeep_verbs();
 

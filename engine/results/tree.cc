@@ -65,6 +65,21 @@ std::vector<Merge> average_linkage(std::span<float> distances, size_t leaves, co
   return merges;
 }
 
+std::vector<uint32_t> leaf_order(std::span<const Merge> merges, size_t leaves) {
+  std::vector<uint32_t> order, waiting;
+  if (leaves != 0) waiting.push_back(leaves + merges.size() - 1);
+  while (!waiting.empty()) {
+    const uint32_t node = waiting.back();
+    waiting.pop_back();
+    if (node < leaves) {
+      order.push_back(node);
+    } else {
+      waiting.insert(waiting.end(), {merges[node - leaves].right, merges[node - leaves].left});
+    }
+  }
+  return order;
+}
+
 // Not recursive: a tree of identical genomes is as deep as it has leaves.
 std::string to_newick(std::span<const Merge> merges, std::span<const std::string> names) {
   const size_t leaves = names.size();
