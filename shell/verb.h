@@ -49,6 +49,8 @@ struct Verb {
 [[nodiscard]] Verb add_verb();
 [[nodiscard]] Verb screen_verb();
 [[nodiscard]] std::vector<Verb> receptor_verbs();
+[[nodiscard]] Verb import_verb();
+[[nodiscard]] Verb plot_verb();
 [[nodiscard]] std::vector<Verb> genome_verbs();
 [[nodiscard]] std::vector<Verb> upkeep_verbs();
 
