@@ -1,0 +1,40 @@
+#pragma once
+
+#include "engine/core/kmer.h"
+
+namespace kindb {
+
+// Accumulates a sketch in the caller's array of params.buckets scores, which is all zeros when empty. Order and
+// repeats change nothing. Updates are not atomic, so one thread adds at a time. Every k-mer counts: a blacklist or a
+// minimum count needs an Accumulator, which is also the SIMD path for long sequences.
+class SketchView {
+ public:
+  // Borrows `scores`. `params` must pass validate() and name no blacklist.
+  KINDB_HD SketchView(const SketchParams& params, Score* scores) : params_(params), scores_(scores) {}
+
+  // `kmer` is packed as KmerWindow::canonical gives it.
+  KINDB_HD void add_kmer(uint64_t kmer) const {
+    const uint64_t hash = hash_kmer(kmer, params_);
+    const Score score = score_of(hash, params_);
+    Score& best = scores_[bucket_of(hash, params_)];
+    if (score > best) best = score;
+  }
+
+  KINDB_HD void add_kmers(const uint64_t* kmers, size_t count) const {
+    for (size_t i = 0; i < count; ++i) add_kmer(kmers[i]);
+  }
+
+  // No k-mer spans two calls, or a letter that is no base.
+  KINDB_HD void add_bases(const char* letters, size_t count) const {
+    KmerWindow window(params_.k);
+    for (size_t i = 0; i < count; ++i) {
+      if (window.push(letters[i])) add_kmer(window.canonical());
+    }
+  }
+
+ private:
+  SketchParams params_;
+  Score* scores_;
+};
+
+}  // namespace kindb

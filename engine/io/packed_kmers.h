@@ -1,0 +1,19 @@
+// Sequence files as canonical k-mers, two bits a base, packed as KmerWindow::canonical gives them.
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <span>
+#include <string>
+#include <vector>
+
+namespace kindb {
+
+// Streams the k-mers of a FASTA or FASTQ file, in order and with repeats, in constant memory. A batch is valid during
+// its call. Throws InputError if k is out of range or the file is bad, possibly after some batches.
+void for_each_kmer_batch(const std::string& path, int k, const std::function<void(std::span<const uint64_t>)>& visit);
+
+// All of them at once, at eight bytes a k-mer.
+[[nodiscard]] std::vector<uint64_t> read_kmers(const std::string& path, int k);
+
+}  // namespace kindb

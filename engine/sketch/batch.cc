@@ -1,0 +1,55 @@
+#include "engine/sketch/batch.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "engine/core/error.h"
+#include "engine/simd/compare.h"
+
+namespace kindb {
+namespace {
+
+std::vector<const Score*> sketch_starts(const SketchParams& params, std::span<const Score> scores) {
+  validate(params);
+  if (scores.size() % params.buckets != 0)
+    throw InputError(fmt::format("{} scores are not whole sketches of {} buckets", scores.size(), params.buckets));
+  std::vector<const Score*> starts;
+  for (size_t first = 0; first < scores.size(); first += params.buckets) starts.push_back(&scores[first]);
+  return starts;
+}
+
+Sketch copy_of_sketch(const SketchParams& params, const Score* start) {
+  Sketch sketch(params);
+  std::copy_n(start, params.buckets, sketch.scores.begin());
+  return sketch;
+}
+
+}  // namespace
+
+std::vector<Counts> compare_batch(const SketchParams& params, std::span<const Score> queries,
+                                  std::span<const Score> refs) {
+  const auto query_starts = sketch_starts(params, queries), ref_starts = sketch_starts(params, refs);
+  std::vector<Counts> counts(query_starts.size() * ref_starts.size());
+  Counts* row = counts.data();
+  for (const Score* query : query_starts) {
+    simd::compare_direct(query, simd::count_empty(query, params.buckets) != 0, ref_starts, params.buckets, row);
+    row += ref_starts.size();
+  }
+  return counts;
+}
+
+std::vector<double> estimate_batch(const SketchParams& params, std::span<const Score> sketches, Estimator estimator) {
+  std::vector<double> estimates;
+  for (const Score* start : sketch_starts(params, sketches))
+    estimates.push_back(estimate_kmers(copy_of_sketch(params, start), estimator));
+  return estimates;
+}
+
+std::vector<Sketch> copy_batch(const SketchParams& params, std::span<const Score> sketches) {
+  std::vector<Sketch> copies;
+  for (const Score* start : sketch_starts(params, sketches)) copies.push_back(copy_of_sketch(params, start));
+  return copies;
+}
+
+}  // namespace kindb
