@@ -6,6 +6,8 @@ set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 set(CMAKE_CXX_VISIBILITY_PRESET hidden)
 set(CMAKE_VISIBILITY_INLINES_HIDDEN ON)
 set(CMAKE_CXX_FLAGS_RELEASE "-O2 -DNDEBUG")
+# A parent project that names no build type would get kernels many times slower.
+add_compile_options($<$<CONFIG:>:-O2>)
 # Parsing the standard headers is most of a file's compile time, so the slow builds join files (CMAKE_UNITY_BUILD).
 set(CMAKE_UNITY_BUILD_BATCH_SIZE 20)
 

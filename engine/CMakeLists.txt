@@ -1,10 +1,11 @@
 file(GLOB sources CONFIGURE_DEPENDS core/*.cc io/*.cc results/*.cc runtime/*.cc search/*.cc sketch/*.cc)
 file(GLOB simd_sources CONFIGURE_DEPENDS simd/*.cc)
 add_library(kindb_engine STATIC ${sources} ${simd_sources})
-target_include_directories(kindb_engine PUBLIC ${PROJECT_SOURCE_DIR})
+target_include_directories(kindb_engine PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}>)
 target_include_directories(kindb_engine SYSTEM PRIVATE ${KINDB_BOOST_INCLUDE_DIR})
-target_link_libraries(kindb_engine PUBLIC Threads::Threads PRIVATE fmt::fmt PkgConfig::hwy PkgConfig::isal
-                                   PkgConfig::xxhash PkgConfig::zstd LibLZMA::LibLZMA BZip2::BZip2 ${KINDB_CSV_LIBRARY})
+target_link_libraries(kindb_engine PUBLIC Threads::Threads PRIVATE fmt::fmt PkgConfig::kindb_hwy PkgConfig::kindb_isal
+                                   PkgConfig::kindb_xxhash PkgConfig::kindb_zstd LibLZMA::LibLZMA BZip2::BZip2
+                                   kindb::libcsv)
 
 # The loops need vectors of at least 128 bits and of a size known when compiling. GCC's fault that makes Highway shun its
 # portable 128-bit target concerns an operation they do not use.

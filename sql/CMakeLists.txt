@@ -9,6 +9,9 @@ add_library(kindb_sql STATIC ${adapter_sources} $<TARGET_OBJECTS:kindb_sql_objec
 target_compile_definitions(kindb_sql PRIVATE SQLITE_CORE)
 target_link_libraries(kindb_sql PUBLIC kindb_engine kindb_storage SQLite::SQLite3 PRIVATE fmt::fmt)
 
+if(NOT KINDB_TOOLS)
+  return()
+endif()
 add_library(kindb_extension MODULE ${adapter_sources} $<TARGET_OBJECTS:kindb_sql_objects>)
 target_include_directories(kindb_extension SYSTEM PRIVATE ${SQLite3_INCLUDE_DIRS})
 target_link_libraries(kindb_extension PRIVATE kindb_engine kindb_storage fmt::fmt)

@@ -2,15 +2,28 @@ find_package(GTest REQUIRED)
 find_package(ZLIB REQUIRED)
 include(GoogleTest)
 
-file(GLOB sources CONFIGURE_DEPENDS engine/*.cc storage/*.cc sql/*.cc shell/*.cc support/*.cc)
+file(GLOB sources CONFIGURE_DEPENDS engine/*.cc storage/*.cc sql/*.cc shell/*.cc embedding/*.cc support/*.cc)
 add_executable(kindb_tests ${sources})
 target_compile_definitions(kindb_tests PRIVATE ${KINDB_HWY_DEFINITIONS})
 target_compile_options(kindb_tests PRIVATE $<$<CONFIG:Release>:-O1>)
-target_link_libraries(kindb_tests PRIVATE kindb_sql kindb_workloads GTest::gmock GTest::gtest_main fmt::fmt PkgConfig::hwy
+target_link_libraries(kindb_tests PRIVATE kindb_sql kindb_workloads GTest::gmock GTest::gtest_main fmt::fmt PkgConfig::kindb_hwy
                                           ZLIB::ZLIB)
 target_precompile_headers(kindb_tests PRIVATE <gmock/gmock.h> <fmt/format.h> <filesystem> <future> <random>)
 add_dependencies(kindb_tests kindb kindb_extension kindb_crash_writer)
+add_dependencies(kindb_tests example_search example_neighbours example_own_arrays)
 gtest_discover_tests(kindb_tests WORKING_DIRECTORY ${PROJECT_SOURCE_DIR} DISCOVERY_MODE PRE_TEST NO_PRETTY_VALUES)
+
+# A sanitized library cannot be loaded by, or linked into, a program that is not.
+if(NOT KINDB_SANITIZE)
+  # The system's Python is the one that has the system's pandas.
+  find_program(KINDB_PYTHON python3 HINTS /usr/bin REQUIRED)
+  add_test(NAME Python COMMAND ${KINDB_PYTHON} -B tests/embedding/python_test.py WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
+  set_tests_properties(Python PROPERTIES ENVIRONMENT KINDB_EXTENSION=$<TARGET_FILE:kindb_extension>)
+  if(KINDB_INSTALL)
+    add_test(NAME Installed COMMAND tests/embedding/installed.sh ${PROJECT_BINARY_DIR} WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
+    set_tests_properties(Installed PROPERTIES ENVIRONMENT "CC=${CMAKE_C_COMPILER};CXX=${CMAKE_CXX_COMPILER}")
+  endif()
+endif()
 
 # Only Clang has libFuzzer; elsewhere the target is compiled, so that it keeps up with the parsers.
 if(KINDB_SANITIZE MATCHES fuzzer)

@@ -1,0 +1,49 @@
+# Two components: `runtime`, the command and the extension, and `dev`, all that building against kindb needs.
+include(GNUInstallDirs)
+include(CMakePackageConfigHelpers)
+
+if(KINDB_TOOLS)
+  install(TARGETS kindb COMPONENT runtime)
+  # On the loader's path, so that SQLite finds it by name.
+  install(TARGETS kindb_extension DESTINATION ${CMAKE_INSTALL_LIBDIR} COMPONENT runtime)
+endif()
+install(FILES LICENSE README.md TYPE DOC COMPONENT runtime)
+install(DIRECTORY docs TYPE DOC COMPONENT runtime)
+
+# The headers name each other from the repository's root, for which include/kindb stands.
+set(headers ${CMAKE_INSTALL_INCLUDEDIR}/kindb)
+install(DIRECTORY engine DESTINATION ${headers} COMPONENT dev FILES_MATCHING PATTERN *.h)
+install(FILES sql/kindb.h DESTINATION ${headers}/sql COMPONENT dev)
+install(TARGETS kindb_sql kindb_engine kindb_storage EXPORT kindb COMPONENT dev INCLUDES DESTINATION ${headers})
+
+# The CMake package. It checks for each outside target that the libraries link.
+set(KINDB_IMPORTS "")
+foreach(target kindb_sql kindb_engine kindb_storage)
+  get_target_property(linked ${target} LINK_LIBRARIES)
+  list(APPEND KINDB_IMPORTS ${linked})
+endforeach()
+list(FILTER KINDB_IMPORTS INCLUDE REGEX "^[A-Za-z0-9_]+::")
+list(REMOVE_DUPLICATES KINDB_IMPORTS)
+set(generated ${PROJECT_BINARY_DIR}/package)
+configure_file(cmake/kindbConfig.cmake.in ${generated}/kindbConfig.cmake @ONLY)
+write_basic_package_version_file(${generated}/kindbConfigVersion.cmake COMPATIBILITY SameMinorVersion)
+install(EXPORT kindb NAMESPACE kindb:: FILE kindbTargets.cmake DESTINATION ${CMAKE_INSTALL_LIBDIR}/cmake/kindb COMPONENT dev)
+install(FILES ${generated}/kindbConfig.cmake ${generated}/kindbConfigVersion.cmake cmake/Libraries.cmake
+        DESTINATION ${CMAKE_INSTALL_LIBDIR}/cmake/kindb COMPONENT dev)
+
+# pkg-config. The libraries are only static, so nothing that they link is private. Paths are relative, so that the
+# installation can move.
+file(RELATIVE_PATH KINDB_PC_TO_HEADERS ${CMAKE_INSTALL_FULL_LIBDIR}/pkgconfig ${CMAKE_INSTALL_FULL_INCLUDEDIR}/kindb)
+function(kindb_install_pkg_config name requires libs)
+  configure_file(cmake/kindb.pc.in ${generated}/${name}.pc @ONLY)
+  install(FILES ${generated}/${name}.pc DESTINATION ${CMAKE_INSTALL_LIBDIR}/pkgconfig COMPONENT dev)
+endfunction()
+set(engine_libs kindb_engine bz2 csv ${KINDB_CXX_RUNTIME})
+list(TRANSFORM engine_libs PREPEND -l)
+if(KINDB_HAS_CUDA)
+  get_filename_component(cudart_directory ${CUDA_cudart_static_LIBRARY} DIRECTORY)
+  list(INSERT engine_libs 1 -L${cudart_directory} -lcudart_static -ldl -lrt)
+endif()
+list(JOIN engine_libs " " engine_libs)
+kindb_install_pkg_config(kindb-engine "fmt libhwy libisal libxxhash libzstd liblzma" "${engine_libs} -pthread")
+kindb_install_pkg_config(kindb "kindb-engine = ${PROJECT_VERSION} sqlite3 >= 3.38.5 lmdb" "-lkindb_sql -lkindb_storage")

@@ -1,0 +1,32 @@
+#include "tests/support/files.h"
+
+namespace kindb {
+namespace {
+
+std::string example_genome(const std::string& name) { return "examples/genomes/" + name + ".fa.gz"; }
+
+std::string output_of_example(const std::string& name, std::vector<std::string> words) {
+  words.insert(words.begin(), test::built("example_" + name));
+  const test::Finished finished = test::run(words);
+  EXPECT_EQ(finished.status, 0) << finished.err;
+  return finished.out;
+}
+
+TEST(Examples, SearchFromCPrintsTheThreeNearest) {
+  EXPECT_EQ(output_of_example("search", {"examples/genomes", example_genome("vdv1dwv5")}),
+            "vdv1dwv5\t1.0000\nvdv1dwv9\t0.9796\nvdv1\t0.9633\n");
+}
+
+TEST(Examples, NeighboursLeavesOutTheUnrelatedPhage) {
+  EXPECT_EQ(output_of_example("neighbours", {"examples/genomes"}),
+            "dwv\tvdv1dwv5\t0.9594\nvdv1\tvdv1dwv9\t0.9650\nvdv1dwv5\tvdv1dwv9\t0.9796\nvdv1dwv9\tvdv1dwv5\t0.9796\n");
+}
+
+TEST(Examples, OwnArraysGivesTheSameAniAsSql) {
+  EXPECT_THAT(
+      output_of_example("own_arrays", {example_genome("vdv1dwv5"), example_genome("vdv1"), example_genome("lambda")}),
+      testing::MatchesRegex("vdv1dwv5\t[0-9]+\t1.0000\nvdv1\t[0-9]+\t0.9633\nlambda\t4[0-9]{4}\tnan\n"));
+}
+
+}  // namespace
+}  // namespace kindb
