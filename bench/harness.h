@@ -14,6 +14,7 @@ struct Context {
   std::filesystem::path scratch;
   std::filesystem::path kindb;    // the shell
   std::filesystem::path genomes;  // real sequence files to mutate
+  std::filesystem::path cdr3s;    // a list; empty to make one
   size_t rows;                    // of the usual workloads; the large ones have ten times as many
   bool large;
   bool has_gpu;
@@ -56,6 +57,10 @@ void threshold_pairs(const Context& context);
 void one_query(const Context& context);
 void sketching_on_one_core(const Context& context);
 void adding_many_genomes(const Context& context);
+void filter_loops(const Context& context);
+void screening_on_one_core(const Context& context);
+void receptor_pairs(const Context& context);
+void receptor_lookups(const Context& context);
 void export_speed(const Context& context);
 void small_commits(const Context& context);
 

@@ -7,3 +7,11 @@ target_link_libraries(example_neighbours PRIVATE kindb::engine)
 
 add_executable(example_own_arrays own_arrays.cc)
 target_link_libraries(example_own_arrays PRIVATE kindb::engine)
+
+add_executable(example_filter filter.cc)
+target_link_libraries(example_filter PRIVATE kindb::engine)
+
+if(KINDB_HAS_CUDA)
+  add_executable(example_filter_kernel filter_kernel.cu)
+  target_link_libraries(example_filter_kernel PRIVATE kindb::engine CUDA::cudart_static)
+endif()

@@ -7,6 +7,7 @@
 #include <system_error>
 #include <vector>
 
+#include "engine/core/json.h"
 #include "shell/progress.h"
 #include "shell/text.h"
 
@@ -69,18 +70,6 @@ void append_csv(std::string& line, std::string_view text) {
   }
   line += formula ? "\"'" : "\"";
   for (const char letter : text) line.append(letter == '"' ? 2 : 1, letter);
-  line += '"';
-}
-
-void append_json(std::string& line, std::string_view text) {
-  line += '"';
-  for (const char letter : text) {
-    if (static_cast<unsigned char>(letter) < ' ') {
-      line += fmt::format("\\u{:04x}", static_cast<int>(letter));
-    } else {
-      line.append(letter == '"' || letter == '\\' ? 1 : 0, '\\').push_back(letter);
-    }
-  }
   line += '"';
 }
 

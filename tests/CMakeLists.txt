@@ -10,7 +10,10 @@ target_link_libraries(kindb_tests PRIVATE kindb_sql kindb_workloads GTest::gmock
                                           ZLIB::ZLIB)
 target_precompile_headers(kindb_tests PRIVATE <gmock/gmock.h> <fmt/format.h> <filesystem> <future> <random>)
 add_dependencies(kindb_tests kindb kindb_extension kindb_crash_writer)
-add_dependencies(kindb_tests example_search example_neighbours example_own_arrays)
+add_dependencies(kindb_tests example_search example_neighbours example_own_arrays example_filter)
+if(KINDB_HAS_CUDA)
+  add_dependencies(kindb_tests example_filter_kernel)
+endif()
 gtest_discover_tests(kindb_tests WORKING_DIRECTORY ${PROJECT_SOURCE_DIR} DISCOVERY_MODE PRE_TEST NO_PRETTY_VALUES)
 
 # A sanitized library cannot be loaded by, or linked into, a program that is not.

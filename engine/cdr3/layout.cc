@@ -39,7 +39,7 @@ bool is_alignment_detail(std::string_view name) {
   constexpr std::string_view kOfAGene =
       " cigar score identity support evalue sequencestart sequenceend germlinestart germlineend alignmentstart "
       "alignmentend index deletion deletions family familyname familyties allele geneallele alleleties genealleleties ";
-  return name.empty() || among(kWhole, name) || name.starts_with("fwr") ||
+  return name.empty() || among(kWhole, name) || name.starts_with("fwr") || name == "cdr1" || name == "cdr2" ||
          (among(" v d j c ", name.substr(0, 1)) && among(kOfAGene, name.substr(1)));
 }
 
@@ -71,7 +71,7 @@ RepertoireLayout::RepertoireLayout(std::span<const std::string> header) {
   if (!chain.bare_cdr3.empty() && header[chain.bare_cdr3[0]].find_first_of("_ ") == std::string::npos)
     chain.junction.push_back(std::exchange(chain.bare_cdr3, {})[0]);
   if (chain.junction.empty() && std::ranges::count(names, "") + 1 == std::ssize(names))
-    chain.junction = first({"sequence", "sequences", "seq", "junction"});
+    chain.junction = first({"sequence", "sequences", "junction"});
   if (!chain.junction.empty() || !chain.bare_cdr3.empty()) {
     chain.v = first({"v_call", "v_gene", "vGeneName", "v_resolved", "vMaxResolved", "allVHitsWithScore", "All V hits",
                      "bestVHit", "v.segm", "V.name", "v"});

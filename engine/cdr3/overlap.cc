@@ -97,9 +97,10 @@ std::vector<long double> overlap_matrix(NeighbourJob& job, OverlapMeasure measur
       for (const Clone& clone : clones.of(pair.a)) add(tally, clone, clones.of(pair.b));
     }
   });
-  for (uint32_t item = 0; item < set.items() && !set.two_sides(); ++item) {
+  for (uint32_t item = 0; item < set.items(); ++item) {
     throw_if_stopped(job.stop);
-    for (auto own = clones.of(item); own.size() > 1; own = own.subspan(1)) add(tallies[0], own[0], own.subspan(1));
+    for (auto own = clones.of(item); own.size() > 1 && set.rows_pair(item); own = own.subspan(1))
+      add(tallies[0], own[0], own.subspan(1));
   }
   std::vector<Sum> totals(size), squares(size), selves(size);
   for (const Clone& clone : clones.all()) {

@@ -28,6 +28,8 @@ struct Nearness {
   int max_distance = 1;
   Metric metric = Metric::kLevenshtein;
   Genes genes = Genes::kIgnore;
+  // Whether two unresolved genes match, as they do in CompAIRR's overlap. Otherwise such a gene matches none.
+  bool unresolved_match = false;
 };
 
 // Puts `text` in `cdr3` in upper case. Throws InputError unless it is 1 to kLongestCdr3 letters.

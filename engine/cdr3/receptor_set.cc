@@ -88,9 +88,9 @@ void ReceptorSet::add(int64_t id, const Receptor& receptor, int side) {
   traits.locus = receptor.locus.empty() ? 0 : loci_(receptor.locus) + 1;
   if (nearness_.genes != Genes::kIgnore) {
     const bool both = nearness_.genes == Genes::kVj, unresolved = v == 0 || (both && j == 0);
-    // Each unresolved clone is an item of its own.
-    traits.genes = required_genes_(as_text(std::array{v, both || unresolved ? j : 0, unresolved ? repertoire + 1 : 0}));
-    traits.unresolved = unresolved;
+    traits.genes = required_genes_(as_text(std::array{v, both ? j : 0}));
+    traits.unresolved = unresolved && !nearness_.unresolved_match;
+    unresolved_rows_ += unresolved ? 1 : 0;
   }
   if (++row_count_ > kMostRows || required_genes_.size() > kMostGenes || loci_.size() > kMostLoci)
     throw InputError("a search takes at most 2^30 receptors, 2^23 combinations of genes and 127 loci");

@@ -67,6 +67,9 @@ class ReceptorSet {
   [[nodiscard]] const std::vector<Repertoire>& repertoires() const { return repertoires_; }
   [[nodiscard]] const Length& length(size_t letters) const { return lengths_[letters]; }
 
+  // Whether there are rows, and each lacks a gene that must match.
+  [[nodiscard]] bool lacks_genes() const { return unresolved_rows_ != 0 && unresolved_rows_ == row_count_; }
+
   [[nodiscard]] uint32_t items() const { return first_rows_.size() - 1; }
   // In the order that they were added.
   [[nodiscard]] std::span<const Row> rows(uint32_t item) const {
@@ -98,6 +101,7 @@ class ReceptorSet {
   std::array<Length, kLongestCdr3 + 1> lengths_;
   std::array<std::deque<Row>, kLongestCdr3 + 1> added_;
   size_t row_count_ = 0;
+  size_t unresolved_rows_ = 0;
   std::vector<Row> rows_;
   std::vector<uint32_t> first_rows_;
 

@@ -32,11 +32,13 @@ class TableReader::Splitter {
   }
 
   [[nodiscard]] bool within_row() const { return within_row_; }
-  [[nodiscard]] size_t row_bytes() const { return row_bytes_; }
+  [[nodiscard]] bool is_runaway() const { return malformed_ || row_bytes_ > 16 << 20; }
 
  private:
   void parse(std::string_view line) {
     if (!within_row_) text_.clear(), ends_.clear(), row_bytes_ = 0;
+    // A stray quote could swallow rows unseen, so a cell that goes on must keep to the rules.
+    csv_set_opts(&parser_, CSV_REPALL_NL | (within_row_ ? CSV_STRICT : 0));
     within_row_ = true;
     row_bytes_ += line.size() + 1;
     // Nothing may be thrown through libcsv, so its callbacks get room beforehand.
@@ -48,8 +50,9 @@ class TableReader::Splitter {
     };
     const auto end_row = [](int /*terminator*/, void* self) { static_cast<Splitter*>(self)->within_row_ = false; };
     for (const std::string_view piece : {line, std::string_view("\n")}) {
-      if (csv_parse(&parser_, piece.data(), piece.size(), end_cell, end_row, this) != piece.size())
-        throw std::bad_alloc();
+      if (csv_parse(&parser_, piece.data(), piece.size(), end_cell, end_row, this) == piece.size()) continue;
+      if (csv_error(&parser_) != CSV_EPARSE) throw std::bad_alloc();
+      malformed_ = true;
     }
     for (size_t cell = 0, begin = 0; !within_row_ && cell < ends_.size(); begin = ends_[cell++])
       cells_.push_back(std::string_view(text_).substr(begin, ends_[cell] - begin));
@@ -58,6 +61,7 @@ class TableReader::Splitter {
   char separator_;
   csv_parser parser_{};
   bool within_row_ = false;
+  bool malformed_ = false;
   size_t row_bytes_ = 0;
   std::string text_;
   std::vector<size_t> ends_;
@@ -85,16 +89,14 @@ std::vector<std::vector<std::string>> TableReader::head(char separator) const {
 void TableReader::start(char separator) { splitter_ = std::make_unique<Splitter>(separator); }
 
 TableReader::Row TableReader::next() {
-  constexpr size_t kLongestRow = 16 << 20;
   for (;;) {
     if (!splitter_->within_row()) row_line_ = lines_taken_ + 1;
     const auto line =
         lines_taken_ < head_.size() ? std::optional<std::string_view>(head_[lines_taken_]) : lines_.next_as_is();
-    if (splitter_->within_row() && (!line || splitter_->row_bytes() > kLongestRow))
-      fail("a quote opens here and never closes");
-    if (!line) return {};
+    const Row row = line ? splitter_->add(*line) : Row();
+    if (splitter_->is_runaway() || (!line && splitter_->within_row())) fail("a quote opens here and never closes");
     ++lines_taken_;
-    if (const Row row = splitter_->add(*line); !row.empty()) return row;
+    if (!line || !row.empty()) return row;
   }
 }
 

@@ -163,7 +163,7 @@ void add_filter_functions(Registry& registry) {
   const auto connection = registry.connection;
   registry.relations.push_back(
       {.name = "filter_screen",
-       .example = "SELECT read, hits, kmers FROM filter_screen('host', 'reads.fq.gz') WHERE matched",
+       .example = "SELECT read, hits, kmers FROM filter_screen('host', 'examples/reads') WHERE matched",
        .columns = with_screen_arguments({{"file", "TEXT"},
                                          {"read", "TEXT"},
                                          {"mate", "INTEGER"},
@@ -176,7 +176,7 @@ void add_filter_functions(Registry& registry) {
        .make_cursor = [connection] { return std::make_unique<ScreenCursor>(connection); }});
   registry.relations.push_back(
       {.name = "filter_split",
-       .example = "SELECT * FROM filter_split('host', 'reads.fq.gz') WHERE unmatched_to = 'clean.fq.gz'",
+       .example = "SELECT * FROM filter_split('host', 'examples/reads') WHERE unmatched_to = 'clean.fq.gz'",
        .columns = with_screen_arguments({{"reads", "INTEGER"},
                                          {"matched_reads", "INTEGER"},
                                          {"unmatched_reads", "INTEGER"},

@@ -1,5 +1,7 @@
 #include "sql/receptors/job.h"
 
+#include <algorithm>
+
 #include "sql/arguments.h"
 #include "sql/receptors/repertoire_source.h"
 #include "sql/receptors/table.h"
@@ -12,7 +14,8 @@ Nearness nearness_of(const Call& call) {
   const Value distance = call["max_distance"];
   return {distance.is_null() ? 1 : static_cast<int>(integer_in("the distance", distance, 0, kMostEdits)),
           static_cast<Metric>(choose("metric", call["metric"], kMetrics)),
-          static_cast<Genes>(choose("genes", call["genes"], kGenes))};
+          static_cast<Genes>(choose("genes", call["genes"], kGenes)),
+          std::ranges::count(call.columns, "measure", &Column::name) != 0};
 }
 
 std::vector<Column> ReceptorJob::with_arguments(From from, std::vector<Column> columns, bool takes_other) {
@@ -39,10 +42,7 @@ ReceptorJob::ReceptorJob(Connection& connection, const Call& call, From from)
     for (int64_t id = 1; const Receptor* receptor = source.next(); ++id) set_.add(id, *receptor, side);
   }
   run_polled(*runtime_, connection.poll(), [&](const std::stop_token& stop) { set_.finish(*runtime_, stop); });
-  uint32_t item = 0;
-  while (item < set_.items() && set_.traits(item).unresolved != 0) ++item;
-  if (item != 0 && item == set_.items())
-    connection.warn("no receptor has the genes that must match, so none has a neighbour");
+  if (set_.lacks_genes()) connection.warn("genes must match, but no receptor has them");
   report(0);
 }
 

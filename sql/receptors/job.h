@@ -7,7 +7,7 @@
 
 namespace kindb::sql {
 
-// From the arguments `max_distance`, `metric` and `genes`.
+// From the arguments `max_distance`, `metric` and `genes`. Overlap, which takes a `measure`, follows CompAIRR.
 [[nodiscard]] Nearness nearness_of(const Call& call);
 
 class ReceptorJob {

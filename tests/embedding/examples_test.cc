@@ -1,3 +1,4 @@
+#include "engine/cuda/gpu.h"
 #include "tests/support/files.h"
 
 namespace kindb {
@@ -20,6 +21,18 @@ TEST(Examples, SearchFromCPrintsTheThreeNearest) {
 TEST(Examples, NeighboursLeavesOutTheUnrelatedPhage) {
   EXPECT_EQ(output_of_example("neighbours", {"examples/genomes"}),
             "dwv\tvdv1dwv5\t0.9594\nvdv1\tvdv1dwv9\t0.9650\nvdv1dwv5\tvdv1dwv9\t0.9796\nvdv1dwv9\tvdv1dwv5\t0.9796\n");
+}
+
+TEST(Examples, FilterFindsThePhagesReads) {
+  EXPECT_EQ(output_of_example("filter", {example_genome("lambda"), "examples/reads/run_R1.fq.gz"}), "70 of 100\n");
+}
+
+TEST(Examples, FilterKernelCountsOnTheGpu) {
+  const std::string missing = test::error_of([] { static_cast<void>(open_gpu(0, 0)); });
+  if (!missing.empty()) GTEST_SKIP() << missing;
+  EXPECT_EQ(
+      output_of_example("filter_kernel", {example_genome("lambda"), "GGGCGGCGACCTCGCGGGTTTTCGCTATTTATGAAAATTTTCC"}),
+      "13\n");
 }
 
 TEST(Examples, OwnArraysGivesTheSameAniAsSql) {

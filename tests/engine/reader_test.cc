@@ -143,7 +143,7 @@ TEST(SourceLists, ANameLosesOnlyKnownSuffixes) {
 TEST(TableReader, QuotedCellsSpanLinesAndAnOpenQuoteIsAnError) {
   using testing::ElementsAre;
   TableReader table(
-      std::make_unique<PrefixedStream>("\xEF\xBB\xBF\tb \r\n\t\r\n\"x\"\"\r\n\r\n\ty\"\t5\"\r\n\"open\t1\n2\t3"),
+      std::make_unique<PrefixedStream>("\xEF\xBB\xBF\tb \r\n\t\r\n\"x\"\"\r\n\r\n\ty\"\t5\r\n\"open\t1\n2\t3"),
       "t.tsv");
   EXPECT_THAT(table.head(',').front(), ElementsAre("b"));
   table.start('\t');
@@ -152,7 +152,7 @@ TEST(TableReader, QuotedCellsSpanLinesAndAnOpenQuoteIsAnError) {
     return std::vector(row.begin(), row.end());
   };
   EXPECT_THAT(next(), ElementsAre("", "b"));
-  EXPECT_THAT(next(), ElementsAre("x\"\n\n\ty", "5\""));
+  EXPECT_THAT(next(), ElementsAre("x\"\n\n\ty", "5"));
   EXPECT_EQ(test::error_of(next), "t.tsv:6: a quote opens here and never closes");
 }
 

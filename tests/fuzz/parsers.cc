@@ -2,6 +2,7 @@
 // only throw InputError.
 #include <cstdlib>
 
+#include "engine/cdr3/repertoire_reader.h"
 #include "engine/sketch/sketch_file.h"
 
 namespace kindb {
@@ -18,6 +19,11 @@ void parse_sequences(std::string_view input, std::unique_ptr<ByteStream> bytes) 
 void parse(std::string_view parser, std::string_view input) {
   auto bytes = PrefixedStream::peek(decompress(std::make_unique<PrefixedStream>(input), "input"));
   if (parser == "sequences") return parse_sequences(input, std::move(bytes));
+  if (parser == "repertoires") {
+    for (RepertoireReader reader(std::move(bytes), "input"); reader.next() != nullptr;)
+      static_cast<void>(reader.annotations());
+    return;
+  }
   if (parser == "blacklists") return static_cast<void>(Blacklist::read(std::move(bytes), "input", {.k = 5}));
   const auto file = open_sketch_file(bytes, "input");
   while (file && !file->ended()) file->next();

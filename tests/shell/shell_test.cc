@@ -148,6 +148,8 @@ TEST_F(Shell, MistakesAreExplainedAndCreateNothing) {
 TEST_F(Shell, EveryExampleInTheHelpRuns) {
   add_examples();
   output_of({path_, "ALTER TABLE genomes RENAME TO refs"});
+  output_of({"add", path_, "--filter", "host", "examples/genomes/lambda.fa.gz"});
+  output_of({"add", path_, "--receptors", "tcr", "examples/repertoires"});
   std::filesystem::create_directory_symlink(std::filesystem::absolute("examples"), scratch_ / "examples");
   int examples = 0;
   for (const std::string& line : split(output_of({path_, ".help"}), '\n')) {

@@ -16,9 +16,15 @@ std::vector<int64_t> compiled_targets() {
 
 }  // namespace
 
-std::vector<std::string> every_backend() {
-  std::vector<std::string> names{"gpu"};
+std::vector<std::string> every_cpu_target() {
+  std::vector<std::string> names;
   for (const int64_t target : compiled_targets()) names.emplace_back(hwy::TargetName(target));
+  return names;
+}
+
+std::vector<std::string> every_backend() {
+  std::vector<std::string> names = every_cpu_target();
+  names.insert(names.begin(), "gpu");
   return names;
 }
 

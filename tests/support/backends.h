@@ -6,7 +6,9 @@
 
 namespace kindb::test {
 
-// Each Highway target by name, and "gpu".
+// Each Highway target by name.
+std::vector<std::string> every_cpu_target();
+// Those, and "gpu".
 std::vector<std::string> every_backend();
 // "cpu" with its best target, and "gpu".
 std::vector<std::string> every_device();

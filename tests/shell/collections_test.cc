@@ -1,0 +1,71 @@
+#include "tests/support/db.h"
+
+namespace kindb::test {
+namespace {
+
+using testing::HasSubstr;
+using testing::StartsWith;
+
+class Verbs : public testing::Test {
+ protected:
+  // CATALOGUE and SCRATCH stand for those paths.
+  Finished command(const std::string& line, std::string_view input = "") {
+    std::vector<std::string> words = split("kindb " + line, ' ');
+    words[0] = built("kindb");
+    for (std::string& word : words)
+      word = word == "CATALOGUE"            ? scratch_ / "x.kindb"
+             : word.starts_with("SCRATCH/") ? scratch_ / word.substr(8)
+                                            : word;
+    return run(words, input);
+  }
+
+  Scratch scratch_;
+};
+
+TEST_F(Verbs, AFilterIsBuiltOnceAndSplitsPairs) {
+  EXPECT_THAT(command("add CATALOGUE --filter host examples/genomes/lambda.fa.gz").err,
+              StartsWith("kindb: added 1 file to host: about 4"));
+  EXPECT_THAT(command("add CATALOGUE --filter host examples/genomes/lambda.fa.gz").err,
+              HasSubstr("0 files to host (1 already there)"));
+  EXPECT_THAT(command("add CATALOGUE --filter host -k 21 examples/genomes").err, HasSubstr("has k=31, not 21"));
+  EXPECT_THAT(command("add CATALOGUE --filter host --buckets 256 examples/genomes").err,
+              HasSubstr("--buckets does not apply"));
+  EXPECT_THAT(command("add CATALOGUE --receptors host examples/repertoires").err,
+              HasSubstr("is not a receptors table"));
+  EXPECT_THAT(command("add CATALOGUE --filter other examples/epitopes.tsv").err, HasSubstr("not FASTA or FASTQ"));
+  EXPECT_THAT(
+      command("screen CATALOGUE examples/reads/run_R1.fq.gz examples/reads/run_R2.fq.gz --unmatched SCRATCH/clean.fq")
+          .out,
+      HasSubstr("\n200\t140\t60\t70.0\t"));
+  const Finished piped = command("screen CATALOGUE - --unmatched -", read_file(scratch_ / "clean.fq"));
+  EXPECT_EQ(piped.out, read_file(scratch_ / "clean.fq"));
+  EXPECT_EQ(piped.err, "kindb: 0 of 60 reads matched\n");
+  EXPECT_THAT(command("screen CATALOGUE SCRATCH/clean.fq --per-read").out,
+              HasSubstr("\tdwv_9/2\t2\t100\t70\t0\t0.0\t0\n"));
+}
+
+TEST_F(Verbs, RepertoiresAreAddedOnceAndNeverMerged) {
+  scratch_.write("s/a.txt", "CASSF\nCASRF\n"), scratch_.write("s/=b.csv", "cdr3,count\nCASSF,5\n");
+  EXPECT_EQ(command("add CATALOGUE --receptors tcr SCRATCH/s").err, "kindb: added 3 receptors from 2 files to tcr\n");
+  EXPECT_THAT(command("add CATALOGUE --receptors tcr SCRATCH/s").err, HasSubstr("2 files already there"));
+  for (const std::string from : {"CATALOGUE", "SCRATCH/s"}) {
+    EXPECT_EQ(command("overlap " + from).out, "#\t'=b\ta\n'=b\t25\t10\na\t10\t4\n");
+    EXPECT_EQ(
+        command("neighbors " + from).out,
+        "a_id\tb_id\tdistance\ta_cdr3\tb_cdr3\n1\t2\t0\tCASSF\tCASSF\n1\t3\t1\tCASSF\tCASRF\n2\t3\t1\tCASSF\tCASRF\n");
+    EXPECT_EQ(command("neighbors --count --distance 0 " + from).out, "1\n");
+  }
+  EXPECT_EQ(command("neighbors - --count", "CASSF\nCASF\n").out, "1\n");
+  EXPECT_EQ(command("CATALOGUE", ".neighbors --count\n").out, "3\n");
+  EXPECT_EQ(command("plot CATALOGUE SCRATCH/x.html --distance 1").status, 0);
+  EXPECT_THAT(read_file(scratch_ / "x.html"), HasSubstr("<li>=b</li>"));
+
+  scratch_.write("t/a.tsv", "CAWF\n"), scratch_.write("s/a.txt", "CAWWF\n");
+  EXPECT_THAT(command("add CATALOGUE --receptors tcr SCRATCH/t").err, HasSubstr("would both be named 'a'"));
+  EXPECT_THAT(command("add CATALOGUE --receptors tcr SCRATCH/s").err, HasSubstr("before it changed; --replace"));
+  EXPECT_EQ(command("add CATALOGUE --receptors tcr SCRATCH/s --replace").status, 0);
+  EXPECT_EQ(command("CATALOGUE", "SELECT group_concat(cdr3) AS all_rows FROM tcr;").out, "all_rows\nCASSF,CAWWF\n");
+}
+
+}  // namespace
+}  // namespace kindb::test
