@@ -6,8 +6,8 @@
 #include <algorithm>
 #include <cmath>
 
+#include "engine/cdr3/neighbour_stream.h"
 #include "engine/cdr3/overlap.h"
-#include "engine/cdr3/pair_stream.h"
 #include "sql/arguments.h"
 #include "sql/listing.h"
 #include "sql/receptors/job.h"
@@ -78,8 +78,8 @@ class ReceptorPairsCursor final : public ReceptorCursor {
   }
 
  private:
-  std::optional<PairStream> stream_;
-  const PairStream::Pair* pair_ = nullptr;
+  std::optional<NeighbourStream> stream_;
+  const NeighbourStream::Pair* pair_ = nullptr;
 };
 
 class ReceptorClustersCursor final : public ReceptorCursor {

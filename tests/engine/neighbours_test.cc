@@ -2,8 +2,8 @@
 
 #include <set>
 
+#include "engine/cdr3/neighbour_stream.h"
 #include "engine/cdr3/overlap.h"
-#include "engine/cdr3/pair_stream.h"
 #include "tests/support/backends.h"
 #include "tests/support/files.h"
 #include "tests/support/receptors.h"
@@ -23,7 +23,7 @@ ReceptorSet set_of(std::span<const OwnedReceptor> rows, const Nearness& nearness
 
 RowPairs streamed_pairs(const ReceptorSet& set, const Settings& settings) {
   RowPairs pairs;
-  PairStream stream(set, settings);
+  NeighbourStream stream(set, settings);
   while (const auto* pair = stream.next(nullptr)) pairs.push_back({pair->a.row->id, pair->b.row->id, pair->distance});
   std::ranges::sort(pairs);
   return pairs;
@@ -74,7 +74,7 @@ TEST(Neighbours, AGroupLargerThanMemoryStreamsAndCanBeAbandoned) {
   Runtime runtime({.threads = 2, .memory = 1000});
   const ReceptorSet set = set_of(rows, {2}, rows.size(), runtime);
   EXPECT_EQ(streamed_pairs(set, runtime.settings()).size(), 676 * 675 / 2);
-  EXPECT_NE(PairStream(set, runtime.settings()).next(nullptr), nullptr);
+  EXPECT_NE(NeighbourStream(set, runtime.settings()).next(nullptr), nullptr);
 }
 
 TEST(Neighbours, OverlapAndClustersFollowTheirDefinitions) {

@@ -183,7 +183,7 @@ TEST_F(Receptors, OneStatementGivesEachCellsEpitope) {
 TEST_F(Receptors, CopiesOfOneSequenceAreComparedOnce) {
   std::string list;
   for (int i = 0; i < 50000; ++i) list += "CASSLGQAYEQYF\n";
-  for (int i = 0; i < 100; ++i) list += std::string("CASSLGQAYEQYF\n").replace(i / 8, 1, 1, "BDHIKMNP"[i % 8]);
+  for (size_t i = 0; i < 100; ++i) list[list.append("CASSLGQAYEQYF\n").size() - 14 + i / 8] = "BDHIKMNP"[i % 8];
   EXPECT_EQ(
       db_.one("SELECT count(*), max(cluster), max(size) FROM repertoire_clusters(?, 1)", scratch_.write("c.txt", list)),
       "50100|1|50100");

@@ -9,7 +9,7 @@
 namespace kindb {
 
 // The pairs of rows that are neighbours, one at a time, while the search runs a little ahead. `set` must outlive it.
-class PairStream {
+class NeighbourStream {
  public:
   struct End {
     uint32_t item;
@@ -21,10 +21,10 @@ class PairStream {
     int distance;
   };
 
-  PairStream(const ReceptorSet& set, const Settings& settings);
-  PairStream(const PairStream&) = delete;
-  PairStream& operator=(const PairStream&) = delete;
-  ~PairStream();
+  NeighbourStream(const ReceptorSet& set, const Settings& settings);
+  NeighbourStream(const NeighbourStream&) = delete;
+  NeighbourStream& operator=(const NeighbourStream&) = delete;
+  ~NeighbourStream();
 
   // Null at the end. Valid until the next call.
   const Pair* next(const Poll& poll);

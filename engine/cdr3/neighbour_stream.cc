@@ -1,8 +1,8 @@
-#include "engine/cdr3/pair_stream.h"
+#include "engine/cdr3/neighbour_stream.h"
 
 namespace kindb {
 
-PairStream::PairStream(const ReceptorSet& set, const Settings& settings) : set_(set), runtime_(settings) {
+NeighbourStream::NeighbourStream(const ReceptorSet& set, const Settings& settings) : set_(set), runtime_(settings) {
   search_ = runtime_.submit([this] {
     constexpr size_t kMostWaiting = 64;
     const std::shared_ptr<void> announce_end(nullptr, [this](void*) {
@@ -21,7 +21,7 @@ PairStream::PairStream(const ReceptorSet& set, const Settings& settings) : set_(
   });
 }
 
-PairStream::~PairStream() {
+NeighbourStream::~NeighbourStream() {
   {
     const std::lock_guard lock(mutex_);
     stop_.request_stop();
@@ -30,7 +30,7 @@ PairStream::~PairStream() {
   if (search_.valid()) search_.wait();
 }
 
-bool PairStream::next_batch(const Poll& poll) {
+bool NeighbourStream::next_batch(const Poll& poll) {
   for (;;) {
     if (poll) poll();
     std::unique_lock lock(mutex_);
@@ -48,7 +48,7 @@ bool PairStream::next_batch(const Poll& poll) {
 }
 
 // An item's own rows come first, then those of each pair of items.
-bool PairStream::next_items(const Poll& poll) {
+bool NeighbourStream::next_items(const Poll& poll) {
   while (next_own_item_ < set_.items()) {
     const uint32_t item = next_own_item_++;
     if (set_.rows(item).size() == 1 || !set_.rows_pair(item)) continue;
@@ -61,7 +61,7 @@ bool PairStream::next_items(const Poll& poll) {
   return true;
 }
 
-const PairStream::Pair* PairStream::next(const Poll& poll) {
+const NeighbourStream::Pair* NeighbourStream::next(const Poll& poll) {
   const auto first_partner = [&] { return items_.a == items_.b ? row_a_ + 1 : 0; };
   if (++row_b_ >= rows_b_.size()) ++row_a_, row_b_ = first_partner();
   if (row_a_ >= rows_a_.size() || row_b_ >= rows_b_.size()) {
