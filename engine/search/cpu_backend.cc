@@ -1,6 +1,7 @@
 
 #include <algorithm>
 
+#include "engine/core/large_array.h"
 #include "engine/search/backend.h"
 #include "engine/search/costs.h"
 #include "engine/search/cpu_collector.h"
@@ -58,10 +59,10 @@ class CpuBackend final : public Backend {
     return *rank_masks_[scanner];
   }
 
-  uint16_t* posting_room(int worker, size_t entries) {
-    auto& [room, size] = posting_rooms_[worker];
-    if (size < entries) room = std::make_unique_for_overwrite<uint16_t[]>(size = entries);
-    return room.get();
+  std::span<uint16_t> posting_room(int worker, size_t entries) {
+    LargeArray<uint16_t>& room = posting_rooms_[worker];
+    if (room.size() < entries) room = {}, room = LargeArray<uint16_t>(entries);
+    return room.first(entries);
   }
 
   Runtime& runtime;
@@ -74,7 +75,7 @@ class CpuBackend final : public Backend {
   static constexpr size_t kLargestChunk = 8192;
 
   std::vector<std::unique_ptr<RankMask>> rank_masks_;
-  std::vector<std::pair<std::unique_ptr<uint16_t[]>, size_t>> posting_rooms_;
+  std::vector<LargeArray<uint16_t>> posting_rooms_;
   std::array<std::vector<std::byte>, 2> cells_;
   size_t batches_ = 0;
 };
@@ -217,27 +218,43 @@ class CpuBatch final : public Batch {
     walks_.clear();
   }
 
+  // Each pair is wanted once, so a query need not count the leading positions whose rows all come before it.
+  [[nodiscard]] std::vector<Range> with_earlier_rows(const Walk& walk) const {
+    std::vector<Range> skipped = walk.skipped;
+    if (walk.queries.size() < 64 || request_.first_ref(walk.queries.back()) == 0) return skipped;
+    const auto ordinals = request_.refs->ordinals(walk.block);
+    std::vector<uint32_t> ends;  // by position: above every ordinal so far
+    for (const uint16_t slot : request_.refs->blocks()[walk.block]->index->slots())
+      ends.push_back(
+          std::max(ends.empty() ? 0 : ends.back(), ordinals[slot] == RowSet::kAbsent ? 0 : ordinals[slot] + 1));
+    for (size_t i = 0; i < skipped.size(); ++i) {
+      const uint32_t earlier = std::ranges::upper_bound(ends, request_.first_ref(walk.queries[i])) - ends.begin();
+      if (skipped[i].begin <= earlier) skipped[i] = {0, std::max(earlier, skipped[i].end)};
+    }
+    return skipped;
+  }
+
   void walk_tile(const Walk& walk, int worker) {
     const SketchBlock& block = *request_.refs->blocks()[walk.block];
-    const size_t room = Postings::room_for(buckets_);
-    uint16_t* rooms = backend_.posting_room(worker, walk.queries.size() * room);
     std::vector<Postings> postings;
     std::vector<std::pair<int, int>> filled_and_needed;
+    const std::vector<Range> skipped = with_earlier_rows(walk);
     for (const uint32_t query : walk.queries) {
       const Score* scores = request_.queries->row(query);
       const int filled = buckets_ - simd::count_empty(scores, buckets_),
                 needed = collector_.needed_equal(query, filled);
       const WalkExtent extent(buckets_, needed);
-      postings.emplace_back(scores, needed <= filled ? extent.buckets : 0, rooms + postings.size() * room);
+      postings.emplace_back(scores, needed <= filled ? extent.buckets : 0, skipped[postings.size()]);
       filled_and_needed.emplace_back(filled, extent.needed);
     }
-    block.index->look_up(postings, buckets_, stop_);
+    block.index->look_up(postings, buckets_,
+                         backend_.posting_room(worker, postings.size() * Postings::room_for(buckets_)), stop_);
     alignas(64) std::array<uint8_t, kMaxBlockRows + 1> all_counters;
     const std::span counters(all_counters.data(), round_up(block.rows, 64));
     std::vector<uint32_t> positions;
     for (size_t i = 0; i < postings.size(); ++i) {
       throw_if_stopped(stop_);
-      postings[i].count(walk.skipped[i], counters);
+      postings[i].count(counters);
       positions.clear();
       simd::find_at_least(counters, filled_and_needed[i].second, positions);
       compare_candidates(walk.block, walk.queries[i], filled_and_needed[i].first, counters, positions);

@@ -118,7 +118,8 @@ std::vector<Range> BlockIndex::families() const {
   return families;
 }
 
-void Postings::count(Range skipped, std::span<uint8_t> counters) const {
+void Postings::count(std::span<uint8_t> counters) const {
+  const Range skipped = skipped_;
   constexpr size_t kAhead = 8;
   const auto fetch_list = [&](size_t i) {
     for (size_t line = 0; i < lists_.size() && line < std::min(lists_[i].length * lists_[i].stride / 32 + 1, 8U);
@@ -130,12 +131,16 @@ void Postings::count(Range skipped, std::span<uint8_t> counters) const {
   const auto add = [counter = counters.data()](uint16_t position) {
     counter[position] += counter[position] != WalkExtent::kMostCounted ? 1 : 0;
   };
-  const uint16_t* copied = first_;
-  for (uint64_t four = 0; copied + 4 <= end_; copied += 4) {
-    std::memcpy(&four, copied, sizeof four);
-    add(four), add(four >> 16), add(four >> 32), add(four >> 48);
+  for (size_t i = 0; i < copies_.size(); ++i) {
+    const std::span<const uint16_t> coming = copies_[std::min(i + 2, copies_.size() - 1)];
+    for (size_t at = 0; at < coming.size(); at += 32) __builtin_prefetch(&coming[at]);
+    const uint16_t *copied = copies_[i].data(), *end = copied + copies_[i].size();
+    for (uint64_t four = 0; copied + 4 <= end; copied += 4) {
+      std::memcpy(&four, copied, sizeof four);
+      add(four), add(four >> 16), add(four >> 32), add(four >> 48);
+    }
+    std::for_each(copied, end, add);
   }
-  std::for_each<const uint16_t*>(copied, end_, add);
   std::ranges::fill(counters.subspan(skipped.begin, skipped.size()), 0);
   for (size_t i = 0; i < lists_.size(); ++i) {
     const auto [first, length, stride] = lists_[i];
@@ -176,7 +181,8 @@ void BlockIndex::look_up(Postings& query) const {
 }
 
 // The same by copying, since a process that makes one search would spend most of its time mapping pages.
-void BlockIndex::look_up_once(Postings& query) const {
+void BlockIndex::look_up_once(Postings& query, uint16_t* room) const {
+  size_t used = 0;
   const Layout layout(kind_, rows_);
   std::array<uint16_t, 1024> copied;
   for (int bucket = 0; bucket < query.buckets_; ++bucket) {
@@ -187,34 +193,40 @@ void BlockIndex::look_up_once(Postings& query) const {
     if (ends[0] >= ends[1]) continue;
     const size_t first = layout.directory_words + layout.entry_words * ends[0],
                  words = layout.entry_words * (ends[1] - ends[0]);
-    const size_t room = (bucket + 1) * Postings::kRoomPerBucket - (query.end_ - query.first_);
-    const bool copies = words <= std::min(room, copied.size());
+    const bool copies = words <= std::min((bucket + 1) * Postings::kRoomPerBucket - used, copied.size());
     if (copies) lists_->copy(bucket, first * sizeof(uint16_t), std::as_writable_bytes(std::span(copied).first(words)));
     auto list =
         copies ? std::span<const uint16_t>(copied).first(words) : lists_->read_array<uint16_t>(bucket, first, words);
     if (kind_ == IndexKind::kSparse) list = entries_with(list, score);
-    for (size_t word = 0; copies && word < list.size(); word += layout.entry_words) *query.end_++ = list[word];
+    for (size_t word = 0; copies && word < list.size(); word += layout.entry_words) room[used++] = list[word];
     if (!copies)
       query.lists_.push_back({list.data(), static_cast<uint32_t>(list.size() / layout.entry_words),
                               static_cast<uint32_t>(layout.entry_words)});
   }
+  query.copies_.emplace_back(room, used);
 }
 
-void BlockIndex::look_up(std::span<Postings> queries, int buckets, const std::stop_token& stop) const {
-  constexpr size_t kCopied = Postings::kRoomPerBucket, kAhead = 4;
+void BlockIndex::look_up(std::span<Postings> queries, int buckets, std::span<uint16_t> room,
+                         const std::stop_token& stop) const {
+  constexpr size_t kLine = simd::PositionStream::kLine, kLongestCopied = simd::kMostShortLists / kStrip * kLine,
+                   kAhead = 4;
   if (queries.size() < rows_ / 64) {
     constexpr uint64_t kQueriesThatRepayMapping = 16;
     for (Postings& query : queries) {
       throw_if_stopped(stop);
-      lone_queries_++ < kQueriesThatRepayMapping ? look_up_once(query) : look_up(query);
+      lone_queries_++ < kQueriesThatRepayMapping
+          ? look_up_once(query, &room[(&query - queries.data()) * Postings::room_for(buckets)])
+          : look_up(query);
     }
     return;
   }
   const Layout layout(kind_, rows_);
-  const size_t rows = rows_, expanded_words = round_up(kExpandedWords + rows + kCopied, 32);
+  const size_t rows = rows_, expanded_words = round_up(kExpandedWords + rows + kLine, 32);
   std::vector<uint16_t> expanded(kind_ == IndexKind::kSparse ? kStrip * expanded_words : 0);
   std::array<DirectLists, kStrip> strip{};
   std::array<const uint16_t*, kStrip> stored{};
+  simd::PositionStream stream{room.data()};
+  for (Postings& query : queries) query.copies_.reserve(buckets / kStrip);
   for (int first = 0; first < buckets; first += kStrip) {
     throw_if_stopped(stop);
     for (int i = 0; i < kStrip; ++i) {
@@ -230,28 +242,35 @@ void BlockIndex::look_up(std::span<Postings> queries, int buckets, const std::st
         return queries[std::min(at + steps, queries.size() - 1)];
       };
       __builtin_prefetch(ahead(2 * kAhead).scores_ + first);
-      for (size_t line = 0; line < 6; ++line) __builtin_prefetch(ahead(kAhead).end_ + 32 * line, 1);
+      __builtin_prefetch(std::to_address(ahead(kAhead).copies_.end()), 1);
       const Score *later = ahead(kAhead).scores_ + first, *soon = ahead(kAhead / 2).scores_ + first;
       Postings& query = queries[at];
-      uint16_t* out = query.end_;
+      std::array<simd::ShortList, simd::kMostShortLists> pieces;
+      size_t piece_count = 0;
+      uint16_t* const start = stream.end;
+      const bool has_room = std::to_address(room.end()) - start >= static_cast<ptrdiff_t>(kStrip * kLongestCopied);
       for (int i = 0, width = std::clamp(query.buckets_ - first, 0, kStrip); i < width; ++i) {
         const auto [ends, stride, positions] = strip[i];
         __builtin_prefetch(ends + later[i] * stride);
-        __builtin_prefetch(positions + ends[soon[i] * stride]);
+        for (const size_t line : {0, 1}) __builtin_prefetch(positions + ends[soon[i] * stride] + line * kLine);
         const Score score = query.scores_[first + i];
         const size_t begin = ends[score * stride], end = ends[score * stride + 1];
-        // Copying a fixed number of entries, and keeping only the list's own, spares a branch that cannot be predicted.
-        if (end - begin <= kCopied && begin + kCopied <= rows && score != 0) {
-          std::memcpy(out, positions + begin, kCopied * sizeof(uint16_t));
-          out += end - begin;
+        if (end - begin <= kLongestCopied && end + 2 * kLine <= rows && score != 0 && has_room) {
+          size_t from = begin;
+          do {
+            pieces[piece_count++] = {positions + from, std::min(end - from, kLine)};
+          } while ((from += kLine) < end);
         } else if (score != 0 && begin < end && end <= rows) {
           query.lists_.push_back({stored[i] + begin * layout.entry_words, static_cast<uint32_t>(end - begin),
                                   static_cast<uint32_t>(layout.entry_words)});
         }
       }
-      query.end_ = out;
+      simd::append_lists({pieces.data(), piece_count}, query.skipped_.begin == 0 ? query.skipped_.end : 0, stream);
+      query.copies_.emplace_back(start, stream.end);
     }
   }
+  const size_t waiting = (stream.end - room.data()) % kLine;
+  std::copy_n(stream.waiting.begin(), waiting, stream.end - waiting);
 }
 
 IndexBuilder::IndexBuilder(Runtime& runtime, std::span<const Score* const> rows, int buckets, IndexKind kind,

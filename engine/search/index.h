@@ -20,13 +20,12 @@ enum class IndexKind : uint8_t { kDense, kSparse };
 // One query's lists in a block's index, gathered but not yet counted.
 class Postings {
  public:
-  // Only the first `buckets` of `scores` are looked up. `room` is room_for(buckets) entries, and is borrowed.
-  Postings(const Score* scores, int buckets, uint16_t* room)
-      : scores_(scores), buckets_(buckets), first_(room), end_(room) {}
+  // Only the first `buckets` of `scores` are looked up, and the `skipped` positions are not wanted.
+  Postings(const Score* scores, int buckets, Range skipped) : scores_(scores), buckets_(buckets), skipped_(skipped) {}
   static constexpr size_t room_for(int buckets) { return (buckets + 1) * kRoomPerBucket; }
 
   // Sets each position's counter to the number of lists that hold it, up to 255, or to 0 if it is skipped.
-  void count(Range skipped, std::span<uint8_t> counters) const;
+  void count(std::span<uint8_t> counters) const;
 
  private:
   friend class BlockIndex;
@@ -40,9 +39,9 @@ class Postings {
 
   const Score* scores_;
   int buckets_;
-  uint16_t* first_;  // copies of short lists, end to end
-  uint16_t* end_;
-  std::vector<List> lists_;  // the rest, where they are stored
+  Range skipped_;
+  std::vector<std::span<const uint16_t>> copies_;  // of short lists, end to end
+  std::vector<List> lists_;                        // the rest, where they are stored
 };
 
 class BlockIndex {
@@ -58,11 +57,12 @@ class BlockIndex {
 
   // Gathers each query's list for each of its filled buckets. Few queries read only the pages they need. Many go
   // through the whole index together, a strip of buckets at a time, so that the cache serves their reads.
-  void look_up(std::span<Postings> queries, int buckets, const std::stop_token& stop) const;
+  // `room` has room_for(buckets) entries a query, from a 64-byte boundary, and must outlive their counting.
+  void look_up(std::span<Postings> queries, int buckets, std::span<uint16_t> room, const std::stop_token& stop) const;
 
  private:
   void look_up(Postings& query) const;
-  void look_up_once(Postings& query) const;
+  void look_up_once(Postings& query, uint16_t* room) const;
 
   uint32_t rows_;
   std::shared_ptr<const Records> order_;

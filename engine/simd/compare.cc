@@ -108,6 +108,33 @@ void transpose(std::span<const Score* const> rows, int first, int count, Score* 
   }
 }
 
+// Copying a whole line, and keeping only the list's own entries, spares a branch that cannot be predicted.
+void append_lists(std::span<const ShortList> lists, uint16_t least, PositionStream& stream) {
+  constexpr size_t kLine = PositionStream::kLine;
+  const Scores d;
+  const auto copy_line = [&](const uint16_t* from, uint16_t* to) HWY_ATTR {
+    for (size_t at = 0; at < kLine; at += kLanes) hn::StoreU(hn::LoadU(d, from + at), d, to + at);
+  };
+  alignas(64) uint16_t staged[(kMostShortLists + 2) * kLine];
+  size_t size = reinterpret_cast<uintptr_t>(stream.end) / sizeof(uint16_t) % kLine;
+  uint16_t* out = stream.end - size;
+  copy_line(stream.waiting.data(), staged);
+  for (const ShortList list : lists) {
+    size_t below = 0;
+    for (size_t at = 0; at < kLine && least != 0; at += kLanes) {
+      const auto places = hn::Iota(d, at);
+      below +=
+          hn::CountTrue(d, hn::And(hn::LoadU(d, list.first + at) < hn::Set(d, least), places < hn::Set(d, list.size)));
+    }
+    copy_line(list.first + below, staged + size);
+    size += list.size - below;
+  }
+  const size_t whole = size - size % kLine;
+  for (size_t at = 0; at < whole; at += kLanes) hn::Stream(hn::Load(d, staged + at), d, out + at);
+  copy_line(staged + whole, stream.waiting.data());
+  stream.end = out + size;
+}
+
 size_t vector_bytes() { return kLanes * sizeof(Score); }
 
 }  // namespace kindb::simd::HWY_NAMESPACE
@@ -119,6 +146,7 @@ namespace kindb::simd {
 HWY_EXPORT(compare_direct);
 HWY_EXPORT(count_both_empty);
 HWY_EXPORT(find_at_least);
+HWY_EXPORT(append_lists);
 HWY_EXPORT(transpose);
 HWY_EXPORT(vector_bytes);
 
@@ -134,6 +162,9 @@ void find_at_least(std::span<const uint8_t> counters, uint8_t least, std::vector
 }
 void transpose(std::span<const Score* const> rows, int first, int count, Score* columns, size_t pitch) {
   HWY_DYNAMIC_DISPATCH(transpose)(rows, first, count, columns, pitch);
+}
+void append_lists(std::span<const ShortList> lists, uint16_t least, PositionStream& stream) {
+  HWY_DYNAMIC_DISPATCH(append_lists)(lists, least, stream);
 }
 size_t vector_bytes() { return HWY_DYNAMIC_DISPATCH(vector_bytes)(); }
 
