@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Sketches five real genomes, stores them and searches them. Needs kindb on the PATH; leaves nothing behind.
+# Searches five real genomes, screens reads and compares repertoires. Needs kindb on the PATH; leaves nothing behind.
 set -euo pipefail
 examples=$(cd "$(dirname "$0")" && pwd)
 scratch=$(mktemp -d)
@@ -23,3 +23,11 @@ show demo.kindb "SELECT query, ref, ani, ani_low, ani_high FROM genome_neighbors
 show demo.kindb "SELECT query, ref, ani FROM genome_pairs('genomes') WHERE ani >= 0.96" "SELECT * FROM kindb_last_run"
 show cluster demo.kindb --min-ani 97
 show export demo.kindb - --format newick
+
+printf '\n%s\n' "A paired run, of which 70% is lambda's: remove those reads."
+show add demo.kindb --filter host examples/genomes/lambda.fa.gz
+show screen demo.kindb examples/reads/run_R1.fq.gz examples/reads/run_R2.fq.gz --unmatched clean.fq.gz
+
+printf '\n%s\n' "Three made-up T-cell repertoires: one CDR3's neighbours within one edit."
+show add demo.kindb --receptors tcr examples/repertoires
+show demo.kindb "SELECT repertoire, cdr3, count, distance FROM receptor_search('tcr', 'CASSLGTYEQYF', 1)"
