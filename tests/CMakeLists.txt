@@ -22,6 +22,8 @@ if(NOT KINDB_SANITIZE)
   find_program(KINDB_PYTHON python3 HINTS /usr/bin REQUIRED)
   add_test(NAME Python COMMAND ${KINDB_PYTHON} -B tests/embedding/python_test.py WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
   set_tests_properties(Python PROPERTIES ENVIRONMENT KINDB_EXTENSION=$<TARGET_FILE:kindb_extension>)
+  add_test(NAME Docs COMMAND ${KINDB_PYTHON} -B tests/docs/run_examples.py $<TARGET_FILE:kindb>
+           WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
   if(KINDB_INSTALL)
     add_test(NAME Installed COMMAND tests/embedding/installed.sh ${PROJECT_BINARY_DIR} WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
     set_tests_properties(Installed PROPERTIES ENVIRONMENT "CC=${CMAKE_C_COMPILER};CXX=${CMAKE_CXX_COMPILER}")
