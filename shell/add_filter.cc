@@ -66,10 +66,10 @@ void add_to_filter(Session& session, const Given& given) {
       fmt::format("SELECT kmers, bytes, estimated_fpr FROM filter_info({})", sql::quote_text(table)),
       [&](const sql::Statement& row) {
         tell(fmt::format(
-            "added {} to {}{}: about {} k-mers in {:.1f} MB, with {:.2g}% false positives",
+            "added {} to {}{}: about {} k-mers in {:.1f} MB, with {} false positives in a million",
             counted(fresh.size(), "file"), table,
             fresh.size() != files.size() ? fmt::format(" ({} already there)", files.size() - fresh.size()) : "",
-            row[0].integer(), row[1].real() / 1e6, 100 * row[2].real()));
+            row[0].integer(), row[1].real() / 1e6, static_cast<int64_t>(1e6 * row[2].real())));
       });
 }
 

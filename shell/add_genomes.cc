@@ -19,8 +19,7 @@ class Adder {
 
   void run() {
     static_cast<void>(session_.take_files_skipped());
-    const bool exists =
-        !session_.db().value("SELECT 1 FROM sqlite_master WHERE name = ? COLLATE NOCASE", table_).is_null();
+    const bool exists = has_table(session_, table_);
     session_.query("DROP TABLE IF EXISTS temp.kindb_files");
     session_.query(
         fmt::format("CREATE TEMP TABLE kindb_files AS SELECT file, mate, bytes, known, sketches FROM source_files "

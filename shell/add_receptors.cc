@@ -10,7 +10,7 @@
 namespace kindb::shell {
 namespace {
 
-// Each file is a transaction. The ordinary table NAME_files remembers where each repertoire came from, so that a second
+// Each file is a transaction. The ordinary table NAME_files remembers which rows came from which file, so that a second
 // run neither repeats a file nor merges two samples of one name.
 class ReceptorAdder {
  public:
@@ -19,101 +19,110 @@ class ReceptorAdder {
         given_(given),
         name_(given.text("receptors")),
         table_(sql::quote_name(name_)),
-        origins_(sql::quote_name(name_ + "_files")) {}
+        rows_(sql::quote_name(name_ + "_rows")),
+        origins_(sql::quote_name(name_ + "_files")),
+        files_(list_sources(session, given, "tables", given.text("name-from", "file"))) {}
 
   void run() {
-    const std::vector<ListedFile> files = list_sources(session_, given_, "tables", given_.text("name-from", "file"));
-    const auto creation = session_.transaction();
-    session_.query(fmt::format("CREATE VIRTUAL TABLE IF NOT EXISTS {} USING receptors", table_));
-    require_kind(session_, name_, "receptors");
-    session_.query(fmt::format(
-        "CREATE TABLE IF NOT EXISTS {}(repertoire TEXT, path TEXT, file_stamp TEXT, PRIMARY KEY (repertoire, path))",
-        origins_));
-    earlier_ = repertoires_after(INT64_MIN);
-    session_.commit();
+    prepare_tables();
     std::vector<ListedFile> fresh;
-    std::ranges::copy_if(files, std::back_inserter(fresh), [&](const ListedFile& file) { return !is_known(file); });
+    std::ranges::copy_if(files_, std::back_inserter(fresh), [&](const ListedFile& file) {
+      return session_.db()
+          .value(fmt::format("SELECT 1 FROM {} WHERE path = ? AND file_stamp = ?", origins_), file.path, file.stamp)
+          .is_null();
+    });
     {
       const Progress progress(session_, total_bytes(fresh));
       for (const ListedFile& file : fresh) add_file(file);
     }
     tell(fmt::format("added {} from {} to {}{}", counted(added_, "receptor"), counted(fresh.size(), "file"), name_,
-                     fresh.size() != files.size()
-                         ? fmt::format("; {} already there", counted(files.size() - fresh.size(), "file"))
+                     fresh.size() != files_.size()
+                         ? fmt::format("; {} already there", counted(files_.size() - fresh.size(), "file"))
                          : ""));
   }
 
  private:
-  [[nodiscard]] std::set<std::string> repertoires_after(int64_t id) const {
-    std::set<std::string> names;
-    sql::Statement rows = session_.db().prepare(
-        fmt::format("SELECT DISTINCT repertoire FROM {} WHERE id > ?", sql::quote_name(name_ + "_rows")));
-    for (rows.with(id); rows.step();) names.emplace(rows[0].text());
-    return names;
-  }
-
-  [[nodiscard]] bool is_known(const ListedFile& file) const {
-    sql::Statement rows = session_.db().prepare(
-        fmt::format("SELECT repertoire FROM {} WHERE path = ? AND file_stamp = nullif(?, '')", origins_));
-    bool known = false;
-    for (rows.with(file.path, file.stamp); rows.step(); known = true) {
-      if (!earlier_.contains(std::string(rows[0].text()))) return false;
-    }
-    return known;
+  // What was deleted since is forgotten, and can be added again.
+  void prepare_tables() {
+    const auto transaction = session_.transaction();
+    session_.query(fmt::format("CREATE VIRTUAL TABLE IF NOT EXISTS {} USING receptors", table_));
+    require_kind(session_, name_, "receptors");
+    session_.query(
+        fmt::format("CREATE TABLE IF NOT EXISTS {}(path TEXT NOT NULL, file_stamp TEXT, repertoire TEXT NOT NULL, "
+                    "first_id INTEGER NOT NULL, last_id INTEGER NOT NULL)",
+                    origins_));
+    session_.query(fmt::format(
+        "DELETE FROM {} AS f WHERE NOT EXISTS (SELECT 1 FROM {} r WHERE r.id BETWEEN f.first_id AND f.last_id)",
+        origins_, rows_));
+    session_.query(fmt::format("SELECT DISTINCT repertoire FROM {}", rows_),
+                   [&](const sql::Statement& row) { names_.emplace(row[0].text()); });
+    session_.commit();
   }
 
   void add_file(const ListedFile& file) {
     const auto transaction = session_.transaction();
-    const int64_t last_id =
-        session_.db().value(fmt::format("SELECT id FROM {} ORDER BY id DESC LIMIT 1", table_)).integer();
+    remove_earlier_version(file);
+    const int64_t last_id = session_.db().value(fmt::format("SELECT max(id) FROM {}", rows_)).integer();
     session_.query(
         fmt::format("INSERT INTO {}(repertoire, cdr3, v, j, count, locus, cell, extra) SELECT * FROM repertoire_files "
                     "WHERE source = {}{}",
                     table_, sql::quote_text(file.given), given_.conditions({"name-from"})));
     const int64_t inserted = session_.db().value("SELECT changes()").integer();
-    for (const std::string& repertoire : repertoires_after(last_id)) {
-      const sql::OwnedValue origin = session_.db().value(
-          fmt::format("SELECT path FROM {} WHERE repertoire = ? ORDER BY path != ?", origins_), repertoire, file.path);
-      // Within one run, files may share a repertoire that their rows name, as a sample's alpha and beta files do.
-      const bool again = !added_names_.insert(repertoire).second;
-      if (again && repertoire == file.name) throw InputError(sql::name_clash(repertoire, origin.text(), file.path));
-      if (!again && earlier_.contains(repertoire)) replace(repertoire, origin, file, last_id);
-      static_cast<void>(session_.db().value(fmt::format("INSERT OR REPLACE INTO {} VALUES (?, ?, ?)", origins_),
-                                            repertoire, file.path, file.stamp));
+    sql::Statement repertoires = session_.db().prepare(
+        fmt::format("SELECT repertoire, min(id), max(id) FROM {} WHERE id > ? GROUP BY 1", rows_));
+    for (repertoires.with(last_id); repertoires.step();) {
+      const std::string repertoire(repertoires[0].text());
+      if (!names_.insert(repertoire).second) require_shared_on_purpose(repertoire, file, last_id);
+      static_cast<void>(session_.db().value(fmt::format("INSERT INTO {} VALUES (?, nullif(?, ''), ?, ?, ?)", origins_),
+                                            file.path, file.stamp, repertoire, repertoires[1], repertoires[2]));
     }
     session_.commit();
     added_ += inserted;
   }
 
-  void replace(const std::string& repertoire, sql::Value origin, const ListedFile& file, int64_t last_id) {
-    const std::string quoted = sql::quote_text(repertoire);
-    if (!origin.is_null() && origin.text() != file.path && repertoire == file.name)
-      throw InputError(sql::name_clash(repertoire, origin.text(), file.path));
-    const bool shared =
-        session_.db()
-            .value(fmt::format("SELECT count(*) > 1 FROM {} WHERE repertoire = ?", origins_), repertoire)
-            .integer() != 0;
-    if (shared) {
-      throw InputError(fmt::format(
-          "{}: {} already has the repertoire {}, from several files; delete its rows, and add them all again",
-          file.path, name_, quoted));
-    }
-    if (!given_.has("replace")) {
+  void remove_earlier_version(const ListedFile& file) {
+    const std::string origin =
+        fmt::format("FROM {} WHERE path = {} AND file_stamp NOT NULL", origins_, sql::quote_text(file.path));
+    if (session_.db().value("SELECT 1 " + origin).is_null()) return;
+    if (!given_.has("replace"))
       throw InputError(
-          fmt::format("{}: {} already has the repertoire {}{}; --replace puts this file's rows in its place", file.path,
-                      name_, quoted,
-                      origin.is_null()             ? ""
-                      : origin.text() == file.path ? ", from this file before it changed"
-                                                   : fmt::format(", from {}", origin.text())));
+          fmt::format("{} has changed since it was added to {}; --replace puts its new rows in place of the old",
+                      file.path, name_));
+    session_.query(fmt::format(
+        "DELETE FROM {0} WHERE id BETWEEN (SELECT min(first_id) {1}) AND (SELECT max(last_id) {1})", table_, origin));
+    session_.query("DELETE " + origin);
+  }
+
+  // Files that are given together may share a repertoire that their rows name, as a sample's alpha and beta files do.
+  void require_shared_on_purpose(const std::string& repertoire, const ListedFile& file, int64_t last_id) const {
+    const auto refuse = [&](std::string_view from) {
+      throw InputError(
+          fmt::format("{}: {} already has the repertoire {}{}; delete those rows first, or if both belong to it, give "
+                      "their files together",
+                      file.path, name_, sql::quote_text(repertoire), from));
+    };
+    bool owned = false;
+    sql::Statement others = session_.db().prepare(
+        fmt::format("SELECT path, file_stamp FROM {} f WHERE repertoire = ?1 AND EXISTS (SELECT 1 FROM {} r WHERE r.id "
+                    "BETWEEN f.first_id AND f.last_id AND r.repertoire = ?1)",
+                    origins_, rows_));
+    for (others.with(repertoire); others.step(); owned = true) {
+      const auto other = std::ranges::find(files_, others[0].text(), &ListedFile::path);
+      if (repertoire == file.name) throw InputError(sql::name_clash(repertoire, others[0].text(), file.path));
+      if (other == files_.end() || other->path == file.path) refuse(fmt::format(", from {}", others[0].text()));
     }
-    session_.query(fmt::format("DELETE FROM {} WHERE repertoire = {} AND id <= {}", table_, quoted, last_id));
-    session_.query(fmt::format("DELETE FROM {} WHERE repertoire = {}", origins_, quoted));
+    if (!owned &&
+        !session_.db()
+             .value(fmt::format("SELECT 1 FROM {} WHERE id <= ? AND repertoire = ?", rows_), last_id, repertoire)
+             .is_null())
+      refuse("");
   }
 
   Session& session_;
   const Given& given_;
-  std::string name_, table_, origins_;
-  std::set<std::string> earlier_, added_names_;
+  std::string name_, table_, rows_, origins_;
+  std::vector<ListedFile> files_;
+  std::set<std::string> names_;  // of every repertoire that the table has had in this run
   int64_t added_ = 0;
 };
 

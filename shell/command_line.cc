@@ -70,6 +70,18 @@ std::optional<std::vector<std::string>> parse(CLI::App& app, std::vector<std::st
   return rest;
 }
 
+// A mistyped verb, or a command in the catalogue's place, would otherwise create a file of that name.
+void refuse_unlikely_catalogue(std::span<const std::string> words) {
+  const std::string& first = words[0];
+  if (first == ":memory:" || first.find('/') != std::string::npos || std::filesystem::exists(first)) return;
+  const bool command = first.starts_with('.') || sql::lower_case(first).starts_with("select ");
+  const bool then_sql = words.size() > 1 && (words[1].starts_with('.') || words[1].find(' ') != std::string::npos);
+  if (command) throw InputError(fmt::format("the catalogue, or :memory:, comes before '{}'", first));
+  if (first.find('.') == std::string::npos && !then_sql)
+    throw InputError(
+        fmt::format("there is no verb or catalogue called {0}; see `kindb --help`, or create it as ./{0}", first));
+}
+
 // Looking inside a pipe would take its first bytes.
 bool is_catalogue(const std::string& path) {
   std::string magic(15, 0);
@@ -123,6 +135,7 @@ std::optional<CommandLine> parse_program_arguments(std::vector<std::string> word
   }
   const auto rest = parse(app, std::move(words));
   if (!rest) return std::nullopt;
+  if (!rest->empty()) refuse_unlikely_catalogue(*rest);
   line.catalogue = rest->empty() ? ":memory:" : rest->front();
   if (!rest->empty()) line.statements.assign(rest->begin() + 1, rest->end());
   return line;

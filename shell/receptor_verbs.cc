@@ -8,8 +8,11 @@ namespace {
 
 // The FROM and WHERE of a function such as receptor_pairs, or of its twin for files.
 std::string from_receptors(Session& session, const Given& given, std::string_view function) {
-  const std::string options = fmt::format(" AND max_distance = {}{}", sql::quote_text(given.text("distance", "1")),
-                                          given.conditions({"other", "metric", "genes", "measure", "name-from"}));
+  const std::string measure = sql::lower_case(given.text("measure"));
+  const char* usual_distance = measure == "jaccard" || measure == "morisita_horn" ? "0" : "1";
+  const std::string options =
+      fmt::format(" AND max_distance = {}{}", sql::quote_text(given.text("distance", usual_distance)),
+                  given.conditions({"other", "metric", "genes", "measure", "name-from"}));
   if (given.has("files") && given.has("table")) throw InputError("--table needs a catalogue, not files");
   if (!given.has("files") && given.has("name-from")) throw InputError("--name-from needs files, not a catalogue");
   if (given.has("files"))

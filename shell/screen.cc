@@ -15,9 +15,12 @@ void screen_reads(Session& session, const Given& given) {
         "screen takes one source of reads, and then one of their mates; for several samples, give a directory or a "
         "quoted glob");
   }
+  const std::string table = choose_table(session, given, "kmer_filter");
+  if (!given.has("table") && !has_table(session, table))
+    throw InputError("this catalogue has no filter; make one with `kindb add --filter`");
   std::string arguments =
-      fmt::format("collection = {} AND source = {}{}{}", sql::quote_text(choose_table(session, given, "kmer_filter")),
-                  sql::quote_text(sources[0]), sources.size() == 2 ? " AND mates = " + sql::quote_text(sources[1]) : "",
+      fmt::format("collection = {} AND source = {}{}{}", sql::quote_text(table), sql::quote_text(sources[0]),
+                  sources.size() == 2 ? " AND mates = " + sql::quote_text(sources[1]) : "",
                   given.conditions({"interleaved", "min-hits", "min-fraction"}));
   std::string outputs;
   bool reads_on_screen = false;

@@ -62,6 +62,10 @@ const Verb* find_verb(std::string_view name) {
   return found != all_verbs().end() ? &*found : nullptr;
 }
 
+bool has_table(Session& session, const std::string& name) {
+  return !session.db().value("SELECT 1 FROM sqlite_master WHERE name = ? COLLATE NOCASE", name).is_null();
+}
+
 std::string choose_table(Session& session, const Given& given, std::string_view kind) {
   if (given.has("table")) return given.text("table");
   std::vector<std::string> names;
@@ -70,8 +74,6 @@ std::string choose_table(Session& session, const Given& given, std::string_view 
       "BY 1");
   for (tables.with(kind); tables.step();) names.emplace_back(tables[0].text());
   if (names.size() == 1) return names[0];
-  if (names.empty() && kind != "genomes")
-    throw InputError(fmt::format("this catalogue has no {} table; make one with `kindb add`", kind));
   if (names.empty() || std::ranges::count(names, kind) != 0) return std::string(kind);
   throw InputError(
       fmt::format("this catalogue has several {} tables ({}); choose one with --table", kind, fmt::join(names, ", ")));

@@ -54,6 +54,8 @@ struct Verb {
 [[nodiscard]] std::vector<Verb> genome_verbs();
 [[nodiscard]] std::vector<Verb> upkeep_verbs();
 
+[[nodiscard]] bool has_table(Session& session, const std::string& name);
+
 // The table that --table names; else the catalogue's only table of this kind; else the one named as the kind is.
 [[nodiscard]] std::string choose_table(Session& session, const Given& given, std::string_view kind);
 

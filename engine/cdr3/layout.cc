@@ -71,7 +71,7 @@ RepertoireLayout::RepertoireLayout(std::span<const std::string> header) {
   if (!chain.bare_cdr3.empty() && header[chain.bare_cdr3[0]].find_first_of("_ ") == std::string::npos)
     chain.junction.push_back(std::exchange(chain.bare_cdr3, {})[0]);
   if (chain.junction.empty() && std::ranges::count(names, "") + 1 == std::ssize(names))
-    chain.junction = first({"sequence", "sequences", "junction"});
+    chain.junction = first({"sequence", "sequences", "junction", "aa", "peptide"});
   if (!chain.junction.empty() || !chain.bare_cdr3.empty()) {
     chain.v = first({"v_call", "v_gene", "vGeneName", "v_resolved", "vMaxResolved", "allVHitsWithScore", "All V hits",
                      "bestVHit", "v.segm", "V.name", "v"});
@@ -90,9 +90,12 @@ RepertoireLayout::RepertoireLayout(std::span<const std::string> header) {
   frame = first({"frame_type", "sequenceStatus"});
   // Counts that are not used, such as a cell's UMIs, stay as annotations.
   const std::vector<bool> without_counts = used;
-  count = each({"duplicate_count", "umi_count", "consensus_count", "templates", "count (templates)",
-                "count (templates/reads)", "uniqueUMICount", "uniqueMoleculeCount", "cloneCount", "count", "counts",
-                "clones", "readCount", "count (reads)", "reads"});
+  count = each({"count", "counts", "clones", "templates", "count (templates)", "count (templates/reads)"});
+  counts_molecules = count.empty();
+  std::ranges::copy(each({"duplicate_count", "umi_count", "consensus_count", "uniqueUMICount", "uniqueMoleculeCount",
+                          "cloneCount", "readCount", "count (reads)", "seq_reads", "reads"}),
+                    std::back_inserter(count));
+  shares = first({"frequency", "freq", "fraction", "proportion", "cloneFraction", "abundance"});
   recognised = std::ranges::count(used, true);
   for (size_t column = 0; column < names.size(); ++column) {
     const bool counted = cell.empty() && count.size() == 1 && count[0] == column;

@@ -27,6 +27,9 @@ struct RepertoireLayout {
 
   std::vector<Chain> chains;
   Columns repertoire, count, locus, cell;
+  // The counts are of reads or UMIs, so a row that names its cell counts 1 instead.
+  bool counts_molecules = false;
+  Columns shares;     // frequencies, which are no counts
   Columns must_hold;  // a row is left out if any of these is false
   Columns frame;
   Columns annotations;  // the others, less the details of alignments

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <mutex>
+#include <utility>
 
 namespace kindb {
 namespace {
@@ -18,14 +19,22 @@ struct Clone {
 
 class Clones {
  public:
-  // Without `by_genes`, a repertoire has one clone for each item.
-  Clones(const ReceptorSet& set, bool by_genes) : firsts_(set.items() + 1) {
+  // With `classes`, which gives each item's first, a repertoire has one clone for a whole class, under that first item.
+  Clones(const ReceptorSet& set, std::span<const uint32_t> classes) : firsts_(set.items() + 1) {
+    std::vector<uint32_t> next_in_class(classes.size());
+    for (size_t item = classes.size(); item-- > 0;) {
+      if (classes[item] != item) next_in_class[item] = std::exchange(next_in_class[classes[item]], item);
+    }
     const auto identity = [](const Clone& clone) { return std::pair(clone.repertoire, clone.genes); };
     std::vector<Clone> rows;
     for (uint32_t item = 0; item < set.items(); firsts_[++item] = all_.size()) {
+      if (!classes.empty() && classes[item] != item) continue;
       rows.clear();
-      for (const ReceptorSet::Row& row : set.rows(item))
-        rows.push_back({row.repertoire, by_genes ? row.genes : 0, static_cast<uint64_t>(row.count)});
+      uint32_t member = item;
+      do {
+        for (const ReceptorSet::Row& row : set.rows(member))
+          rows.push_back({row.repertoire, classes.empty() ? row.genes : 0, static_cast<uint64_t>(row.count)});
+      } while (!classes.empty() && (member = next_in_class[member]) != 0);
       if (rows.size() > 1) std::ranges::sort(rows, {}, identity);
       for (const Clone& row : rows) {
         if (all_.size() > firsts_[item] && identity(all_.back()) == identity(row)) {
@@ -72,34 +81,38 @@ std::vector<long double> overlap_matrix(NeighbourJob& job, OverlapMeasure measur
   if (index && set.nearness().max_distance != 0) throw InputError("jaccard and morisita_horn need a distance of 0");
   const size_t size = set.repertoires().size(), bytes = size * size * sizeof(Sum) + 1;
   const size_t room = job.runtime.settings().memory / 4;
-  if (bytes > room) {
+  if (bytes > room)
     throw InputError(
         fmt::format("the overlap of {} repertoires needs a `memory` setting of {} MiB", size, (4 * bytes >> 20) + 1));
-  }
-  // An index compares two distributions, so each repertoire must have one count for whatever matches.
-  const Clones clones(set, /*by_genes=*/!index);
+  // An index compares two distributions, so each repertoire must have one count for all that matches.
+  const Clones clones(set, index ? link_items(job) : std::vector<uint32_t>());
   struct Tally {
     std::mutex mutex;
     std::vector<Sum> sums;
   };
-  std::vector<Tally> tallies(std::min<size_t>(room / bytes, job.runtime.settings().threads));
+  std::vector<Tally> tallies(index ? 1 : std::min<size_t>(room / bytes, job.runtime.settings().threads));
   for (Tally& tally : tallies) tally.sums.resize(size * size);
   // Each pair of clones is added one way round, and the matrix is then added to its transpose.
   const auto add = [&](Tally& tally, const Clone& a, std::span<const Clone> others) {
     for (const Clone& b : others)
       tally.sums[a.repertoire * size + b.repertoire] += pair_score(measure, a.count, b.count);
   };
-  job.run([&](std::span<const ItemPair> pairs, int worker) {
+  const auto add_neighbours = [&](std::span<const ItemPair> pairs, int worker) {
     Tally& tally = tallies[worker % tallies.size()];
+    // Looking every pair up first lets the cache misses overlap.
+    std::vector<std::array<std::span<const Clone>, 2>> found;
+    for (const ItemPair& pair : pairs) found.push_back({clones.of(pair.a), clones.of(pair.b)});
     const std::lock_guard lock(tally.mutex);
-    for (const ItemPair& pair : pairs) {
+    for (size_t i = 0; i < found.size(); ++i) {
       throw_if_stopped(job.stop);
-      for (const Clone& clone : clones.of(pair.a)) add(tally, clone, clones.of(pair.b));
+      for (const auto& coming : found[std::min(i + 8, found.size() - 1)]) __builtin_prefetch(coming.data());
+      for (const Clone& clone : found[i][0]) add(tally, clone, found[i][1]);
     }
-  });
+  };
+  if (!index) job.run(add_neighbours);
   for (uint32_t item = 0; item < set.items(); ++item) {
     throw_if_stopped(job.stop);
-    for (auto own = clones.of(item); own.size() > 1 && set.rows_pair(item); own = own.subspan(1))
+    for (auto own = clones.of(item); own.size() > 1 && (index || set.rows_pair(item)); own = own.subspan(1))
       add(tallies[0], own[0], own.subspan(1));
   }
   std::vector<Sum> totals(size), squares(size), selves(size);

@@ -81,12 +81,13 @@ std::string imgt_gene(std::string_view call) {
     return "";
   const bool padded = gene.size() > 5 && (gene[4] == '0' || gene.find("-0") != std::string::npos);
   if (imgt_locus(gene).empty() || (!padded && !call.starts_with("TCR") && !call.starts_with("tcr"))) return gene;
-  // Adaptive always writes family-gene, so a family alone is unresolved. It lists ties after a slash.
+  // Adaptive lists ties after a slash.
   gene.resize(std::min(gene.size(), gene.find('/')));
-  if (gene.find('-') == std::string::npos) return "";
   for (size_t at = gene.size() - 1; --at > 0;) {
     if (gene[at] == '0' && !is_digit(gene[at - 1]) && is_digit(gene[at + 1])) gene.erase(at, 1);
   }
+  // It always writes family-gene, so a family alone is unresolved, unless it has just one gene.
+  if (gene.find('-') == std::string::npos && keeps_first_number(gene)) return "";
   if (gene.ends_with("-1") && !keeps_first_number(gene.substr(0, gene.size() - 2))) gene.resize(gene.size() - 2);
   return gene;
 }

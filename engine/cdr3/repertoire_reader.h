@@ -1,11 +1,9 @@
 #pragma once
 
 #include <map>
-#include <optional>
 
-#include "engine/cdr3/layout.h"
+#include "engine/cdr3/head.h"
 #include "engine/cdr3/receptor.h"
-#include "engine/io/table_reader.h"
 
 namespace kindb {
 
@@ -18,7 +16,7 @@ class RepertoireReader {
   // Null at the end. It, and what follows, are valid until the next call. Its repertoire is empty if the file names
   // none.
   const Receptor* next();
-  [[nodiscard]] std::string_view cell() const { return value(layout_->cell); }
+  [[nodiscard]] std::string_view cell() const { return value(head_.layout.cell); }
   // A JSON object; empty if the row has no annotation.
   [[nodiscard]] std::string annotations() const;
 
@@ -26,23 +24,29 @@ class RepertoireReader {
   [[nodiscard]] std::vector<std::string> warnings() const;
 
  private:
-  [[nodiscard]] std::string_view value(const RepertoireLayout::Columns& columns) const;
+  [[nodiscard]] std::string_view value(const RepertoireLayout::Columns& columns) const {
+    for (const size_t column : columns) {
+      if (column < row_.size() && !is_missing(row_[column])) return row_[column];
+    }
+    return {};
+  }
   bool next_row();
   [[nodiscard]] bool is_productive() const;
   [[nodiscard]] int64_t read_count() const;
   bool read_chain(const RepertoireLayout::Chain& chain);
+  void read_genes(const RepertoireLayout::Chain& chain);
   std::string_view gene(std::string_view call);
 
   std::string path_;
   TableReader table_;
-  std::vector<std::string> header_;
-  std::optional<RepertoireLayout> layout_;
+  RepertoireHead head_;
   TableReader::Row row_;
   size_t next_chain_ = SIZE_MAX;
   Receptor receptor_;
   std::string cdr3_;
   std::map<std::string, std::string, std::less<>> genes_;
   size_t rows_ = 0, rows_given_ = 0, last_row_given_ = 0, completed_ = 0;
+  std::string first_odd_cdr3_;
 };
 
 }  // namespace kindb

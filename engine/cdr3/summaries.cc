@@ -26,13 +26,17 @@ std::array<uint64_t, kMostEdits + 1> count_pairs(NeighbourJob& job) {
   return total;
 }
 
-std::vector<ClusteredRow> cluster_receptors(NeighbourJob& job) {
-  const ReceptorSet& set = job.set;
-  DisjointSets linked(set.items());
+std::vector<uint32_t> link_items(NeighbourJob& job) {
+  DisjointSets linked(job.set.items());
   job.run([&](std::span<const ItemPair> pairs, int) {
     for (const ItemPair& pair : pairs) linked.join(pair.a, pair.b);
   });
-  const std::vector<uint32_t> roots = std::move(linked).labels();
+  return std::move(linked).labels();
+}
+
+std::vector<ClusteredRow> cluster_receptors(NeighbourJob& job) {
+  const ReceptorSet& set = job.set;
+  const std::vector<uint32_t> roots = link_items(job);
   std::vector<ClusteredRow> rows;
   for (uint32_t item = 0; item < set.items(); ++item) {
     for (const ReceptorSet::Row& row : set.rows(item)) rows.push_back({row.id, item, set.rows_pair(item) ? 1U : 0U});

@@ -18,6 +18,9 @@ struct NeighbourJob {
 // The pairs of rows at each distance.
 [[nodiscard]] std::array<uint64_t, kMostEdits + 1> count_pairs(NeighbourJob& job);
 
+// For each item, the first that it is linked with, directly or not.
+[[nodiscard]] std::vector<uint32_t> link_items(NeighbourJob& job);
+
 struct ClusteredRow {
   int64_t id;
   uint32_t item;

@@ -61,8 +61,9 @@ Filter::Filter(const FilterOptions& options, std::vector<FilterLayer> layers, st
 
 double Filter::rate() const { return rate_of(layers_); }
 
-void Filter::require_room_for_capacity(const FilterOptions& options, const Settings& settings) {
-  require_room(main_blocks_for(options.capacity, kFirstLayer.sized_for * options.rate, options.params), 0, settings);
+void Filter::require_room_for(double kmers, size_t other_bytes, const FilterOptions& options,
+                              const Settings& settings) {
+  require_room(main_blocks_for(kmers, kFirstLayer.sized_for * options.rate, options.params), other_bytes, settings);
 }
 
 Filter Filter::with(std::span<const PackedSequences> sequences, Runtime& runtime, const std::stop_token& stop) const {
@@ -87,7 +88,7 @@ Filter Filter::with(std::span<const PackedSequences> sequences, Runtime& runtime
   }
   const RateShares shares = layers.empty() ? kFirstLayer : kLaterLayers;
   const double left = options_.rate - rate();
-  const double room = layers.empty() ? options_.capacity : std::min(3 * kmers_, kLargeFilter + kmers_ / 4);
+  const double room = layers.empty() ? options_.capacity : std::min(3 * kmers_, kLargeFilter + kmers_ / 2);
   layers.push_back(
       builder.build(std::max({arriving, room, kFewestKmers}), shares.sized_for * left, shares.most * left));
   return {options_, std::move(layers), census.scores};

@@ -22,8 +22,9 @@ class Filter {
   // another. Throws InputError, before any is inserted, if that needs more than the runtime's `memory`.
   [[nodiscard]] Filter with(std::span<const PackedSequences> sequences, Runtime& runtime,
                             const std::stop_token& stop = {}) const;
-  // Throws that error if the options' capacity would.
-  static void require_room_for_capacity(const FilterOptions& options, const Settings& settings);
+  // Throws that error if a filter of so many distinct k-mers would, beside `other_bytes`.
+  static void require_room_for(double kmers, size_t other_bytes, const FilterOptions& options,
+                               const Settings& settings);
 
   [[nodiscard]] const FilterOptions& options() const { return options_; }
   [[nodiscard]] std::span<const FilterLayer> layers() const { return layers_; }

@@ -1,8 +1,6 @@
 // The bytes are runs of letters of the alphabet, each after its length as a uint32.
 #include "engine/filter/packed.h"
 
-#include <fmt/core.h>
-
 #include <algorithm>
 #include <array>
 #include <cstring>
@@ -71,14 +69,11 @@ void SequencePacker::add(SequenceReader& reader, const Poll& poll) {
 void SequencePacker::add_run(std::string_view run) {
   if (std::ssize(run) < params_.k) return;
   const auto length = static_cast<uint32_t>(run.size());
-  const size_t start = bytes.size(), end = start + sizeof length + packed_bytes(length, params_.alphabet);
-  if (end > most_bytes_) {
-    throw InputError(
-        "the sequences waiting to enter the filter need more than the `memory` setting allows; raise it, or insert "
-        "fewer in one transaction");
-  }
+  const size_t start = needed_bytes;
+  needed_bytes += sizeof length + packed_bytes(length, params_.alphabet);
   kmers += length - params_.k + 1;
-  bytes.resize(end);
+  if (needed_bytes > most_bytes_) return;
+  bytes.resize(needed_bytes);
   std::memcpy(&bytes[start], &length, sizeof length);
   std::byte* out = &bytes[start + sizeof length];
   if (params_.alphabet != Alphabet::kDna) return static_cast<void>(std::memcpy(out, run.data(), length));

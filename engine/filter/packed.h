@@ -12,7 +12,7 @@ using PackedSequences = std::span<const std::byte>;
 
 class SequencePacker {
  public:
-  // Packing more than `most_bytes` throws InputError.
+  // Past `most_bytes` it only counts, so that the caller can say how much is needed.
   explicit SequencePacker(const FilterParams& params, size_t most_bytes = SIZE_MAX)
       : params_(params), most_bytes_(most_bytes) {}
 
@@ -20,6 +20,7 @@ class SequencePacker {
   void add(SequenceReader& reader, const Poll& poll = {});
 
   std::vector<std::byte> bytes;
+  size_t needed_bytes = 0;
   uint64_t sequences = 0;
   uint64_t letters = 0;
   uint64_t kmers = 0;  // with repeats

@@ -5,9 +5,23 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <filesystem>
 #include <utility>
 
+#include "engine/io/read_ahead.h"
+
 namespace kindb {
+namespace {
+
+void read_mates(ReadsFile& file, ScreenedReads& batch) {
+  const size_t wanted = batch.files[0].size();
+  batch.files[1] = file.read([&](const Reads& some) { return some.size() == std::max<size_t>(wanted, 1); });
+  if (wanted == 0 && batch.files[1].size() != 0)
+    throw InputError(
+        fmt::format("{} has more reads than {}, so they are not mates", batch.sample->mates, batch.sample->path));
+}
+
+}  // namespace
 
 struct Screener::Turns {
   std::array<std::shared_future<void>, 2> before;
@@ -51,10 +65,12 @@ std::unique_ptr<ScreenedReads> Screener::next(const Poll& poll) {
 
 std::unique_ptr<ScreenedReads> Screener::make_batch(Turns& turns) {
   auto batch = std::make_unique<ScreenedReads>();
+  std::shared_ptr<ReadsFile> mates;
   for (const int file : {0, 1}) {
     if (turns.before[file].valid()) turns.before[file].get();
     throw_if_stopped(stop_.get_token());
-    file == 0 ? read_first_file(*batch) : read_mates(*batch);
+    if (file == 0) mates = read_first_file(*batch);
+    if (file == 1 && mates) read_mates(*mates, *batch);
     turns.done[file].set_value();
   }
   if (batch->files[0].size() == 0) return batch;
@@ -63,41 +79,38 @@ std::unique_ptr<ScreenedReads> Screener::make_batch(Turns& turns) {
   return batch;
 }
 
+// One program may be writing two pipes in step, so each must flow while the other is read.
+void Screener::open_sample(const ReadSample& sample) {
+  constexpr size_t kPipeLead = 64 << 20;
+  const std::stop_token stop = stop_.get_token();
+  const auto open = [&](const std::string& path) {
+    const bool in_step = !sample.mates.empty() && (path == "-" || !std::filesystem::is_regular_file(path));
+    return std::make_shared<ReadsFile>(
+        in_step ? read_ahead(path, runtime_.read_options(stop), kPipeLead, [stop] { throw_if_stopped(stop); })
+                : open_bytes(path, runtime_.read_options(stop)),
+        path, filter_->options().params.alphabet, options_.keep_text);
+  };
+  files_ = {open(sample.path), sample.mates.empty() ? nullptr : open(sample.mates)};
+  interleaved_ = sample.mates.empty() ? options_.interleaved : false;
+}
+
 // A sample's last batch is an empty one.
-void Screener::read_first_file(ScreenedReads& batch) {
+std::shared_ptr<ReadsFile> Screener::read_first_file(ScreenedReads& batch) {
   constexpr size_t kBatchLetters = 256 << 10, kBatchReads = 8192;
-  if (ended_ || bytes_held_ > runtime_.settings().memory / 8) return;
+  if (ended_ || bytes_held_ > runtime_.settings().memory / 8) return nullptr;
   const ReadSample& sample = *(batch.sample = &samples_[next_sample_]);
-  if (!files_[0]) {
-    files_[0].emplace(sample.path, filter_->options().params.alphabet, options_.keep_text,
-                      runtime_.read_options(stop_.get_token()));
-    interleaved_ = sample.mates.empty() ? options_.interleaved : false;
-  }
+  if (!files_[0]) open_sample(sample);
   const Reads& reads = batch.files[0] = files_[0]->read([](const Reads& some) {
     return some.size() % 2 == 0 && (some.all_letters().size() >= kBatchLetters || some.size() == kBatchReads);
   });
   if (reads.size() == 0) {
-    files_[0].reset();
     ended_ = ++next_sample_ == samples_.size();
-    return;
+    return std::exchange(files_, {})[1];
   }
   if (!interleaved_) interleaved_ = reads.size() > 1 && look_interleaved(reads.name(0), reads.name(1));
   batch.paired = *interleaved_ || !sample.mates.empty();
   bytes_held_ += reads.bytes();
-}
-
-void Screener::read_mates(ScreenedReads& batch) {
-  if (batch.sample == nullptr || batch.sample->mates.empty()) return;
-  const ReadSample& sample = *batch.sample;
-  if (!files_[1]) {
-    files_[1].emplace(sample.mates, filter_->options().params.alphabet, options_.keep_text,
-                      runtime_.read_options(stop_.get_token()));
-  }
-  const size_t wanted = batch.files[0].size();
-  batch.files[1] = files_[1]->read([&](const Reads& some) { return some.size() == std::max<size_t>(wanted, 1); });
-  if (wanted == 0) files_[1].reset();
-  if (wanted == 0 && batch.files[1].size() != 0)
-    throw InputError(fmt::format("{} has more reads than {}, so they are not mates", sample.mates, sample.path));
+  return files_[1];
 }
 
 void Screener::judge(ScreenedReads& batch) const {
@@ -115,8 +128,9 @@ void Screener::judge(ScreenedReads& batch) const {
                   "{}: after read {} comes {}, not its mate; if the file is not interleaved, set interleaved = 0 "
                   "(--interleaved 0)",
                   sample.path, name, found)
-            : fmt::format("{} has read {} where {} has {}, so they are not mates in the same order", sample.path, name,
-                          sample.mates, found));
+            : fmt::format("{} has read {} where {} has {}, so they are not mates in the same order; to screen a "
+                          "directory's files apart, set interleaved = 0",
+                          sample.path, name, sample.mates, found));
   }
 
   const std::array marks{filter_->mark(batch.files[0].all_letters()), filter_->mark(batch.files[1].all_letters())};

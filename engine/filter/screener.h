@@ -62,8 +62,9 @@ class Screener {
  private:
   struct Turns;
   std::unique_ptr<ScreenedReads> make_batch(Turns& turns);
-  void read_first_file(ScreenedReads& batch);
-  void read_mates(ScreenedReads& batch);
+  void open_sample(const ReadSample& sample);
+  // Returns the file of its mates, if it has one.
+  std::shared_ptr<ReadsFile> read_first_file(ScreenedReads& batch);
   void judge(ScreenedReads& batch) const;
 
   Runtime& runtime_;
@@ -76,10 +77,10 @@ class Screener {
   std::array<std::shared_future<void>, 2> last_turns_;
   std::atomic<size_t> bytes_held_ = 0;
   std::atomic<bool> ended_ = false;
-  // Each of these belongs to whichever task has that file's turn.
+  // These belong to whichever task has the first file's turn.
   size_t next_sample_ = 0;
   std::optional<bool> interleaved_;
-  std::array<std::optional<ReadsFile>, 2> files_;
+  std::array<std::shared_ptr<ReadsFile>, 2> files_;
 };
 
 }  // namespace kindb

@@ -7,7 +7,7 @@
 #include <utility>
 
 #include "engine/io/compress.h"
-#include "engine/io/staged_path.h"
+#include "engine/io/outputs.h"
 
 namespace kindb {
 namespace {
@@ -21,7 +21,10 @@ void require_distinct(std::span<const std::string> outputs, std::span<const Read
     if (!seen.insert(fs::weakly_canonical(fs::absolute(output == "-" ? "/dev/stdout" : output), absent)).second)
       throw InputError(fmt::format("{} is named for two outputs", output));
     for (const ReadSample& sample : samples) {
-      if (fs::equivalent(output, sample.path, absent) || fs::equivalent(output, sample.mates, absent))
+      const auto is = [&](const std::string& input) {
+        return fs::equivalent(output, input == "-" ? "/dev/stdin" : input, absent);
+      };
+      if (is(sample.path) || is(sample.mates))
         throw InputError(fmt::format("{} is an input, and will not be overwritten", output));
     }
   }
@@ -35,23 +38,22 @@ SplitCounts split_reads(Runtime& runtime, std::shared_ptr<const Filter> filter, 
   if ((outputs[0].empty() && !outputs[1].empty()) || (outputs[2].empty() && !outputs[3].empty()))
     throw InputError("there is an output for second mates, but none for the first");
   require_distinct(outputs, samples);
-  std::array<std::optional<OutputFile>, 4> files;
+  Outputs files(outputs, poll);
   std::array<Compression, 4> compressions{};
   for (size_t output = 0; output < outputs.size(); ++output) {
     if (outputs[output].empty()) continue;
-    files[output].emplace(outputs[output]);
     compressions[output] = compression_by_suffix(outputs[output]);
     options.keep_text = true;
   }
   const auto sort_out = [&](ScreenedReads& batch) {
-    if (!batch.paired && (files[1] || files[3]))
+    if (!batch.paired && !(outputs[1].empty() && outputs[3].empty()))
       throw InputError(fmt::format("{}: its reads have no mates, but there is an output for them", batch.sample->path));
     batch.made.resize(outputs.size());
     for (size_t number = 0; options.keep_text && number < batch.verdicts.size(); ++number) {
       const ScreenedReads::Read read = batch[number];
       size_t output = batch.verdicts[number].matched ? 2 : 0;
-      if (read.mate == 2 && files[output + 1]) ++output;
-      if (!files[output]) continue;
+      if (read.mate == 2 && !outputs[output + 1].empty()) ++output;
+      if (outputs[output].empty()) continue;
       std::string& text = batch.made[output];
       if (text.empty()) text.reserve(batch.files[0].bytes());
       text += batch.files[read.file].text(read.number);
@@ -77,18 +79,10 @@ SplitCounts split_reads(Runtime& runtime, std::shared_ptr<const Filter> filter, 
       ++counts.reads[matched];
       counts.bases[matched] += batch->files[read.file].length(read.number);
     }
-    for (size_t output = 0; output < outputs.size(); ++output) {
-      if (files[output]) files[output]->write(batch->made[output]);
-    }
+    for (size_t output = 0; output < outputs.size(); ++output) files.write(output, std::move(batch->made[output]));
   }
-  for (size_t output = 0; output < outputs.size(); ++output) {
-    if (!files[output]) continue;
-    files[output]->write(compress("", compressions[output]));
-    files[output]->close();
-  }
-  for (auto& file : files) {
-    if (file) file->publish();
-  }
+  for (size_t output = 0; output < outputs.size(); ++output) files.write(output, compress("", compressions[output]));
+  files.publish();
   return counts;
 }
 

@@ -34,6 +34,7 @@ std::optional<std::string_view> LineReader::next_as_is() {
     }
     if (rest.empty()) return std::nullopt;
     ++line_;
+    lacked_newline_ = length == rest.size();
     at_ += std::min(rest.size(), length + (rest.substr(length).starts_with("\r\n") ? 2 : 1));
     std::string_view line = rest.substr(0, length);
     if (length > kLongestLine) fail("the line is longer than 1 MiB");

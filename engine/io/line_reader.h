@@ -23,6 +23,9 @@ class LineReader {
   std::optional<std::string_view> next();
   std::optional<std::string_view> next_as_is();
 
+  // Whether the text ended within the last line.
+  [[nodiscard]] bool lacked_newline() const { return lacked_newline_; }
+
   // Throws an InputError about the last line.
   [[noreturn]] void fail(std::string_view cause) const;
 
@@ -33,6 +36,7 @@ class LineReader {
   size_t at_ = 0;
   size_t line_ = 0;
   bool ended_ = false;
+  bool lacked_newline_ = false;
 };
 
 }  // namespace kindb

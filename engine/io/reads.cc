@@ -32,9 +32,8 @@ class ReadsFile::Recorder final : public ByteStream {
   uint64_t forgotten_ = 0;
 };
 
-ReadsFile::ReadsFile(const std::string& path, Alphabet alphabet, bool keep_text, const ReadOptions& options)
-    : reader_(keep_text ? std::unique_ptr<ByteStream>(recorder_ = new Recorder(open_bytes(path, options)))
-                        : open_bytes(path, options),
+ReadsFile::ReadsFile(std::unique_ptr<ByteStream> bytes, const std::string& path, Alphabet alphabet, bool keep_text)
+    : reader_(keep_text ? std::unique_ptr<ByteStream>(recorder_ = new Recorder(std::move(bytes))) : std::move(bytes),
               path, alphabet) {}
 
 Reads ReadsFile::read(const std::function<bool(const Reads&)>& enough) {

@@ -42,7 +42,7 @@ class Reads {
 // Throws as SequenceReader does.
 class ReadsFile {
  public:
-  ReadsFile(const std::string& path, Alphabet alphabet, bool keep_text, const ReadOptions& options);
+  ReadsFile(std::unique_ptr<ByteStream> bytes, const std::string& path, Alphabet alphabet, bool keep_text);
 
   // Records until `enough` says so; fewer only at the end of the file.
   [[nodiscard]] Reads read(const std::function<bool(const Reads&)>& enough);

@@ -50,7 +50,11 @@ OutputFile::OutputFile(std::string path) : path_(std::move(path)) {
     // A link is written through, and a file keeps its permissions, as when it is simply overwritten.
     check(!exists || access(path_.c_str(), W_OK) == 0);
     staged_ = std::make_unique<StagedPath>(exists ? std::filesystem::canonical(path_).string() : path_);
-    file_.reset(std::fopen(staged_->staging().c_str(), "wxe"));
+    // A file with no name yet vanishes however the process ends. Network file systems have none.
+    const int unnamed =
+        open(std::filesystem::path(staged_->staging()).parent_path().c_str(), O_TMPFILE | O_WRONLY | O_CLOEXEC, 0666);
+    unnamed_ = unnamed >= 0;
+    file_.reset(unnamed_ ? fdopen(unnamed, "w") : std::fopen(staged_->staging().c_str(), "wxe"));
     if (exists && file_) fchmod(fileno(file_.get()), status.st_mode & 0777);
   }
   check(file_ != nullptr);
@@ -76,6 +80,8 @@ void OutputFile::write(std::span<const std::byte> bytes) {
 void OutputFile::close() {
   if (!file_) return;
   check(std::fflush(file_.get()) == 0 && (!staged_ || fsync(fileno(file_.get())) == 0));
+  const std::string own_path = fmt::format("/proc/self/fd/{}", fileno(file_.get()));
+  check(!unnamed_ || linkat(AT_FDCWD, own_path.c_str(), AT_FDCWD, staged_->staging().c_str(), AT_SYMLINK_FOLLOW) == 0);
   check(std::fclose(file_.release()) == 0);
 }
 

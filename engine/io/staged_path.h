@@ -45,6 +45,7 @@ class OutputFile {
 
   std::string path_;
   std::unique_ptr<StagedPath> staged_;
+  bool unnamed_ = false;
   std::unique_ptr<char[]> buffer_;
   std::unique_ptr<std::FILE, Closer> file_;
   size_t written_ = 0;

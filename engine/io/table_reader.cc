@@ -3,6 +3,8 @@
 #include <csv.h>
 #include <fmt/core.h>
 
+#include <algorithm>
+
 #include "engine/core/error.h"
 
 namespace kindb {
@@ -36,7 +38,8 @@ class TableReader::Splitter {
 
  private:
   void parse(std::string_view line) {
-    if (!within_row_) text_.clear(), ends_.clear(), row_bytes_ = 0;
+    const bool continues = within_row_;
+    if (!continues) text_.clear(), ends_.clear(), row_bytes_ = 0;
     // A stray quote could swallow rows unseen, so a cell that goes on must keep to the rules.
     csv_set_opts(&parser_, CSV_REPALL_NL | (within_row_ ? CSV_STRICT : 0));
     within_row_ = true;
@@ -54,6 +57,13 @@ class TableReader::Splitter {
       if (csv_error(&parser_) != CSV_EPARSE) throw std::bad_alloc();
       malformed_ = true;
     }
+    // Lines that each have a whole row's separators are rows, joined by two stray quotes.
+    if (continues || within_row_) {
+      const auto separators = std::ranges::count(line, separator_);
+      separators_a_line_ = !continues || separators == separators_a_line_ ? separators : 0;
+      malformed_ =
+          malformed_ || (!within_row_ && separators_a_line_ != 0 && separators_a_line_ + 1 == std::ssize(ends_));
+    }
     for (size_t cell = 0, begin = 0; !within_row_ && cell < ends_.size(); begin = ends_[cell++])
       cells_.push_back(std::string_view(text_).substr(begin, ends_[cell] - begin));
   }
@@ -62,6 +72,7 @@ class TableReader::Splitter {
   csv_parser parser_{};
   bool within_row_ = false;
   bool malformed_ = false;
+  ptrdiff_t separators_a_line_ = 0;
   size_t row_bytes_ = 0;
   std::string text_;
   std::vector<size_t> ends_;
@@ -94,7 +105,8 @@ TableReader::Row TableReader::next() {
     const auto line =
         lines_taken_ < head_.size() ? std::optional<std::string_view>(head_[lines_taken_]) : lines_.next_as_is();
     const Row row = line ? splitter_->add(*line) : Row();
-    if (splitter_->is_runaway() || (!line && splitter_->within_row())) fail("a quote opens here and never closes");
+    if (splitter_->is_runaway() || (!line && splitter_->within_row()))
+      fail("a quote opens here, and does not close where its cell ends");
     ++lines_taken_;
     if (!line || !row.empty()) return row;
   }

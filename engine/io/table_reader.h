@@ -25,6 +25,8 @@ class TableReader {
   // Valid until the next call; empty at the end.
   Row next();
 
+  [[nodiscard]] bool row_lacks_newline() const { return lines_taken_ >= head_.size() && lines_.lacked_newline(); }
+
   // Throws about the last row.
   [[noreturn]] void fail(std::string_view cause) const;
 

@@ -251,7 +251,7 @@ bool is_low_complexity(std::string_view kmer) {
       const auto within = hn::FirstN(d, std::min(compared - at, kByteLanes));
       repeated += hn::CountTrue(d, hn::And(letters_at(at) == letters_at(at + period), within));
     }
-    if (5 * repeated >= 3 * compared) return true;
+    if (10 * repeated >= 7 * compared) return true;
   }
   return false;
 }

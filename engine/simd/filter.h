@@ -55,7 +55,7 @@ HitCounts count_marks(std::span<const uint8_t> marks);
 // Threads may insert at once.
 void insert_kmers(const KmerProbes& probes, FilterBlock* blocks, size_t main_blocks, size_t overflow_blocks);
 
-// Whether three fifths of a k-mer repeat with a period of up to six letters, as in a poly-A tail or a microsatellite.
+// Whether 70% of a k-mer repeats with a period of up to six letters, as in a poly-A tail or a microsatellite.
 bool is_low_complexity(std::string_view kmer);
 
 }  // namespace kindb::simd

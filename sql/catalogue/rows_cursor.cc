@@ -1,6 +1,6 @@
 #include "sql/catalogue/rows_cursor.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <array>
 
@@ -20,6 +20,7 @@ void RowsCursor::start(const Call& call) {
     const Column& column = call.columns[constraint.column];
     // How a number compares with text depends on where the number came from, which only SQLite knows.
     if (column.type == "TEXT" && constraint.values[0].type() != Value::Type::kText) continue;
+    if (const auto ids = ids_with(constraint)) sql += fmt::format(" AND id IN ({})", fmt::join(*ids, ","));
     sql += fmt::format(" AND {} {} ?", column.name, kOperators.at(constraint.comparison));
     parameters.emplace_back(constraint.values[0].raw());
   }

@@ -16,6 +16,8 @@ class RowsCursor : public Cursor {
   [[nodiscard]] std::optional<int64_t> row_key() const final { return lookup_rows_ ? 0 : rows_[0].integer(); }
 
  protected:
+  // The rows that can meet a constraint on a column that the shadow table does not index.
+  virtual std::optional<std::vector<int64_t>> ids_with(const Constraint& /*constraint*/) { return std::nullopt; }
   virtual void give(const Statement& row, int column, Result result) { result.set(row[column]); }
 
  private:

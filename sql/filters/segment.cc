@@ -25,6 +25,11 @@ Filter FilterFormat::build(std::span<const Bytes> records, Connection& connectio
 
 void FilterFormat::write(storage::SegmentWriter& writer, std::span<const Bytes> records, Connection& connection) const {
   const Filter filter = build(records, connection);
+  constexpr size_t kManyLayers = 4;
+  if (filter.layers().size() >= kManyLayers && filter.layers().size() > base_->layers().size()) {
+    connection.warn("the filter has grown to " + std::to_string(filter.layers().size()) +
+                    " layers, which slows it; to have one, build it again in one transaction, or with a `capacity`");
+  }
   const FilterShape shape = shape_of(filter.options().params);
   for (const Bytes whole : {Bytes(std::as_bytes(std::span(shape))), std::as_bytes(filter.census())}) {
     writer.begin_part(whole.size());

@@ -51,7 +51,7 @@ FilterOptions read_filter_options(Options given) {
 
 Options FilterTable::settle(const Options& typed) {
   const FilterOptions options = read_filter_options(typed);
-  Filter::require_room_for_capacity(options, connection().settings());
+  Filter::require_room_for(options.capacity, 0, options, connection().settings());
   const FilterParams& params = options.params;
   return {{"k", std::to_string(params.k)},
           {"s", std::to_string(params.s)},
@@ -135,7 +135,7 @@ int64_t FilterTable::write(std::optional<int64_t> old_id, std::span<const Value>
 
   const FilterParams params = filter_options().params;
   const auto runtime = connection().runtime();
-  const size_t allowed = runtime->settings().memory / 2;
+  const size_t allowed = runtime->settings().memory;
   SequencePacker packer(params, allowed - std::min(allowed, draft.bytes));
   if (path.is_null()) {
     SequenceReader reader = SequenceReader::of_text(sequence.text(), params.alphabet);
@@ -149,6 +149,9 @@ int64_t FilterTable::write(std::optional<int64_t> old_id, std::span<const Value>
       }
     });
   }
+  // This throws, with the size that is needed if no k-mer repeats.
+  if (packer.bytes.size() != packer.needed_bytes)
+    Filter::require_room_for(packer.kmers, draft.bytes + packer.needed_bytes, filter_options(), runtime->settings());
   if (packer.kmers == 0) {
     connection().warn(fmt::format("{} has no {}-mers, and adds nothing to {}",
                                   path.is_null() ? "a sequence" : path.text(), params.k, name()));

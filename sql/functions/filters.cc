@@ -33,6 +33,7 @@ struct ScreenJob {
     for (std::string& path : list(call["source"])) samples.push_back({std::move(path), ""});
     if (!call["mates"].is_null()) pair_with(list(call["mates"]));
     if (!call["interleaved"].is_null()) options.interleaved = flag_of("interleaved", call["interleaved"]);
+    if (call["mates"].is_null() && !options.interleaved) pair_by_name();
     if (!call["min_hits"].is_null()) options.min_hits = integer_in("min_hits", call["min_hits"], 1, INT64_MAX);
     if (!call["min_fraction"].is_null()) options.min_fraction = fraction_of("min_fraction", call["min_fraction"]);
     if (options.interleaved == true && !call["mates"].is_null())
@@ -48,6 +49,23 @@ struct ScreenJob {
         throw InputError(fmt::format("{} is given as its own mate", mates[i]));
       samples[i].mates = mates[i];
     }
+  }
+
+  // Screening a directory's R1 and R2 files apart would let a host read through whenever only its mate matched.
+  void pair_by_name() {
+    std::map<std::pair<std::string, int>, std::string> paths;
+    const auto identity = [](const std::string& path) {
+      const MateName name = is_reads_file(path) ? split_mate(name_from_file(path)) : MateName{path, 0};
+      return std::pair(path.substr(0, path.rfind('/') + 1) + name.sample, name.mate);
+    };
+    for (const ReadSample& sample : samples) paths.emplace(identity(sample.path), sample.path);
+    std::set<std::string> taken;
+    for (ReadSample& sample : samples) {
+      const auto [name, mate] = identity(sample.path);
+      if (const auto second = mate == 1 ? paths.extract({name, 2}) : decltype(paths)::node_type())
+        taken.insert(sample.mates = second.mapped());
+    }
+    std::erase_if(samples, [&](const ReadSample& sample) { return taken.contains(sample.path); });
   }
 
   Open<FilterTable> table;

@@ -63,8 +63,7 @@ class ReceptorSearchCursor final : public Cursor {
     fold_cdr3(call["query"].text(), cdr3);
     if (!table_ || call["collection"].text() != table_name_) {
       table_.emplace(*connection_, table_name_ = call["collection"].text());
-      row_ = connection_->db().prepare(ReceptorTable::kSelectRows + (*table_)->rows_table() +
-                                       " WHERE id = ? AND record = ?");
+      row_ = connection_->db().prepare(ReceptorTable::kSelectRows + (*table_)->rows_table() + " WHERE id = ?");
     }
     hits_ = (*table_)->search(
         {{}, cdr3, call["query_v"].text(), call["query_j"].text(), stored_locus(call["query_locus"].text())}, nearness);
@@ -75,8 +74,7 @@ class ReceptorSearchCursor final : public Cursor {
 
   bool next() override {
     while (given_ < hits_.size()) {
-      const RecordKey key = hits_[given_++].key;
-      if (row_.with(key.id, key.number).step()) return true;
+      if (row_.with(hits_[given_++].id).step()) return true;
     }
     return false;
   }
@@ -113,7 +111,7 @@ void add_receptor_rows(Registry& registry) {
   hits.insert(hits.end(), {{"distance", "INTEGER"},
                            {"collection", "TEXT", Column::kRequired},
                            {"query", "TEXT", Column::kRequired},
-                           {"max_distance", "INTEGER", Column::kOptional},
+                           {"max_distance", "INTEGER", Column::kRequired},
                            {"metric", "TEXT", Column::kOptional},
                            {"genes", "TEXT", Column::kOptional},
                            {"query_v", "TEXT", Column::kOptional},

@@ -5,6 +5,7 @@
 // Each has a twin, such as repertoire_pairs, that takes a source in place of the table.
 #include <algorithm>
 #include <cmath>
+#include <utility>
 
 #include "engine/cdr3/neighbour_stream.h"
 #include "engine/cdr3/overlap.h"
@@ -52,13 +53,27 @@ class ReceptorPairsCursor final : public ReceptorCursor {
 
   void start(const Call& call) override {
     stream_.reset();
-    load(call);
-    stream_.emplace(job_->set(), job_->settings());
+    if (load(call)) {
+      kept_ = {};
+      stream_.emplace(job_->set(), job_->settings());
+      return;
+    }
+    if (!kept_) keep_pairs();
+    rest_ = (*kept_)[0];
+    for (const Constraint& constraint : call.constraints) {
+      if (constraint.comparison != Constraint::kEqual) continue;
+      const std::optional<int64_t> id = constraint.values[0].as_whole_number();
+      rest_ = id ? std::span(std::ranges::equal_range(kept_->at(constraint.column), *id, {}, id_at(constraint.column)))
+                 : rest_.first(0);
+    }
   }
 
   bool next() override {
-    pair_ = stream_->next(connection_->poll());
-    if (pair_ == nullptr) job_->report(stream_->compared());
+    if (!stream_) {
+      pair_ = rest_.empty() ? nullptr : std::exchange(rest_, rest_.subspan(1)).data();
+    } else if (pair_ = stream_->next(connection_->poll()); pair_ == nullptr) {
+      job_->report(stream_->compared());
+    }
     return pair_ != nullptr;
   }
 
@@ -78,8 +93,31 @@ class ReceptorPairsCursor final : public ReceptorCursor {
   }
 
  private:
+  using Pair = NeighbourStream::Pair;
+
+  static std::function<int64_t(const Pair&)> id_at(int end) {
+    return [end](const Pair& pair) { return (end == 0 ? pair.a : pair.b).row->id; };
+  }
+
+  // A second start means the inner side of a join, which must not search again for each outer row.
+  void keep_pairs() {
+    std::array<std::vector<Pair>, 2> sorted;
+    NeighbourStream stream(job_->set(), job_->settings());
+    while (const Pair* pair = stream.next(connection_->poll())) {
+      if (sorted[0].size() > job_->settings().memory / 4 / sizeof(Pair))
+        throw InputError(
+            "this join needs more pairs than fit in `memory`; put them in a table first, with CREATE TABLE ... AS");
+      sorted[0].push_back(*pair);
+    }
+    sorted[1] = sorted[0];
+    for (const int end : {0, 1}) std::ranges::sort(sorted[end], {}, id_at(end));
+    kept_ = std::move(sorted);
+  }
+
   std::optional<NeighbourStream> stream_;
-  const NeighbourStream::Pair* pair_ = nullptr;
+  std::optional<std::array<std::vector<Pair>, 2>> kept_;  // by each end's id
+  std::span<const Pair> rest_;
+  const Pair* pair_ = nullptr;
 };
 
 class ReceptorClustersCursor final : public ReceptorCursor {
@@ -184,8 +222,8 @@ void add_receptor_sets(Registry& registry) {
         {.name = files ? "repertoire_pairs" : "receptor_pairs",
          .example = files ? "SELECT a_cdr3, b_cdr3, distance FROM repertoire_pairs('examples/repertoires', 1)"
                           : "SELECT a_id, b_id, distance FROM receptor_pairs('tcr', 1)",
-         .columns = ReceptorJob::with_arguments(from, {{"a_id", "INTEGER"},
-                                                       {"b_id", "INTEGER"},
+         .columns = ReceptorJob::with_arguments(from, {{"a_id", "INTEGER", Column::kKey},
+                                                       {"b_id", "INTEGER", Column::kKey},
                                                        {"distance", "INTEGER"},
                                                        {"a_cdr3", "TEXT"},
                                                        {"b_cdr3", "TEXT"},

@@ -11,8 +11,7 @@ namespace kindb::sql {
 Nearness nearness_of(const Call& call) {
   constexpr std::array<std::string_view, 2> kMetrics{"levenshtein", "hamming"};
   constexpr std::array<std::string_view, 3> kGenes{"ignore", "v", "vj"};
-  const Value distance = call["max_distance"];
-  return {distance.is_null() ? 1 : static_cast<int>(integer_in("the distance", distance, 0, kMostEdits)),
+  return {static_cast<int>(integer_in("the distance", call["max_distance"], 0, kMostEdits)),
           static_cast<Metric>(choose("metric", call["metric"], kMetrics)),
           static_cast<Genes>(choose("genes", call["genes"], kGenes)),
           std::ranges::count(call.columns, "measure", &Column::name) != 0};
@@ -21,7 +20,7 @@ Nearness nearness_of(const Call& call) {
 std::vector<Column> ReceptorJob::with_arguments(From from, std::vector<Column> columns, bool takes_other) {
   columns.push_back(from == From::kFiles ? Column{"source", "TEXT", Column::kRequiredList}
                                          : Column{"collection", "TEXT", Column::kRequired});
-  columns.push_back({"max_distance", "INTEGER", Column::kOptional});
+  columns.push_back({"max_distance", "INTEGER", Column::kRequired});
   if (takes_other) columns.push_back({"other", "TEXT", Column::kOptional});
   columns.insert(columns.end(), {{"metric", "TEXT", Column::kOptional}, {"genes", "TEXT", Column::kOptional}});
   if (from == From::kFiles) columns.push_back({"name_from", "TEXT", Column::kOptional});

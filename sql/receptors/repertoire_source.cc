@@ -1,59 +1,8 @@
 #include "sql/receptors/repertoire_source.h"
 
-#include <fmt/core.h>
+#include "engine/io/read_ahead.h"
 
 namespace kindb::sql {
-namespace {
-
-// Rows are parsed on SQLite's thread, which must notice an interrupt even while a pipe is silent. So the pool reads,
-// and inflates, one piece ahead.
-class ReadAhead final : public ByteStream {
- public:
-  ReadAhead(const std::string& path, Runtime& runtime, const Poll& poll) : runtime_(runtime), poll_(poll) {
-    coming_ = runtime.submit([this, path] {
-      bytes_ = open_bytes(path, runtime_.read_options(stop_.get_token()));
-      return read_piece();
-    });
-  }
-  ~ReadAhead() override {
-    stop_.request_stop();
-    if (coming_.valid()) coming_.wait();
-  }
-
-  size_t read(std::span<char> out) override {
-    size_t filled = 0;
-    while (filled < out.size() && (at_ < piece_.size() || coming_.valid())) {
-      if (at_ == piece_.size()) {
-        poll_();
-        piece_ = await(coming_, poll_);
-        at_ = 0;
-        if (piece_.size() == kPiece) coming_ = runtime_.submit([this] { return read_piece(); });
-      }
-      const size_t count = piece_.copy(out.data() + filled, out.size() - filled, at_);
-      at_ += count, filled += count;
-    }
-    return filled;
-  }
-
- private:
-  static constexpr size_t kPiece = 1 << 20;
-
-  std::string read_piece() {
-    std::string piece(kPiece, 0);
-    piece.resize(bytes_->read(piece));
-    return piece;
-  }
-
-  Runtime& runtime_;
-  const Poll& poll_;
-  std::stop_source stop_;
-  std::unique_ptr<ByteStream> bytes_;
-  std::future<std::string> coming_;
-  std::string piece_;
-  size_t at_ = 0;
-};
-
-}  // namespace
 
 RepertoireSource::RepertoireSource(Connection& connection, std::span<const OwnedValue> sources, Value name_from)
     : connection_(connection), runtime_(connection.runtime()), name_rule_(name_rule_of(name_from)) {
@@ -65,8 +14,6 @@ RepertoireSource::RepertoireSource(Connection& connection, std::span<const Owned
   }
 }
 
-RepertoireSource::~RepertoireSource() = default;
-
 const Receptor* RepertoireSource::next() {
   const Receptor* row = nullptr;
   while (!reader_ || (row = reader_->next()) == nullptr) {
@@ -75,7 +22,7 @@ const Receptor* RepertoireSource::next() {
     reader_.reset();
     if (next_file_ == files_.size()) return nullptr;
     ++next_file_;
-    reader_.emplace(std::make_unique<ReadAhead>(path(), *runtime_, connection_.poll()), path());
+    reader_.emplace(read_ahead(path(), runtime_->read_options({}), 4 << 20, connection_.poll()), path());
     file_name_.clear();
   }
   if (!row->repertoire.empty()) return row;

@@ -11,7 +11,6 @@ namespace kindb::sql {
 class RepertoireSource {
  public:
   RepertoireSource(Connection& connection, std::span<const OwnedValue> sources, Value name_from);
-  ~RepertoireSource();
 
   // Null at the end. Valid until the next call, as are the reader's row and the path.
   const Receptor* next();

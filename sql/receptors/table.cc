@@ -3,19 +3,45 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <cmath>
 
+#include "engine/cdr3/head.h"
 #include "sql/catalogue/rows_cursor.h"
 #include "sql/receptors/segments.h"
 
 namespace kindb::sql {
 
+namespace {
+
+// It finds a CDR3 through the stored index.
+class ReceptorRowsCursor final : public RowsCursor {
+ public:
+  explicit ReceptorRowsCursor(ReceptorTable& table) : RowsCursor(table, ReceptorTable::kSelectRows), table_(table) {}
+
+ private:
+  std::optional<std::vector<int64_t>> ids_with(const Constraint& constraint) override {
+    if (constraint.column != ReceptorTable::kCdr3) return std::nullopt;
+    const std::string_view cdr3 = constraint.values[0].text();
+    std::vector<int64_t> ids;
+    if (cdr3.size() > kLongestCdr3 || !is_cdr3_text(cdr3, /*with_marks=*/false)) return ids;
+    for (const ReceptorTable::Hit& hit : table_.search({.cdr3 = cdr3}, {.max_distance = 0})) ids.push_back(hit.id);
+    return ids;
+  }
+
+  ReceptorTable& table_;
+};
+
+}  // namespace
+
 struct ReceptorTable::Snapshot {
   std::vector<SegmentRow> segments;
-  std::vector<Cdr3Index> indexes;
+  std::vector<Cdr3Index> indexes;              // a draft's may leave out its newest slots
+  std::shared_ptr<const Record> last_indexed;  // of the draft
 };
 
 std::string_view stored_locus(std::string_view given) {
-  const std::string_view known = given.empty() ? given : imgt_locus(given);
+  if (is_missing(given) || is_any_of(given, {"unknown", "unresolved", "multi"})) return {};
+  const std::string_view known = imgt_locus(given);
   return known.empty() ? given : known;
 }
 
@@ -40,11 +66,12 @@ std::vector<Column> ReceptorTable::own_columns() {
 Relation ReceptorTable::relation() {
   std::vector<Column> columns = own_columns();
   columns.insert(columns.begin(), {"id", "INTEGER", Column::kKey});
+  columns[kCdr3].role = Column::kKey;
   columns.push_back(kHandleColumn);
   return {.name = kKind,
           .example = "",
           .columns = std::move(columns),
-          .make_cursor = [this] { return std::make_unique<RowsCursor>(*this, kSelectRows); },
+          .make_cursor = [this] { return std::make_unique<ReceptorRowsCursor>(*this); },
           .gives_order = [](std::span<const OrderTerm> order,
                             bool) { return order.size() == 1 && order[0].column == kId; }};
 }
@@ -64,9 +91,17 @@ std::vector<SegmentRow> ReceptorTable::whole_segments() {
 std::shared_ptr<const ReceptorTable::Snapshot> ReceptorTable::snapshot() {
   auto cached = std::static_pointer_cast<const Snapshot>(catalogue().cached(log().collection()));
   if (cached && cached->segments == log().segments()) return cached;
-  const auto fresh = std::make_shared<Snapshot>(Snapshot{whole_segments(), {}});
-  for (const SegmentRow& segment : fresh->segments)
-    fresh->indexes.push_back(index_of(log().reader(segment), segment.records));
+  const auto fresh = std::make_shared<Snapshot>(Snapshot{whole_segments(), {}, nullptr});
+  for (const SegmentRow& segment : fresh->segments) {
+    const SegmentReader reader = log().reader(segment);
+    // A growing draft is sorted again only when scanning its newest slots would cost more.
+    const size_t records = segment.records, indexed = cached && cached->last_indexed ? cached->indexes.back().slots : 0;
+    const bool keeps = reader.draft != nullptr && indexed != 0 && indexed <= records &&
+                       reader.draft->records[indexed - 1] == cached->last_indexed &&
+                       static_cast<double>(records - indexed) < 2 * std::sqrt(records);
+    fresh->indexes.push_back(keeps ? cached->indexes.back() : index_of(reader, records));
+    fresh->last_indexed = reader.draft != nullptr ? reader.draft->records[fresh->indexes.back().slots - 1] : nullptr;
+  }
   catalogue().cached(log().collection()) = fresh;
   return fresh;
 }
@@ -93,14 +128,20 @@ std::vector<ReceptorTable::Hit> ReceptorTable::search(const Receptor& query, con
   for (size_t number = 0; number < now->segments.size(); ++number) {
     connection().poll()();
     const SegmentReader reader = log().reader(now->segments[number]);
-    for (const uint32_t slot : now->indexes[number].candidates(query.cdr3, nearness)) {
+    std::vector<uint32_t> slots = now->indexes[number].candidates(query.cdr3, nearness);
+    for (int64_t slot = now->indexes[number].slots; slot < now->segments[number].records; ++slot) slots.push_back(slot);
+    for (const uint32_t slot : slots) {
       if (slot >= now->segments[number].records) break;
       const Receptor other = decode_receptor(reader.bytes(slot));
       const int distance = edit_distance(query.cdr3, other.cdr3, nearness.metric);
-      if (distance <= nearness.max_distance && agrees(other)) hits.push_back({distance, reader.key(slot)});
+      if (distance > nearness.max_distance || !agrees(other)) continue;
+      const RecordKey key = reader.key(slot);
+      if (now->segments[number].dead == 0 ||
+          sql().integer("SELECT record FROM " + rows_table() + " WHERE id = ?", key.id) == key.number)
+        hits.push_back({distance, key.id});
     }
   }
-  std::ranges::sort(hits, {}, [](const Hit& hit) { return std::pair(hit.distance, hit.key.id); });
+  std::ranges::sort(hits);
   return hits;
 }
 

@@ -21,9 +21,11 @@ class ReceptorTable final : public Collection {
 
   struct Hit {
     int distance;
-    RecordKey key;
+    int64_t id;
+
+    auto operator<=>(const Hit&) const = default;
   };
-  // The neighbours of `query`, by distance and then id. They include deleted records, which no row names any more.
+  // The neighbours of `query`, in order.
   [[nodiscard]] std::vector<Hit> search(const Receptor& query, const Nearness& nearness);
 
   [[nodiscard]] std::string_view kind() const override { return kKind; }
@@ -45,7 +47,7 @@ class ReceptorTable final : public Collection {
   std::string insert_sql_;
 };
 
-// A locus as it is stored: IMGT's name if it has one.
+// A locus as it is stored: IMGT's name if it has one, and empty if it says that none is known.
 [[nodiscard]] std::string_view stored_locus(std::string_view given);
 
 }  // namespace kindb::sql

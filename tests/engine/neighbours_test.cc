@@ -85,7 +85,8 @@ TEST(Neighbours, OverlapAndClustersFollowTheirDefinitions) {
     const bool index = measure >= OverlapMeasure::kJaccard;
     Nearness nearness{index ? 0 : 1 + trial % 2, Metric::kLevenshtein,
                       index ? Genes::kVj : static_cast<Genes>(trial % 3)};
-    const std::vector<OwnedReceptor> rows = awkward_receptors(200, 20, random);
+    std::vector<OwnedReceptor> rows = awkward_receptors(200, 20, random);
+    for (OwnedReceptor& row : rows) row.locus = index && row.locus.empty() ? "TRB" : row.locus;
 
     std::vector<uint32_t> labels(rows.size());
     uint32_t clusters = 0;
@@ -149,6 +150,7 @@ TEST(Genes, EveryVendorsSpellingGivesImgts) {
                                                                      {"TRAV23/DV6", "TRAV23/DV6"},
                                                                      {"TCRAJ10-01", "TRAJ10"},
                                                                      {"TCRBV06", ""},
+                                                                     {"TRBV09", "TRBV9"},
                                                                      {"TCRBV06-X", ""},
                                                                      {"unresolved", ""},
                                                                      {"None", ""}}) {

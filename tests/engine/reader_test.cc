@@ -153,7 +153,7 @@ TEST(TableReader, QuotedCellsSpanLinesAndAnOpenQuoteIsAnError) {
   };
   EXPECT_THAT(next(), ElementsAre("", "b"));
   EXPECT_THAT(next(), ElementsAre("x\"\n\n\ty", "5"));
-  EXPECT_EQ(test::error_of(next), "t.tsv:6: a quote opens here and never closes");
+  EXPECT_EQ(test::error_of(next), "t.tsv:6: a quote opens here, and does not close where its cell ends");
 }
 
 }  // namespace

@@ -37,11 +37,37 @@ TEST_F(Verbs, AFilterIsBuiltOnceAndSplitsPairs) {
       command("screen CATALOGUE examples/reads/run_R1.fq.gz examples/reads/run_R2.fq.gz --unmatched SCRATCH/clean.fq")
           .out,
       HasSubstr("\n200\t140\t60\t70.0\t"));
+  EXPECT_EQ(command("screen CATALOGUE examples/reads --unmatched SCRATCH/same.fq").status, 0);
+  EXPECT_EQ(read_file(scratch_ / "same.fq"), read_file(scratch_ / "clean.fq"));
   const Finished piped = command("screen CATALOGUE - --unmatched -", read_file(scratch_ / "clean.fq"));
   EXPECT_EQ(piped.out, read_file(scratch_ / "clean.fq"));
   EXPECT_EQ(piped.err, "kindb: 0 of 60 reads matched\n");
   EXPECT_THAT(command("screen CATALOGUE SCRATCH/clean.fq --per-read").out,
               HasSubstr("\tdwv_9/2\t2\t100\t70\t0\t0.0\t0\n"));
+}
+
+TEST_F(Verbs, ARepertoireInTwoFilesIsResumedAndReplacedFileByFile) {
+  const auto rows = [&] {
+    return command("CATALOGUE", "SELECT group_concat(repertoire || ':' || cdr3) AS r FROM tcr;").out;
+  };
+  scratch_.write("s/alpha.csv", "repertoire_id,cdr3\nP,CAVF\nQ,CAWF\n"),
+      scratch_.write("s/beta.csv", "repertoire_id,cdr3\nP,CAS SF\n");
+  EXPECT_EQ(command("add CATALOGUE --receptors tcr SCRATCH/s").status, 1);
+  scratch_.write("s/beta.csv", "repertoire_id,cdr3\nP,CASSF\n");
+  EXPECT_THAT(command("add CATALOGUE --receptors tcr SCRATCH/s/beta.csv --replace").err,
+              HasSubstr("give their files together"));
+  EXPECT_EQ(command("add CATALOGUE --receptors tcr SCRATCH/s").status, 0);
+  EXPECT_EQ(rows(), "r\nP:CAVF,Q:CAWF,P:CASSF\n");
+  scratch_.write("s/alpha.csv", "repertoire_id,cdr3\nP,CAVVF\n");
+  EXPECT_EQ(command("add CATALOGUE --receptors tcr SCRATCH/s --replace").status, 0);
+  EXPECT_EQ(rows(), "r\nP:CASSF,P:CAVVF\n");
+}
+
+TEST_F(Verbs, AMistypedVerbCreatesNoFile) {
+  for (const char* word : {"serach", ".tables"}) {
+    EXPECT_EQ(run({"env", "-C", scratch_ / ".", built("kindb"), word, "x"}).status, 1);
+    EXPECT_FALSE(std::filesystem::exists(scratch_ / word));
+  }
 }
 
 TEST_F(Verbs, RepertoiresAreAddedOnceAndNeverMerged) {
@@ -62,7 +88,7 @@ TEST_F(Verbs, RepertoiresAreAddedOnceAndNeverMerged) {
 
   scratch_.write("t/a.tsv", "CAWF\n"), scratch_.write("s/a.txt", "CAWWF\n");
   EXPECT_THAT(command("add CATALOGUE --receptors tcr SCRATCH/t").err, HasSubstr("would both be named 'a'"));
-  EXPECT_THAT(command("add CATALOGUE --receptors tcr SCRATCH/s").err, HasSubstr("before it changed; --replace"));
+  EXPECT_THAT(command("add CATALOGUE --receptors tcr SCRATCH/s").err, HasSubstr("has changed since it was added"));
   EXPECT_EQ(command("add CATALOGUE --receptors tcr SCRATCH/s --replace").status, 0);
   EXPECT_EQ(command("CATALOGUE", "SELECT group_concat(cdr3) AS all_rows FROM tcr;").out, "all_rows\nCASSF,CAWWF\n");
 }

@@ -1,6 +1,8 @@
 #include <sqlite3.h>
 #include <sys/stat.h>
 
+#include <fstream>
+#include <thread>
 #include <unordered_set>
 
 #include "engine/core/alphabet.h"
@@ -183,13 +185,34 @@ TEST_F(Filters, AFailedOrInterruptedSplitLeavesNoFileAndOverwritesNoInput) {
   EXPECT_THAT(failure(fmt::format("source = '{}'", scratch_ / "in")), HasSubstr("FASTA and FASTQ"));
   // Nothing is ever written to this pipe, so only the interrupt can end the job.
   ASSERT_EQ(mkfifo((scratch_ / "pipe").c_str(), 0600), 0);
-  std::string directory = scratch_ / "out";
+  int ticks = 0;
   sqlite3_progress_handler(
-      db_->raw(), 100,
-      [](void* watched) { return std::filesystem::is_empty(*static_cast<std::string*>(watched)) ? 0 : 1; }, &directory);
+      db_->raw(), 1000, [](void* count) { return ++*static_cast<int*>(count) > 20 ? 1 : 0; }, &ticks);
   EXPECT_THAT(failure(fmt::format("source = '{}'", scratch_ / "pipe")), HasSubstr("interrupted"));
   sqlite3_progress_handler(db_->raw(), 0, nullptr, nullptr);
-  EXPECT_TRUE(std::filesystem::is_empty(directory));
+  EXPECT_TRUE(std::filesystem::is_empty(scratch_ / "out"));
+}
+
+TEST_F(Filters, MatesFlowThroughPipesThatAreWrittenAndReadInStep) {
+  insert(0);
+  for (const char* name : {"in1", "in2", "out1", "out2"}) ASSERT_EQ(mkfifo((scratch_ / name).c_str(), 0600), 0);
+  const std::string text = record("r", false);
+  const std::jthread producer([&] {
+    std::ofstream second(scratch_ / "in2"), first(scratch_ / "in1");
+    for (int pair = 0; pair < 10000; ++pair) first << text, second << text;
+  });
+  int lines = 0;
+  std::jthread consumer([&] {
+    std::ifstream second(scratch_ / "out2"), first(scratch_ / "out1");
+    for (std::string a, b; std::getline(first, a) && std::getline(second, b) && a == b;) ++lines;
+  });
+  EXPECT_EQ(
+      split_with(fmt::format(
+          "source = '{0}in1' AND mates = '{0}in2' AND unmatched_to = '{0}out1' AND unmatched_mates_to = '{0}out2'",
+          scratch_ / "")),
+      "20000|0");
+  consumer.join();
+  EXPECT_EQ(lines, 40000);
 }
 
 TEST_F(Filters, ThresholdsCanBeSetAndCountedNamesAreNotMates) {

@@ -110,10 +110,10 @@ TEST_F(Receptors, BadRowsAreRefusedAndDamageIsFound) {
   EXPECT_THAT(db_.error("SELECT * FROM receptor_pairs('tcr', 4)"), HasSubstr("from 0 to 3"));
   EXPECT_THAT(db_.error("SELECT * FROM receptor_overlap('tcr', 1) WHERE measure = 'jaccard'"),
               HasSubstr("a distance of 0"));
-  EXPECT_THAT(db_.error("SELECT * FROM receptor_search('tcr', 'CASF') WHERE genes = 'v'"), HasSubstr("query_v"));
+  EXPECT_THAT(db_.error("SELECT * FROM receptor_search('tcr', 'CASF', 1) WHERE genes = 'v'"), HasSubstr("query_v"));
   db_.exec(
-      "CREATE VIEW near AS SELECT * FROM receptor_search('tcr', 'CASF'); CREATE VIEW sneak AS SELECT * FROM "
-      "repertoire_pairs('examples/repertoires')");
+      "CREATE VIEW near AS SELECT * FROM receptor_search('tcr', 'CASF', 1); CREATE VIEW sneak AS SELECT * FROM "
+      "repertoire_pairs('examples/repertoires', 1)");
   EXPECT_EQ(db_.one("SELECT id, distance FROM near"), "1|1");
   EXPECT_THAT(db_.error("SELECT * FROM sneak"), HasSubstr("unsafe use"));
   flip_byte(path_ + "-store", read_file(path_ + "-store").find("CASSF"));
@@ -124,8 +124,9 @@ TEST_F(Receptors, BadRowsAreRefusedAndDamageIsFound) {
 TEST_F(Receptors, EachFormatGivesTheSameReceptor) {
   for (const char* text :
        {"sequence_id\tcdr3\tjunction_aa\tv_call\tj_call\tproductive\tduplicate_count\tumi_count\ns\tGCC\tCASSF\tTRBV27*"
-        "01,TRBV28*01\tTRBJ2-7*01\tT\t\t23\nt\t\tCASRF\t\t\tF\t1\t1\n",
+        "01,TRBV28*01\tTRBJ2-7*01\tT\t\t23\nt\t\tCASRF\t\t\tF\t\t1\n",
         "cdr3_aa\tv_call\tj_call\tconsensus_count\nASS\tTRBV27\tTRBJ2-7\t23\n",
+        "cdr3_aa\tv_call\tj_call\tconsensus_count\nCASSF\tTRBV27\tTRBJ2-7\t23\nTotal\t\t\t23\n",
         "amino_acid\tv_gene\tj_gene\ttemplates\treads\tframe_type\nCASSF\tTCRBV27-01\tTCRBJ02-07\t23\t900\tIn\nCA*"
         "F\t\t\t1\t1\tStop\n",
         "aminoAcid\tcount "
@@ -146,8 +147,8 @@ TEST_F(Receptors, EachFormatGivesTheSameReceptor) {
   EXPECT_THAT(
       read_back("cdr3.alpha\tv.alpha\tcdr3.beta\tj.beta\nCAVF\tTRAV1-2*01\tCASSF\tTRBJ2-7*01\n\t\tCASRF\t\n"),
       ElementsAre("CAVF|TRAV1-2|NULL|1|TRA|NULL", "CASSF|NULL|TRBJ2-7|1|TRB|NULL", "CASRF|NULL|NULL|1|TRB|NULL"));
-  for (const char* list :
-       {"CASSF\r\n\r\ncasrf", "\"CASSF\"\n\"CASRF\"\n", "Sequence\nCASSF\nCASRF\n", "CASSF,,\nCASRF,,\n"})
+  for (const char* list : {"CASSF\r\n\r\ncasrf", "\"CASSF\"\n\"CASRF\"\n", "Sequence\nCASSF\nCASRF\n",
+                           "Clones\nCASSF\nCASRF\n", "CASSF,,\nCASRF,,\n"})
     EXPECT_THAT(read_back(list), ElementsAre("CASSF|NULL|NULL|1|NULL|NULL", "CASRF|NULL|NULL|1|NULL|NULL")) << list;
 }
 
@@ -158,7 +159,10 @@ TEST_F(Receptors, WhatCouldBeMisreadIsAnErrorThatNamesTheFile) {
            {"cdr3\tcount\nCASSF\t1,234\n", "s.tsv:2: the count '1,234'"},
            {"cdr3,count\nCASSF,1,234\n", "s.tsv:2: this row has 3 fields"},
            {"cdr3\tnote\nCASSF\t\"best\" one\nCASRF\t5\" disc\n", "s.tsv:2: a quote opens here"},
-           {"cdr3\tv_call\nTGTGCCAGCAGCCAACTC\tTRBV2\n", "s.tsv:2: this CDR3 is in nucleotides"},
+           {"cdr3\tv_call\nTGTGCCAGCAGCCAACTC\tTRBV2\n", "s.tsv: its CDR3s are in nucleotides"},
+           {"cdr3\tv\tcount\nCASSF\tTRBV2\t1\nCASS", "s.tsv:3: the file ends after 1 of this row's 3 fields"},
+           {"cdr3,v\nCASSF,TRBV2\ncdr3,v,count\nCASRF,TRBV2,1\n", "the CDR3 CASSF stands above the header"},
+           {"cdr3\tnote\tcount\nCASSF\t\"5 inch\t1\nCASRF\tsix\"\t2\n", "s.tsv:2: a quote opens here"},
            {"CASSF\nCAS SF\n", "s.tsv:2: 'CAS SF' is no CDR3"}}) {
     EXPECT_THAT(read_back(text), ElementsAre(HasSubstr(reason)));
   }
@@ -166,6 +170,46 @@ TEST_F(Receptors, WhatCouldBeMisreadIsAnErrorThatNamesTheFile) {
   const std::string select = fmt::format("SELECT repertoire FROM repertoire_files('{}')", scratch_ / "samples");
   EXPECT_THAT(db_.error(select), HasSubstr("would both be named 'clones'"));
   EXPECT_THAT(db_.rows(select + " WHERE name_from = 'folder'"), ElementsAre("a", "b"));
+}
+
+TEST_F(Receptors, AFilesCountsComeFromOneColumn) {
+  EXPECT_THAT(read_back("cdr3,count,cell\nCASSF,200,CD8\n"), ElementsAre("CASSF|NULL|NULL|200|NULL|CD8"));
+  EXPECT_THAT(read_back("junction_aa,duplicate_count,cell_id\nCASSF,200,c\n"), ElementsAre("CASSF|NULL|NULL|1|NULL|c"));
+  EXPECT_THAT(read_back("junction_aa,duplicate_count,consensus_count\nCASSF,2,9\nCASRF,,500\n"),
+              ElementsAre("CASSF|NULL|NULL|2|NULL|NULL", "CASRF|NULL|NULL|1|NULL|NULL"));
+}
+
+TEST_F(Receptors, AnUnknownLocusDoesNotCountACloneTwiceInAnIndex) {
+  db_.exec(
+      "INSERT INTO tcr(repertoire, cdr3, locus, count) VALUES ('a', 'CASSF', 'TRB', 5), ('a', 'CASSF', 'unknown', 5), "
+      "('b', 'CASSF', 'TRB', 5)");
+  EXPECT_THAT(db_.rows("SELECT score FROM receptor_overlap('tcr', 0) WHERE measure = 'jaccard'"),
+              ElementsAre("1.0", "0.5", "0.5", "1.0"));
+}
+
+TEST_F(Receptors, JoinsEqualThoseWithOrdinaryTablesAndWritesDoNotDisturbASearch) {
+  load("tcr", "examples/repertoires");
+  db_.exec("CREATE TABLE plain AS SELECT * FROM tcr; CREATE TABLE pairs AS SELECT * FROM receptor_pairs('tcr', 2)");
+  for (const char* join : {"SELECT t.id, p.b_id FROM {0} t LEFT JOIN {1} p ON p.a_id = t.id ORDER BY 1, 2",
+                           "SELECT id FROM {0} t WHERE EXISTS (SELECT 1 FROM {1} WHERE b_id = t.id AND a_id > 3)",
+                           "SELECT a.id, b.id FROM {0} a JOIN {0} b USING (cdr3) ORDER BY 1, 2",
+                           "SELECT id FROM {0} WHERE cdr3 IN ('CASSLGQAYEQYF', 'casslgqgyeqyf', '*', 7) ORDER BY 1"}) {
+    const Rows expected = db_.rows(fmt::format(fmt::runtime(join), "plain", "pairs"));
+    EXPECT_GE(expected.size(), 3);
+    EXPECT_EQ(db_.rows(fmt::format(fmt::runtime(join), "tcr", "receptor_pairs('tcr', 2)")), expected) << join;
+  }
+  const std::string search = "SELECT id FROM receptor_search('tcr', 'CASSLGQAYEQYF', 1)";
+  Rows seen;
+  for (sql::Statement hits = db_->prepare(search); hits.step(); db_.exec("UPDATE tcr SET count = count + 1"))
+    seen.emplace_back(hits[0].text());
+  EXPECT_EQ(seen, db_.rows(search));
+  db_.exec("BEGIN");
+  for (int rows = 1; rows < 60; ++rows) {
+    db_.exec(
+        "SAVEPOINT s; INSERT INTO tcr(cdr3) VALUES ('WWW'); SELECT * FROM tcr WHERE cdr3 = 'WWW'; ROLLBACK TO s; "
+        "INSERT INTO tcr(cdr3) VALUES ('YYY')");
+    ASSERT_EQ(db_.number("SELECT count(*) FROM tcr WHERE cdr3 = 'YYY'"), rows);
+  }
 }
 
 TEST_F(Receptors, OneStatementGivesEachCellsEpitope) {

@@ -1,0 +1,28 @@
+// What the first lines of a repertoire file tell about the rest.
+#pragma once
+
+#include "engine/cdr3/layout.h"
+#include "engine/io/table_reader.h"
+
+namespace kindb {
+
+struct RepertoireHead {
+  // Throws InputError if the file is neither a table with a CDR3 column nor a list, or could be misread.
+  RepertoireHead(const TableReader& table, const std::string& path);
+
+  char separator = TableReader::kWholeLines;
+  size_t rows_to_skip = 0;
+  std::vector<std::string> header{"cdr3"};
+  RepertoireLayout layout{header};  // with one column of counts at most
+  std::vector<std::string> warnings;
+};
+
+// In any letter case.
+[[nodiscard]] bool is_any_of(std::string_view text, std::initializer_list<std::string_view> words);
+[[nodiscard]] inline bool is_missing(std::string_view cell) {
+  return cell.size() <= 4 && is_any_of(cell, {"", "none", "null", "na", "n/a", "#n/a", "nan", "-", "."});
+}
+// Letters, or those and the vendors' marks for stop codons and broken frames.
+[[nodiscard]] bool is_cdr3_text(std::string_view text, bool with_marks);
+
+}  // namespace kindb

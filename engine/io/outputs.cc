@@ -1,0 +1,84 @@
+#include "engine/io/outputs.h"
+
+#include <fcntl.h>
+#include <fmt/core.h>
+#include <poll.h>
+#include <unistd.h>
+
+#include <filesystem>
+#include <utility>
+
+namespace kindb {
+
+Outputs::Outputs(std::span<const std::string> paths, Poll poll)
+    : poll_(std::move(poll)), files_(paths.size()), pipes_(paths.size()) {
+  for (size_t output = 0; output < paths.size(); ++output) {
+    const std::string& path = paths[output];
+    if (std::error_code absent; path != "/dev/stdout" && std::filesystem::is_fifo(path, absent)) {
+      pipes_[output].path = path;
+    } else if (!path.empty()) {
+      files_[output].emplace(path);
+    }
+  }
+}
+
+Outputs::~Outputs() {
+  for (const Pipe& pipe : pipes_) {
+    if (pipe.descriptor >= 0) close(pipe.descriptor);
+  }
+}
+
+void Outputs::write(size_t output, std::string text) {
+  if (files_[output]) return files_[output]->write(text);
+  if (pipes_[output].path.empty() || text.empty()) return;
+  waiting_bytes_ += text.size();
+  pipes_[output].waiting.push_back(std::move(text));
+  send_all(/*to_the_end=*/false);
+}
+
+// As much as the pipe takes now. It cannot be opened until it has a reader.
+void Outputs::send(Pipe& pipe) {
+  if (pipe.descriptor < 0) pipe.descriptor = open(pipe.path.c_str(), O_WRONLY | O_NONBLOCK | O_CLOEXEC);
+  ssize_t count = pipe.descriptor;
+  while (count >= 0 && !pipe.waiting.empty()) {
+    const std::string& text = pipe.waiting.front();
+    count = ::write(pipe.descriptor, &text[pipe.sent], text.size() - pipe.sent);
+    if (count < 0 || (pipe.sent += count) < text.size()) continue;
+    waiting_bytes_ -= std::exchange(pipe.sent, 0);
+    pipe.waiting.pop_front();
+  }
+  if (count < 0 && errno != ENXIO && errno != EAGAIN && errno != EINTR)
+    throw InputError(fmt::format("{}: {}", pipe.path, std::generic_category().message(errno)));
+}
+
+void Outputs::send_all(bool to_the_end) {
+  constexpr size_t kMostWaiting = 64 << 20;
+  for (;;) {
+    std::vector<pollfd> full;
+    for (Pipe& pipe : pipes_) {
+      if (pipe.path.empty()) continue;
+      send(pipe);
+      if (pipe.descriptor < 0 || !pipe.waiting.empty()) {
+        full.push_back({pipe.descriptor, POLLOUT, 0});
+      } else if (to_the_end) {
+        close(std::exchange(pipe.descriptor, -1));
+        pipe.path.clear();
+      }
+    }
+    if (full.empty() || (!to_the_end && waiting_bytes_ <= kMostWaiting)) return;
+    if (poll_) poll_();
+    ::poll(full.data(), full.size(), /*timeout=*/20);
+  }
+}
+
+void Outputs::publish() {
+  for (auto& file : files_) {
+    if (file) file->close();
+  }
+  send_all(/*to_the_end=*/true);
+  for (auto& file : files_) {
+    if (file) file->publish();
+  }
+}
+
+}  // namespace kindb
