@@ -60,15 +60,15 @@ void receptor_pairs(const Context& context) {
   } catch (const std::exception&) {
     has_symscan = false;
   }
+  const std::string script =
+      "import sys, symscan\n"
+      "print(len(symscan.get_neighbors_within(open(sys.argv[1]).read().split(), int(sys.argv[2]))[0]))";
   for (const auto& [count, distance] : {std::pair{cdr3s.size(), "1"}, {cdr3s.size() / 10, "2"}}) {
     const std::string list = context.scratch / "cdr3.txt";
     std::ofstream(list) << fmt::format("{}\n", fmt::join(std::span(cdr3s).first(count), "\n"));
     race(context, fmt::format("Count pairs of {} M CDR3s at distance {}", count / 1e6, distance),
          {context.kindb, "neighbors", list, "--distance", distance, "--count"}, "SymScan", has_symscan,
-         {"python3", "-c",
-          "import sys, symscan; print(len(symscan.get_neighbors_within(open(sys.argv[1]).read().split(), "
-          "int(sys.argv[2]))[0]))",
-          list, distance});
+         {"python3", "-c", script, list, distance});
   }
 
   // A tenth of the rows repeat the commonest CDR3s, as public clones do.

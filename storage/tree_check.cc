@@ -11,7 +11,7 @@
 namespace kindb::storage {
 namespace {
 
-enum PageKind : uint16_t { kBranch = 1, kLeaf = 2, kOverflow = 4, kMeta = 8 };
+enum PageKind : uint8_t { kBranch = 1, kLeaf = 2, kOverflow = 4, kMeta = 8 };
 
 struct PageHeader {
   uint64_t number;

@@ -1,7 +1,6 @@
 #include "engine/cdr3/head.h"
 
 #include <fmt/core.h>
-#include <strings.h>
 
 #include <algorithm>
 #include <array>
@@ -75,7 +74,8 @@ void take_as_list(const TableReader& table, const std::string& path, RepertoireH
 
 bool is_any_of(std::string_view text, std::initializer_list<std::string_view> words) {
   return std::ranges::any_of(words, [&](std::string_view word) {
-    return word.size() == text.size() && (text.empty() || strncasecmp(word.data(), text.data(), text.size()) == 0);
+    return std::ranges::equal(word, text,
+                              [](char a, char b) { return a == b || (a >= 'A' && a <= 'z' && (a ^ b) == 0x20); });
   });
 }
 

@@ -34,7 +34,8 @@ Sketch take_census(std::span<const PackedSequences> sequences, const FilterParam
   for_each_text(runtime, sequences, params.alphabet, stop, [&](std::string_view text) {
     int run = 0;
     for (const char& letter : text) {
-      if ((run = letter == '*' ? 0 : run + 1) < params.k) continue;
+      run = letter == '*' ? 0 : run + 1;
+      if (run < params.k) continue;
       const uint64_t hash = hash_kmer(canonical_word(params.alphabet, &letter - params.k + 1, params.k), census.params);
       const Score score = score_of(hash, census.params);
       std::atomic_ref best(census.scores[bucket_of(hash, census.params)]);

@@ -43,7 +43,8 @@ void Outputs::send(Pipe& pipe) {
   while (count >= 0 && !pipe.waiting.empty()) {
     const std::string& text = pipe.waiting.front();
     count = ::write(pipe.descriptor, &text[pipe.sent], text.size() - pipe.sent);
-    if (count < 0 || (pipe.sent += count) < text.size()) continue;
+    pipe.sent += std::max<ssize_t>(count, 0);
+    if (pipe.sent < text.size()) continue;
     waiting_bytes_ -= std::exchange(pipe.sent, 0);
     pipe.waiting.pop_front();
   }

@@ -117,8 +117,7 @@ class BucketComparison {
   void run(size_t bucket, std::span<const uint64_t> entries) {
     constexpr size_t kAhead = 16;
     for (size_t first = 0, end = 0, fetched = 0; first < entries.size(); first = end) {
-      while (++end < entries.size() && entries[end] >> 32 == entries[first] >> 32) {
-      }
+      for (++end; end < entries.size() && entries[end] >> 32 == entries[first] >> 32;) ++end;
       for (; fetched < std::min(entries.size(), end + kAhead); ++fetched) {
         const char* cdr3 = pass_.length(shorter_of(entries[fetched])).cdr3(item_of(entries[fetched]));
         __builtin_prefetch(cdr3 - sizeof(Traits));

@@ -134,7 +134,7 @@ TEST(FilterRate, HoldsForRepeatsAndShortMinimizersWhateverTheThreads) {
     EXPECT_EQ(hit_rate(filter, reverse_complement(genome)), 1);
     EXPECT_TRUE(with_text(empty, genome, 1).layers()[0].copy_blocks() == filter.layers()[0].copy_blocks());
     const std::string more = mutated(genome.substr(0, 1000), 0.05, random);
-    EXPECT_EQ(hit_rate(with_text(filter, more), more + 'N' + genome), 1);
+    EXPECT_EQ(hit_rate(with_text(filter, more), (more + 'N').append(genome)), 1);
   }
 }
 
