@@ -223,5 +223,23 @@ TEST(ReleasedFormat, VersionOneOpensWholeAndCanBeAddedTo) {
   EXPECT_THAT(db.rows("SELECT * FROM kindb_check"), IsEmpty());
 }
 
+TEST(ReleasedFormat, VersionOneFiltersAndReceptorsOpenWhole) {
+  const Scratch scratch;
+  for (const std::string name : {"v1_more.kindb", "v1_more.kindb-store"})
+    scratch.write(name, run({"xz", "-dc", "tests/data/" + name + ".xz"}).out);
+  const Db db(scratch / "v1_more.kindb");
+  for (const char* filter : {"plain", "crowded", "protein"}) {
+    db.exec(fmt::format("INSERT INTO {}(sequence) VALUES ('GGGCGGCGACCTCGCGGGTTTTCGCTATTTATGAAAATTTTCC')", filter));
+    EXPECT_THAT(db.rows(fmt::format("SELECT filter_fraction('{0}', sequence) FROM {0}", filter)),
+                ElementsAre("1.0", "1.0"));
+  }
+  EXPECT_EQ(db.rows("SELECT id, distance FROM receptor_search('tcr', 'CASSLGQAYEQYF', 3)"),
+            db.rows("SELECT * FROM search_answers"));
+  EXPECT_EQ(db.rows("SELECT a, b, score FROM receptor_overlap('tcr', 2) WHERE genes = 'vj'"),
+            db.rows("SELECT * FROM overlap_answers"));
+  db.exec("SELECT kindb_compact()");
+  EXPECT_THAT(db.rows("SELECT * FROM kindb_check"), IsEmpty());
+}
+
 }  // namespace
 }  // namespace kindb::test
