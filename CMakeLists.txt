@@ -3,6 +3,7 @@ project(kindb VERSION 0.1.0 DESCRIPTION "An embedded SQL database for sequence s
 
 option(KINDB_CUDA "Build the GPU paths if a CUDA compiler is found" ON)
 option(KINDB_TOOLS "Build the kindb command and the loadable extension" ${PROJECT_IS_TOP_LEVEL})
+option(KINDB_MPI "Let the command run as several ranks if MPI is found" ${PROJECT_IS_TOP_LEVEL})
 option(KINDB_INSTALL "Add the install rules" ${PROJECT_IS_TOP_LEVEL})
 option(KINDB_TESTS "Build the tests, examples and benchmarks" ${PROJECT_IS_TOP_LEVEL})
 option(KINDB_WERROR "Treat warnings as errors" OFF)

@@ -1,4 +1,5 @@
-# Two components: `runtime`, the command and the extension, and `dev`, all that building against kindb needs.
+# The components are `runtime`, the command and the extension; `mpi`, the command's module for running as several ranks;
+# and `dev`, all that building against kindb needs.
 include(GNUInstallDirs)
 include(CMakePackageConfigHelpers)
 
@@ -6,6 +7,9 @@ if(KINDB_TOOLS)
   install(TARGETS kindb COMPONENT runtime)
   # On the loader's path, so that SQLite finds it by name.
   install(TARGETS kindb_extension DESTINATION ${CMAKE_INSTALL_LIBDIR} COMPONENT runtime)
+endif()
+if(TARGET kindb_mpi)
+  install(TARGETS kindb_mpi DESTINATION ${CMAKE_INSTALL_LIBDIR} COMPONENT mpi)
 endif()
 install(FILES LICENSE README.md TYPE DOC COMPONENT runtime)
 install(DIRECTORY docs TYPE DOC COMPONENT runtime)

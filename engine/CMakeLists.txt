@@ -1,4 +1,5 @@
-file(GLOB sources CONFIGURE_DEPENDS cdr3/*.cc core/*.cc filter/*.cc io/*.cc results/*.cc runtime/*.cc search/*.cc sketch/*.cc)
+file(GLOB sources CONFIGURE_DEPENDS cdr3/*.cc core/*.cc filter/*.cc io/*.cc ranks/*.cc results/*.cc runtime/*.cc
+     search/*.cc sketch/*.cc)
 file(GLOB simd_sources CONFIGURE_DEPENDS simd/*.cc)
 add_library(kindb_engine STATIC ${sources} ${simd_sources})
 target_include_directories(kindb_engine PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}>)

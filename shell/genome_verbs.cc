@@ -58,9 +58,26 @@ void search(Session& session, const Given& given) {
   if (rows == 0) tell("no genome matches");
 }
 
+// Genomes are dealt to the shards back and forth. Each shard then has as many queries and as many pairs as the next,
+// and its share of every species, so they cost the same on any route.
+std::string queries_of_shard(Session& session, const Given& given) {
+  const std::string text = given.text("shard");
+  const auto number = [](std::string_view digits) {
+    int value = 0;
+    return std::from_chars(digits.begin(), digits.end(), value).ptr == digits.end() ? int64_t{value} : 0;
+  };
+  const size_t slash = std::min(text.find('/'), text.size());
+  const int64_t shard = number(text.substr(0, slash)), shards = number(text.substr(std::min(slash + 1, text.size())));
+  if (shard < 1 || shard > shards) sql::reject("--shard", text, "like 3/8, from 1/8 to 8/8");
+  return fmt::format(
+      "SELECT id FROM (SELECT id, (row_number() OVER (ORDER BY id) - 1) % {} AS turn FROM {}) WHERE turn IN ({}, {})",
+      2 * shards, sql::quote_name(choose_table(session, given, "genomes")), shard - 1, 2 * shards - shard);
+}
+
 void pairs(Session& session, const Given& given) {
-  const std::string conditions =
-      given.conditions({"min-matches"}) + (given.has("min-ani") ? " AND ani >= " + min_ani(given) : "");
+  std::string conditions = given.conditions({"min-matches"});
+  if (given.has("min-ani")) conditions += " AND ani >= " + min_ani(given);
+  if (given.has("shard")) conditions += fmt::format(" AND query_id IN ({})", queries_of_shard(session, given));
   session.print(fmt::format("SELECT query, ref, {} FROM genome_pairs WHERE collection = {}{} ORDER BY query_id, ref_id",
                             kMeasures, genomes(session, given), conditions));
 }
@@ -113,7 +130,10 @@ std::vector<Verb> genome_verbs() {
       {.name = "pairs",
        .summary = "List each related pair of stored genomes once",
        .example = "kindb pairs refs.kindb --min-ani 95",
-       .parameters = {least_ani, matches, table},
+       .parameters = {least_ani,
+                      matches,
+                      {"shard", Parameter::kOption, "Only one of several equally costly parts, such as 3/8"},
+                      table},
        .run = pairs},
       {.name = "cluster",
        .summary = "Dereplicate or cluster the stored genomes",

@@ -6,6 +6,7 @@
 
 #include "shell/command_line.h"
 #include "shell/commands.h"
+#include "shell/ranks.h"
 #include "shell/repl.h"
 
 namespace kindb::shell {
@@ -17,9 +18,9 @@ void use_users_encoding() {
   if (locale == nullptr || std::string_view(locale) == "C") static_cast<void>(std::setlocale(LC_CTYPE, "C.UTF-8"));
 }
 
-void run(const CommandLine& line) {
+void run(const CommandLine& line, const Ranks& ranks) {
   Session session(line.catalogue, line.verb == nullptr || line.verb->creates_catalogue || line.catalogue == ":memory:");
-  session.apply(line.options);
+  ranks.apply(session, line.options);
   if (line.verb != nullptr) return line.verb->run(session, line.given);
   for (const std::string& text : line.statements) run_input(session, text);
   if (!line.statements.empty()) return;
@@ -34,8 +35,11 @@ int main(int argc, char** argv) {
   use_users_encoding();
   static_cast<void>(std::signal(SIGXFSZ, SIG_IGN));  // a file size limit is then an error like a full disk
   static_cast<void>(std::signal(SIGPIPE, SIG_DFL));  // `| head` ends quietly, whatever the parent process has set
+  const std::vector<std::string> words(argv + 1, argv + argc);
+  Ranks ranks;  // outlives the message of a failure, since the launcher may end this process once another exits
   try {
-    if (const auto line = parse_program_arguments({argv + 1, argv + argc})) run(*line);
+    if (!ranks.join(words)) return 0;
+    if (const auto line = parse_program_arguments(words)) run(*line, ranks);
   } catch (const Quit&) {
     return 0;
   } catch (const std::exception& error) {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "engine/search/search.h"
+#include "engine/ranks/spread_search.h"
 #include "sql/connection.h"
 
 namespace kindb::sql {
@@ -24,7 +24,7 @@ class SearchSeries {
   std::shared_ptr<Runtime> runtime_;
   std::chrono::steady_clock::time_point started_ = std::chrono::steady_clock::now();
   SearchStats earlier_;
-  std::optional<Search> search_;
+  std::optional<SpreadSearch> search_;
 };
 
 }  // namespace kindb::sql

@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "engine/core/large_array.h"
+#include "engine/ranks/spread_neighbours.h"
 #include "engine/simd/neighbours.h"
 
 namespace kindb {
@@ -54,7 +55,9 @@ class NeighbourSearch {
   }
 
   // A histogram plans the rounds. Each makes every variant again, and keeps those of its own buckets.
-  void run(const VariantPass& pass) {
+  void run(const VariantPass& pass, VariantPart part) {
+    const size_t part_begin = pass.buckets() * part.part / part.parts;
+    const size_t part_end = pass.buckets() * (part.part + 1) / part.parts;
     cut_into_slices(pass);
     runtime_.parallel_for(slices_.size(), [&](size_t number, int) {
       size_t* counts = slices_[number].places.data();
@@ -66,12 +69,13 @@ class NeighbourSearch {
     }
     // Fresh memory costs more than making variants again, up to a few rounds.
     constexpr size_t kAmple = 32 << 20, kFewRounds = 4;
+    const size_t variants = starts[part_end] - starts[part_begin];
     const size_t room =
-        std::min(runtime_.settings().memory / 2 / sizeof(uint64_t), std::max(kAmple, starts.back() / kFewRounds));
-    const size_t even = starts.back() / (starts.back() / room + 1) + 1;
-    for (size_t first = 0, end = 0; first < pass.buckets(); first = end) {
-      for (end = first + 1; end < pass.buckets() && starts[end] - starts[first] < even &&
-                            starts[end + 1] - starts[first] <= room + room / 64;)
+        std::min(runtime_.settings().memory / 2 / sizeof(uint64_t), std::max(kAmple, variants / kFewRounds));
+    const size_t even = variants / (variants / room + 1) + 1;
+    for (size_t first = part_begin, end = 0; first < part_end; first = end) {
+      for (end = first + 1;
+           end < part_end && starts[end] - starts[first] < even && starts[end + 1] - starts[first] <= room + room / 64;)
         ++end;
       run_round(pass, first, std::span(starts).subspan(first, end - first + 1));
     }
@@ -162,10 +166,18 @@ class NeighbourSearch {
 }  // namespace
 
 uint64_t find_neighbours(const ReceptorSet& set, Runtime& runtime, const std::stop_token& stop, const PairSink& take) {
-  NeighbourSearch search(runtime, stop, take);
-  for (size_t longest = 1; longest <= kLongestCdr3; ++longest) {
-    if (set.length(longest).items != 0) search.run(VariantPass(set, longest));
+  if (const auto compared = find_neighbours_on_ranks(set, runtime, stop, take)) return *compared;
+  std::vector<VariantPart> passes;
+  for (uint32_t longest = 1; longest <= kLongestCdr3; ++longest) {
+    if (set.length(longest).items != 0) passes.push_back({longest});
   }
+  return find_neighbours_in(passes, set, runtime, stop, take);
+}
+
+uint64_t find_neighbours_in(std::span<const VariantPart> parts, const ReceptorSet& set, Runtime& runtime,
+                            const std::stop_token& stop, const PairSink& take) {
+  NeighbourSearch search(runtime, stop, take);
+  for (const VariantPart part : parts) search.run(VariantPass(set, part.longest), part);
   return search.compared();
 }
 

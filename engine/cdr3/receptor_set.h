@@ -57,6 +57,9 @@ class ReceptorSet {
 
   // With `two_sides`, only receptors of different sides pair.
   ReceptorSet(const Nearness& nearness, bool two_sides) : nearness_(nearness), two_sides_(two_sides) {}
+  // Another set's items without their rows, which is all that find_neighbours reads.
+  ReceptorSet(const Nearness& nearness, bool two_sides, std::array<Length, kLongestCdr3 + 1> lengths)
+      : nearness_(nearness), two_sides_(two_sides), lengths_(std::move(lengths)) {}
 
   void add(int64_t id, const Receptor& receptor, int side = 0);
   // Call once, after the last add().

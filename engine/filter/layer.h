@@ -32,6 +32,8 @@ class FilterLayer {
   // Another handle on the same blocks.
   [[nodiscard]] FilterLayer share() const { return {summary_, pages_, first_page_}; }
   [[nodiscard]] const LayerSummary& summary() const { return summary_; }
+  [[nodiscard]] const std::shared_ptr<const Records>& pages() const { return pages_; }
+  [[nodiscard]] size_t first_page() const { return first_page_; }
 
   [[nodiscard]] const FilterBlock* block(size_t number) const {
     const FilterBlock* page = located_[number / kPageBlocks].load(std::memory_order_relaxed);

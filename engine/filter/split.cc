@@ -4,10 +4,9 @@
 
 #include <filesystem>
 #include <set>
-#include <utility>
 
-#include "engine/io/compress.h"
 #include "engine/io/outputs.h"
+#include "engine/ranks/spread_screen.h"
 
 namespace kindb {
 namespace {
@@ -32,6 +31,44 @@ void require_distinct(std::span<const std::string> outputs, std::span<const Read
 
 }  // namespace
 
+void sort_reads(Runtime& runtime, const SortJob& job, const std::function<void(SortedReads&)>& visit,
+                const Poll& poll) {
+  const auto& outputs = job.outputs;
+  const auto sort_out = [&](ScreenedReads& batch) {
+    if (!batch.paired && (outputs[1] || outputs[3]))
+      throw InputError(fmt::format("{}: its reads have no mates, but there is an output for them", batch.sample->path));
+    batch.made.resize(outputs.size());
+    for (size_t number = 0; job.options.keep_text && number < batch.verdicts.size(); ++number) {
+      const ScreenedReads::Read read = batch[number];
+      size_t output = batch.verdicts[number].matched ? 2 : 0;
+      if (read.mate == 2 && outputs[output + 1]) ++output;
+      if (!outputs[output]) continue;
+      std::string& text = batch.made[output];
+      if (text.empty()) text.reserve(batch.files[0].bytes());
+      text += batch.files[read.file].text(read.number);
+      if (text.back() != '\n' && text.back() != '\r') text += '\n';
+    }
+    for (size_t output = 0; output < outputs.size(); ++output) {
+      if (!batch.made[output].empty()) batch.made[output] = compress(std::move(batch.made[output]), *outputs[output]);
+    }
+  };
+
+  Screener screener(runtime, job.filter, job.samples, job.options, sort_out);
+  while (const auto batch = screener.next(poll)) {
+    SortedReads sorted{.path = batch->sample->path, .made = std::move(batch->made)};
+    for (const Reads& reads : batch->files) {
+      if (reads.size() != 0) (reads.is_fastq() ? sorted.has_fastq : sorted.has_fasta) = true;
+    }
+    for (size_t number = 0; number < batch->verdicts.size(); ++number) {
+      const ScreenedReads::Read read = (*batch)[number];
+      const size_t matched = batch->verdicts[number].matched ? 1 : 0;
+      ++sorted.counts.reads[matched];
+      sorted.counts.bases[matched] += batch->files[read.file].length(read.number);
+    }
+    visit(sorted);
+  }
+}
+
 SplitCounts split_reads(Runtime& runtime, std::shared_ptr<const Filter> filter, std::vector<ReadSample> samples,
                         ScreenOptions options, const SplitPaths& paths, const Poll& poll) {
   const std::array outputs{paths[0][0], paths[0][1], paths[1][0], paths[1][1]};
@@ -39,49 +76,25 @@ SplitCounts split_reads(Runtime& runtime, std::shared_ptr<const Filter> filter, 
     throw InputError("there is an output for second mates, but none for the first");
   require_distinct(outputs, samples);
   Outputs files(outputs, poll);
-  std::array<Compression, 4> compressions{};
+  SortJob job{std::move(filter), std::move(samples), options};
   for (size_t output = 0; output < outputs.size(); ++output) {
     if (outputs[output].empty()) continue;
-    compressions[output] = compression_by_suffix(outputs[output]);
-    options.keep_text = true;
+    job.outputs[output] = compression_by_suffix(outputs[output]);
+    job.options.keep_text = true;
   }
-  const auto sort_out = [&](ScreenedReads& batch) {
-    if (!batch.paired && !(outputs[1].empty() && outputs[3].empty()))
-      throw InputError(fmt::format("{}: its reads have no mates, but there is an output for them", batch.sample->path));
-    batch.made.resize(outputs.size());
-    for (size_t number = 0; options.keep_text && number < batch.verdicts.size(); ++number) {
-      const ScreenedReads::Read read = batch[number];
-      size_t output = batch.verdicts[number].matched ? 2 : 0;
-      if (read.mate == 2 && !outputs[output + 1].empty()) ++output;
-      if (outputs[output].empty()) continue;
-      std::string& text = batch.made[output];
-      if (text.empty()) text.reserve(batch.files[0].bytes());
-      text += batch.files[read.file].text(read.number);
-      if (text.back() != '\n' && text.back() != '\r') text += '\n';
-    }
-    for (size_t output = 0; output < outputs.size(); ++output) {
-      if (!batch.made[output].empty())
-        batch.made[output] = compress(std::move(batch.made[output]), compressions[output]);
-    }
-  };
-
   SplitCounts counts;
-  std::optional<bool> fastq;
-  Screener screener(runtime, std::move(filter), std::move(samples), options, sort_out);
-  while (const auto batch = screener.next(poll)) {
-    for (const Reads& reads : batch->files) {
-      if (options.keep_text && reads.size() != 0 && std::exchange(fastq, reads.is_fastq()) == !reads.is_fastq())
-        throw InputError(fmt::format("{}: FASTA and FASTQ cannot be written to one file", batch->sample->path));
-    }
-    for (size_t number = 0; number < batch->verdicts.size(); ++number) {
-      const ScreenedReads::Read read = (*batch)[number];
-      const size_t matched = batch->verdicts[number].matched ? 1 : 0;
-      ++counts.reads[matched];
-      counts.bases[matched] += batch->files[read.file].length(read.number);
-    }
-    for (size_t output = 0; output < outputs.size(); ++output) files.write(output, std::move(batch->made[output]));
-  }
-  for (size_t output = 0; output < outputs.size(); ++output) files.write(output, compress("", compressions[output]));
+  bool fasta = false, fastq = false;
+  const auto write = [&](SortedReads& batch) {
+    fasta = fasta || batch.has_fasta, fastq = fastq || batch.has_fastq;
+    if (job.options.keep_text && fasta && fastq)
+      throw InputError(fmt::format("{}: FASTA and FASTQ cannot be written to one file", batch.path));
+    for (const int matched : {0, 1})
+      counts.reads[matched] += batch.counts.reads[matched], counts.bases[matched] += batch.counts.bases[matched];
+    for (size_t output = 0; output < outputs.size(); ++output) files.write(output, std::move(batch.made[output]));
+  };
+  spread_sort_reads(runtime, job, write, poll);
+  for (size_t output = 0; output < outputs.size(); ++output)
+    files.write(output, compress("", job.outputs[output].value_or(Compression::kNone)));
   files.publish();
   return counts;
 }

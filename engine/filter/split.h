@@ -1,6 +1,7 @@
 #pragma once
 
 #include "engine/filter/screener.h"
+#include "engine/io/compress.h"
 
 namespace kindb {
 
@@ -13,6 +14,25 @@ struct SplitCounts {
   std::array<uint64_t, 2> reads{};
   std::array<uint64_t, 2> bases{};
 };
+
+struct SortJob {
+  std::shared_ptr<const Filter> filter;
+  std::vector<ReadSample> samples;
+  ScreenOptions options;
+  std::array<std::optional<Compression>, 4> outputs;  // in SplitPaths' order; nothing where there is no path
+};
+
+// A batch of one sample's reads.
+struct SortedReads {
+  std::string path;
+  bool has_fasta = false;
+  bool has_fastq = false;
+  SplitCounts counts;
+  std::vector<std::string> made;  // what each output gains
+};
+
+// The part of split_reads that needs no output file. Visits the batches in order; their text may be taken.
+void sort_reads(Runtime& runtime, const SortJob& job, const std::function<void(SortedReads&)>& visit, const Poll& poll);
 
 // Copies each record, byte for byte and in order, to its file, compressed as that file's suffix says. The files appear
 // only when all are whole. Throws InputError.

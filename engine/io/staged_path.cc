@@ -7,6 +7,7 @@
 
 #include <filesystem>
 #include <random>
+#include <utility>
 
 #include "engine/core/error.h"
 
@@ -38,7 +39,6 @@ void StagedPath::publish() {
 }
 
 OutputFile::OutputFile(std::string path) : path_(std::move(path)) {
-  constexpr size_t kBufferBytes = 1 << 20;
   struct stat status{};
   const bool exists = stat(path_.c_str(), &status) == 0;
   if (path_ == "-" || path_ == "/dev/stdout") {
@@ -56,7 +56,38 @@ OutputFile::OutputFile(std::string path) : path_(std::move(path)) {
     unnamed_ = unnamed >= 0;
     file_.reset(unnamed_ ? fdopen(unnamed, "w") : std::fopen(staged_->staging().c_str(), "wxe"));
     if (exists && file_) fchmod(fileno(file_.get()), status.st_mode & 0777);
+    durable_ = true;
   }
+  start_buffering();
+}
+
+// Opened only for writing, so that a network file system sends these bytes alone, and not its copy of their neighbours.
+OutputFile::OutputFile(std::string staging, uint64_t offset)
+    : path_(std::move(staging)), durable_(true), written_(offset), flushed_(offset) {
+  const int descriptor = open(path_.c_str(), O_WRONLY | O_CLOEXEC);
+  check(descriptor >= 0);
+  file_.reset(fdopen(descriptor, "w"));
+  start_buffering();
+  check(fseeko(file_.get(), static_cast<off_t>(offset), SEEK_SET) == 0);
+}
+
+std::string OutputFile::set_aside(uint64_t bytes) {
+  if (!staged_) return "";
+  const int descriptor = fileno(file_.get());
+  check(std::fflush(file_.get()) == 0 && ftruncate(descriptor, static_cast<off_t>(written_ + bytes)) == 0 &&
+        fsync(descriptor) == 0);
+  give_name();
+  return staged_->staging();
+}
+
+void OutputFile::give_name() {
+  if (!std::exchange(unnamed_, false)) return;
+  const std::string own_path = fmt::format("/proc/self/fd/{}", fileno(file_.get()));
+  check(linkat(AT_FDCWD, own_path.c_str(), AT_FDCWD, staged_->staging().c_str(), AT_SYMLINK_FOLLOW) == 0);
+}
+
+void OutputFile::start_buffering() {
+  constexpr size_t kBufferBytes = 1 << 20;
   check(file_ != nullptr);
   buffer_ = std::make_unique_for_overwrite<char[]>(kBufferBytes);
   check(std::setvbuf(file_.get(), buffer_.get(), _IOFBF, kBufferBytes) == 0);
@@ -72,16 +103,15 @@ void OutputFile::write(std::span<const std::byte> bytes) {
   check(std::fwrite(bytes.data(), 1, bytes.size(), file_.get()) == bytes.size());
   // Starting the disk as we go keeps it busy while the search runs, and leaves the final sync little to wait for.
   written_ += bytes.size();
-  if (written_ - flushed_ < kWriteBehind || !staged_) return;
+  if (written_ - flushed_ < kWriteBehind || !durable_) return;
   sync_file_range(fileno(file_.get()), static_cast<off_t>(flushed_), 0, SYNC_FILE_RANGE_WRITE);
   flushed_ = written_;
 }
 
 void OutputFile::close() {
   if (!file_) return;
-  check(std::fflush(file_.get()) == 0 && (!staged_ || fsync(fileno(file_.get())) == 0));
-  const std::string own_path = fmt::format("/proc/self/fd/{}", fileno(file_.get()));
-  check(!unnamed_ || linkat(AT_FDCWD, own_path.c_str(), AT_FDCWD, staged_->staging().c_str(), AT_SYMLINK_FOLLOW) == 0);
+  check(std::fflush(file_.get()) == 0 && (!durable_ || fsync(fileno(file_.get())) == 0));
+  give_name();
   check(std::fclose(file_.release()) == 0);
 }
 

@@ -30,6 +30,12 @@ class StagedPath {
 class OutputFile {
  public:
   explicit OutputFile(std::string path);
+  // Writes from `offset` into the file that another process has set aside. It is closed, but not published.
+  OutputFile(std::string staging, uint64_t offset);
+
+  // Leaves the file's last `bytes` for other processes to write, and gives its path. Empty if it is not staged.
+  [[nodiscard]] std::string set_aside(uint64_t bytes);
+  [[nodiscard]] uint64_t written() const { return written_; }
 
   void write(std::span<const std::byte> bytes);
   void write(std::string_view text) { write(std::as_bytes(std::span(text))); }
@@ -42,12 +48,15 @@ class OutputFile {
     void operator()(std::FILE* file) const { static_cast<void>(std::fclose(file)); }
   };
   void check(bool succeeded) const;
+  void start_buffering();
+  void give_name();
 
   std::string path_;
   std::unique_ptr<StagedPath> staged_;
   bool unnamed_ = false;
   std::unique_ptr<char[]> buffer_;
   std::unique_ptr<std::FILE, Closer> file_;
+  bool durable_ = false;
   size_t written_ = 0;
   size_t flushed_ = 0;
 };

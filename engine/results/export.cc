@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "engine/core/measures.h"
+#include "engine/ranks/spread_export.h"
 #include "engine/results/tree.h"
 
 namespace kindb {
@@ -64,16 +65,26 @@ std::string phylip_name(std::string_view name) {
   return fmt::format("{:10}", encoded);
 }
 
+using PhylipCell = std::array<char, 9>;
+
+void write_header(const ExportJob& job, OutputFile& out) {
+  using namespace std::string_view_literals;
+  if (job.format <= ExportFormat::kPhylipLower) out.write(fmt::format("{}\n", job.rows->size()));
+  if (job.format != ExportFormat::kNpy) return;
+  // Version 1.0, then the length of a header that is padded to end at byte 128.
+  out.write("\x93NUMPY\x01\x00\x76\x00"sv);
+  out.write(fmt::format("{:117}\n", fmt::format("{{'descr': '<f8', 'fortran_order': False, 'shape': ({},), }}",
+                                                pair_count(job.rows->size()))));
+}
+
 void write_phylip(const ExportJob& job, OutputFile& out) {
-  using Text = std::array<char, 9>;
   const auto as_text = [](double distance) {
-    Text text{};
+    PhylipCell text{};
     fmt::format_to_n(text.data(), text.size(), " {:.6f}", distance);
     return text;
   };
-  const DistanceTable<Text> table(job.rows->params(), as_text);
-  out.write(fmt::format("{}\n", job.rows->size()));
-  std::vector<Text> line;
+  const DistanceTable<PhylipCell> table(job.rows->params(), as_text);
+  std::vector<PhylipCell> line;
   for_each_row(job, /*later_only=*/false, [&](uint32_t query, std::span<const Counts> row) {
     if (job.format == ExportFormat::kPhylipLower) row = row.first(query);
     line.resize(row.size());
@@ -86,11 +97,6 @@ void write_phylip(const ExportJob& job, OutputFile& out) {
 }
 
 void write_npy(const ExportJob& job, OutputFile& out) {
-  using namespace std::string_view_literals;
-  // Version 1.0, then the length of a header that is padded to end at byte 128.
-  out.write("\x93NUMPY\x01\x00\x76\x00"sv);
-  out.write(fmt::format("{:117}\n", fmt::format("{{'descr': '<f8', 'fortran_order': False, 'shape': ({},), }}",
-                                                pair_count(job.rows->size()))));
   const DistanceTable<double> table(job.rows->params(), [](double distance) { return distance; });
   std::vector<double> line;
   for_each_row(job, /*later_only=*/true, [&](uint32_t, std::span<const Counts> row) {
@@ -175,11 +181,19 @@ std::vector<float> distance_matrix(const ExportJob& job) {
   return distances;
 }
 
-uint64_t export_pairs(const ExportJob& job, const std::string& path) {
-  if (job.min_matches && job.format < ExportFormat::kCounts)
-    throw InputError("min_matches applies only to counts and similarity");
-  OutputFile out(path);
-  uint64_t pairs = pair_count(job.rows->size());
+bool is_dense(const ExportJob& job) { return job.format != ExportFormat::kNewick && job.min_matches.value_or(0) == 0; }
+
+uint64_t dense_row_bytes(const ExportJob& job, uint32_t row) {
+  const uint64_t rows = job.rows->size(), later = rows - row - 1;
+  if (job.format <= ExportFormat::kPhylipLower) {
+    const uint64_t cells = job.format == ExportFormat::kPhylip ? rows : row;
+    return phylip_name(job.name_of(row)).size() + cells * sizeof(PhylipCell) + 1;
+  }
+  if (job.format == ExportFormat::kNpy) return later * sizeof(double);
+  return later * sizeof(uint32_t) * (job.format == ExportFormat::kCounts ? 6 : job.min_matches ? 3 : 1);
+}
+
+uint64_t write_rows(const ExportJob& job, OutputFile& out) {
   if (job.format == ExportFormat::kPhylip || job.format == ExportFormat::kPhylipLower) {
     write_phylip(job, out);
   } else if (job.format == ExportFormat::kNpy) {
@@ -189,8 +203,17 @@ uint64_t export_pairs(const ExportJob& job, const std::string& path) {
   } else if (job.format == ExportFormat::kSimilarity && !job.min_matches) {
     write_all_similarities(job, out);
   } else {
-    pairs = write_records(job, out);
+    return write_records(job, out);
   }
+  return pair_count(job.rows->size());
+}
+
+uint64_t export_pairs(const ExportJob& job, const std::string& path) {
+  if (job.min_matches && job.format < ExportFormat::kCounts)
+    throw InputError("min_matches applies only to counts and similarity");
+  OutputFile out(path);
+  write_header(job, out);
+  const uint64_t pairs = write_rows_on_ranks(job, out) ? pair_count(job.rows->size()) : write_rows(job, out);
   out.publish();
   return pairs;
 }

@@ -7,6 +7,8 @@
 
 namespace kindb {
 
+class Runtime;
+
 enum class ExportFormat : uint8_t { kPhylip, kPhylipLower, kNpy, kNewick, kCounts, kSimilarity };
 
 struct ExportJob {
@@ -18,10 +20,17 @@ struct ExportJob {
   size_t memory;                   // for a tree's matrix
   RunSearch search;
   Poll poll;
+  Runtime* runtime = nullptr;  // if given, its team writes dense formats in parallel
 };
 
 // Throws InputError, before anything is written, if the job cannot be done. Returns the number of pairs written.
 uint64_t export_pairs(const ExportJob& job, const std::string& path);
+
+// For writing in parts. In a dense format, a row's size is known before the search.
+[[nodiscard]] bool is_dense(const ExportJob& job);
+[[nodiscard]] uint64_t dense_row_bytes(const ExportJob& job, uint32_t row);
+// What follows the header, for those queries that the job's search gives. Returns what export_pairs does.
+uint64_t write_rows(const ExportJob& job, OutputFile& out);
 
 // Distances as the upper triangle, row by row. Throws InputError if they would exceed the job's memory.
 [[nodiscard]] std::vector<float> distance_matrix(const ExportJob& job);

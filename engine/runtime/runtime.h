@@ -12,6 +12,7 @@
 namespace kindb {
 
 class Gpu;
+class Team;
 
 enum class DeviceChoice : uint8_t { kAuto, kCpu, kGpu };
 
@@ -27,6 +28,7 @@ struct Settings {
 
   Decompression decompression = Decompression::kAuto;
   bool direct_reads = false;
+  Team* team = nullptr;  // other processes to spread jobs over; see engine/ranks/team.h
 
   // The cores this process may run on, and half of the memory it may use.
   static int default_threads();

@@ -50,6 +50,8 @@ class BlockIndex {
   BlockIndex(uint32_t rows, std::shared_ptr<const Records> order, std::shared_ptr<const Records> lists);
 
   [[nodiscard]] IndexKind kind() const { return kind_; }
+  [[nodiscard]] const std::shared_ptr<const Records>& order() const { return order_; }
+  [[nodiscard]] const std::shared_ptr<const Records>& lists() const { return lists_; }
   // The slot of the row at a position.
   [[nodiscard]] uint32_t slot(uint32_t position) const { return order_->read_array<uint16_t>(0, position, 1)[0]; }
   [[nodiscard]] std::span<const uint16_t> slots() const { return order_->read_array<uint16_t>(0, 0, rows_); }

@@ -39,6 +39,7 @@ void export_table(Connection& connection, Arguments arguments, Result result) {
     return result.set(export_sketches(genomes, path, kFormats.at(chosen) == "a48" ? write_a48 : write_cuddl));
   }
   SearchSeries searches(connection);
+  const auto runtime = connection.runtime();
   ExportJob job{.rows = genomes.rows(),
                 .ids = genomes.ids(),
                 .name_of = [&](uint32_t ordinal) { return std::string(genomes.name(ordinal).value_or("")); },
@@ -46,7 +47,8 @@ void export_table(Connection& connection, Arguments arguments, Result result) {
                 .min_matches = std::nullopt,
                 .memory = connection.settings().memory,
                 .search = std::ref(searches),
-                .poll = connection.poll()};
+                .poll = connection.poll(),
+                .runtime = runtime.get()};
   if (!arguments[3].is_null()) job.min_matches = integer_in("min_matches", arguments[3], 0, kMaxBuckets);
   result.set(export_pairs(job, path));
 }

@@ -4,7 +4,7 @@
 #include <unordered_map>
 #include <unordered_set>
 
-#include "engine/sketch/file_sketches.h"
+#include "engine/ranks/spread_sketches.h"
 #include "sql/genomes/table.h"
 
 namespace kindb::sql {
@@ -66,7 +66,7 @@ class SketchedSource {
   std::optional<size_t> last_given_;
   const SourceFile* last_file_ = nullptr;
   std::unordered_map<std::string, int> imported_names_;
-  std::optional<FileSketches> sketches_;
+  std::optional<SpreadSketches> sketches_;
 };
 
 }  // namespace kindb::sql

@@ -1,0 +1,68 @@
+#include "engine/ranks/search_pieces.h"
+
+#include <utility>
+
+#include "engine/ranks/spread.h"
+#include "engine/search/index.h"
+
+namespace kindb {
+
+void put_rows(Brief& brief, const RowSet& rows) {
+  brief.put(rows.params(), rows.blocks().size());
+  for (const auto& block : rows.blocks()) {
+    brief.put_identity(block);
+    brief.put(block->rows, block->index != nullptr);
+    brief.put_records(block->scores, block->rows);
+    if (!block->index) continue;
+    brief.put_records(block->index->order(), 1);
+    brief.put_records(block->index->lists(), block->buckets);
+  }
+  brief.put(size_t{rows.size()});
+  for (uint32_t ordinal = 0; ordinal < rows.size(); ++ordinal) brief.put(rows.location(ordinal));
+}
+
+std::shared_ptr<const RowSet> next_rows(Briefing& briefing) {
+  const auto params = briefing.next<SketchParams>();
+  RowSet::Blocks blocks(briefing.next<size_t>());
+  for (auto& block : blocks) {
+    const auto identity = briefing.next<uint64_t>();
+    SketchBlock fresh{.rows = briefing.next<uint32_t>(), .buckets = params.buckets};
+    const bool indexed = briefing.next<bool>();
+    fresh.scores = briefing.next_records();
+    if (indexed) {
+      const auto order = briefing.next_records();
+      fresh.index = std::make_shared<BlockIndex>(fresh.rows, order, briefing.next_records());
+    }
+    // A GPU knows its resident blocks by their addresses.
+    block = briefing.identify<SketchBlock>(identity, std::make_shared<SketchBlock>(std::move(fresh)));
+  }
+  return std::make_shared<RowSet>(params, std::move(blocks), briefing.next<std::vector<RowSet::Location>>());
+}
+
+// Fewer queries than a rank-mask tile cost as much as a whole one. The most bounds what waits for an earlier piece.
+std::vector<Range> pieces_of_queries(const SearchRequest& request, size_t ranks) {
+  constexpr size_t kTileQueries = 512, kMostQueries = 8 * kTileQueries;
+  std::vector<double> pairs(request.queries->size());
+  for (uint32_t query = 0; query < pairs.size(); ++query)
+    pairs[query] = request.refs->size() - request.excluded_for(query).size();
+  return cut_into_pieces(pairs, ranks, kTileQueries, kMostQueries);
+}
+
+void search_piece(Runtime& runtime, const SearchRequest& whole, Range queries, const Poll& poll,
+                  const std::function<void(const Tile&, const SearchStats&)>& visit) {
+  SearchRequest request = whole;
+  request.queries = whole.queries->subset(ordinals_in(queries));
+  if (!whole.excluded.empty())
+    request.excluded.assign(whole.excluded.begin() + queries.begin, whole.excluded.begin() + queries.end);
+  Search search(runtime, std::move(request));
+  for (uint64_t compared = 0; Tile* tile = search.next(poll);) {
+    poll();
+    tile->queries = {tile->queries.begin + queries.begin, tile->queries.end + queries.begin};
+    for (Hit& hit : tile->hits) hit.query += queries.begin;
+    SearchStats stats = search.stats();
+    stats.pairs_compared -= std::exchange(compared, stats.pairs_compared);
+    visit(*tile, stats);
+  }
+}
+
+}  // namespace kindb

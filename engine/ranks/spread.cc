@@ -1,0 +1,172 @@
+#include "engine/ranks/spread.h"
+
+#include <fmt/core.h>
+
+#include <filesystem>
+#include <numeric>
+#include <utility>
+
+namespace kindb {
+
+std::vector<Range> cut_into_pieces(std::span<const double> costs, size_t ranks, size_t step, size_t most) {
+  constexpr double kPiecesInShare = 12;
+  std::vector<Range> pieces;
+  double left = std::accumulate(costs.begin(), costs.end(), 0.0);
+  for (uint32_t begin = 0, end = 0; begin < costs.size(); begin = end) {
+    const double wanted = left / kPiecesInShare / static_cast<double>(ranks);
+    double taken = 0;
+    do {
+      const auto more = costs.subspan(end, std::min(step, costs.size() - end));
+      const double cost = std::accumulate(more.begin(), more.end(), 0.0);
+      if (end != begin && taken + cost > wanted) break;
+      taken += cost, end += more.size();
+    } while (end < costs.size() && end - begin + step <= most);
+    left -= taken;
+    pieces.push_back({begin, end});
+  }
+  return pieces;
+}
+
+std::unique_ptr<Spread> Spread::start(const Settings& settings, std::vector<Range> pieces, Brief brief, Work own,
+                                      Order order) {
+  if (pieces.size() < 2) return nullptr;
+  Team& team = brief.team;
+  std::unique_ptr<Spread> spread(new Spread(team, settings.memory / 2 / team.size(), order));
+  spread->shared_ = std::move(brief.shared);
+  for (const Range items : pieces) spread->pieces_.push_back({.items = items});
+  spread->working_.resize(std::min(team.size(), pieces.size()));
+  const std::string directory = std::filesystem::current_path();
+
+  const std::scoped_lock lock(team.mutex_, spread->mutex_);
+  if (team.current_ != nullptr) return nullptr;
+  spread->job_ = ++team.last_job_;
+  team.current_ = spread.get();
+  const auto message = std::make_shared<const std::string>(
+      pack(RankMessage::kJob, spread->job_, directory, spread->allowance_) + brief.bytes);
+  for (int rank = 0; rank < std::ssize(spread->working_); ++rank) {
+    if (rank != 0) team.link_.send(rank, message);
+    spread->claim(rank);
+  }
+  spread->own_thread_ = std::thread(&Spread::work_here, spread.get(), std::move(own));
+  return spread;
+}
+
+Spread::~Spread() { leave_team(); }
+
+void Spread::leave_team() {
+  stop_.request_stop();
+  if (own_thread_.joinable()) own_thread_.join();
+  if (job_ == 0) return;
+  const std::lock_guard lock(team_.mutex_);
+  if (team_.current_ != this) return;
+  team_.current_ = nullptr;
+  for (int rank = 1; rank < std::ssize(working_); ++rank) team_.link_.send_one(rank, pack(RankMessage::kStop, job_));
+}
+
+// Pieces are claimed in order, so after a failure those that must be read before it are all under way.
+void Spread::claim(int rank) {
+  Piece* piece = working_[rank] = claimed_ < pieces_.size() && !failed_ ? &pieces_[claimed_++] : nullptr;
+  if (piece == nullptr) return;
+  piece->rank = rank;
+  if (rank != 0) team_.link_.send_one(rank, pack(RankMessage::kPiece, job_, piece->items));
+}
+
+void Spread::finish(int rank, std::exception_ptr error) {
+  failed_ = failed_ || error;
+  working_[rank]->done = true;
+  working_[rank]->error = std::move(error);
+  claim(rank);
+  changed_.notify_all();
+}
+
+void Spread::work_here(const Work& work) {
+  const auto give = [this](std::string part) {
+    std::unique_lock lock(mutex_);
+    changed_.wait(lock, stop_.get_token(), [&] { return own_unread_ <= allowance_; });
+    throw_if_stopped(stop_.get_token());
+    own_unread_ += part.size();
+    working_[0]->parts.push_back(std::move(part));
+    changed_.notify_all();
+  };
+  for (std::unique_lock lock(mutex_); working_[0] != nullptr && !stop_.stop_requested();) {
+    const Range items = working_[0]->items;
+    lock.unlock();
+    std::exception_ptr error;
+    try {
+      work(items, {give, stop_.get_token()});
+    } catch (...) {
+      error = std::current_exception();
+    }
+    lock.lock();
+    finish(0, std::move(error));
+  }
+}
+
+void Spread::receive(int from, RankMessage kind, std::string body) {
+  if (kind == RankMessage::kFetch) return send_records(from, Unpacker(body));
+  const std::lock_guard lock(mutex_);
+  if (kind == RankMessage::kPart) {
+    working_[from]->parts.push_back(std::move(body));
+    return changed_.notify_all();
+  }
+  const auto error = Unpacker(body).next<std::optional<std::string>>();
+  if (!error) return finish(from, nullptr);
+  // Not an InputError, which --keep-going would take for one bad file.
+  finish(from, std::make_exception_ptr(
+                   std::runtime_error(fmt::format("{} (rank {}, on {})", *error, from, team_.members()[from].host))));
+}
+
+void Spread::send_records(int to, Unpacker request) {
+  uint64_t ticket = 0, id = 0;
+  size_t first = 0, count = 0;
+  try {
+    request.take(ticket, id, first, count);
+    const Records& records = *shared_.at(id);
+    std::string message = pack(RankMessage::kRecords, job_, ticket);
+    const size_t size = records.record_size(), header = message.size();
+    message.resize(header + count * size);
+    for (size_t i = 0; i < count; ++i)
+      records.copy(first + i, 0, std::as_writable_bytes(std::span(message)).subspan(header + i * size, size));
+    team_.link_.send_one(to, std::move(message));
+  } catch (...) {
+    const std::lock_guard lock(mutex_);
+    store_error_ = std::current_exception();
+    changed_.notify_all();
+  }
+}
+
+Spread::Piece* Spread::readable() {
+  const auto has_news = [](const Piece& piece) { return !piece.parts.empty() || piece.error; };
+  while (front_ < claimed_ && pieces_[front_].done && !has_news(pieces_[front_])) ++front_;
+  const size_t end = order_ == Order::kAny ? claimed_ : std::min(claimed_, front_ + 1);
+  const auto open = std::span(pieces_).subspan(front_, end - front_);
+  const auto found = std::ranges::find_if(open, has_news);
+  return found != open.end() ? &*found : nullptr;
+}
+
+std::optional<std::string> Spread::next(const Poll& poll) {
+  for (;;) {
+    if (poll) poll();
+    std::unique_lock lock(mutex_);
+    Piece* piece = nullptr;
+    changed_.wait_for(lock, std::chrono::milliseconds(20),
+                      [&] { return (piece = readable()) != nullptr || front_ == pieces_.size() || store_error_; });
+    if (store_error_) std::rethrow_exception(store_error_);
+    if (front_ == pieces_.size()) break;
+    if (piece == nullptr) continue;
+    if (piece->parts.empty()) std::rethrow_exception(piece->error);
+    std::string part = std::move(piece->parts.front());
+    piece->parts.pop_front();
+    if (piece->rank == 0) {
+      own_unread_ -= part.size();
+      changed_.notify_all();
+    } else {
+      team_.link_.send_one(piece->rank, pack(RankMessage::kRead, job_, part.size()));
+    }
+    return part;
+  }
+  leave_team();
+  return std::nullopt;
+}
+
+}  // namespace kindb

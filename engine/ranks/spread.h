@@ -1,0 +1,70 @@
+#pragma once
+
+#include <deque>
+#include <thread>
+
+#include "engine/ranks/protocol.h"
+#include "engine/ranks/team.h"
+
+namespace kindb {
+
+// Cuts items into ranges of at most `most`, in steps of `step`. Each holds about a twelfth of a rank's share of the
+// cost that is left, so a rank ten times slower ends its last piece before the others end the rest.
+[[nodiscard]] std::vector<Range> cut_into_pieces(std::span<const double> costs, size_t ranks, size_t step = 1,
+                                                 size_t most = SIZE_MAX);
+
+// One job running on every rank of a team. One thread reads it. Destroying it stops the job.
+class Spread {
+ public:
+  enum class Order : uint8_t { kByPiece, kAny };
+
+  // Null if there is only one piece or the team is busy; the caller then does the job alone. `own` is rank 0's Work.
+  static std::unique_ptr<Spread> start(const Settings& settings, std::vector<Range> pieces, Brief brief, Work own,
+                                       Order order = Order::kByPiece);
+  Spread(const Spread&) = delete;
+  Spread& operator=(const Spread&) = delete;
+  ~Spread();
+
+  // The next part, or nothing after the last. Throws a piece's error after that piece's parts.
+  std::optional<std::string> next(const Poll& poll);
+
+ private:
+  friend class Team;
+  struct Piece {
+    Range items;
+    int rank = 0;
+    std::deque<std::string> parts;
+    bool done = false;
+    std::exception_ptr error;
+  };
+
+  Spread(Team& team, size_t allowance, Order order) : team_(team), allowance_(allowance), order_(order) {}
+  void leave_team();
+  void work_here(const Work& work);
+  void receive(int from, RankMessage kind, std::string body);
+  void send_records(int to, Unpacker request);
+  // These need the lock.
+  void claim(int rank);
+  void finish(int rank, std::exception_ptr error);
+  Piece* readable();
+
+  Team& team_;
+  size_t allowance_;  // the bytes of one rank's parts that may wait to be read
+  Order order_;
+  uint64_t job_ = 0;
+  std::map<uint64_t, std::shared_ptr<const Records>> shared_;
+
+  std::mutex mutex_;
+  std::condition_variable_any changed_;
+  std::vector<Piece> pieces_;
+  std::vector<Piece*> working_;  // by rank
+  size_t claimed_ = 0;
+  size_t front_ = 0;
+  size_t own_unread_ = 0;
+  bool failed_ = false;
+  std::exception_ptr store_error_;
+  std::stop_source stop_;
+  std::thread own_thread_;
+};
+
+}  // namespace kindb

@@ -1,0 +1,89 @@
+#include "engine/ranks/work.h"
+
+#include <fmt/core.h>
+
+#include <filesystem>
+
+#include "engine/core/large_array.h"
+#include "engine/ranks/team.h"
+
+namespace kindb {
+namespace {
+
+// Rank 0's records, fetched a chunk at a time. A scan thus never moves an index, nor a triangle the rows before it.
+class FetchedRecords final : public Records {
+ public:
+  FetchedRecords(uint64_t id, size_t record_size, size_t count, Briefing::Fetch fetch)
+      : id_(id),
+        record_size_(record_size),
+        count_(count),
+        chunk_bits_(std::bit_width(kChunkBytes / 2 / record_size)),
+        fetch_(std::move(fetch)),
+        bytes_(record_size * count),
+        chunks_((count >> chunk_bits_) + 1) {}
+
+  [[nodiscard]] size_t record_size() const override { return record_size_; }
+  [[nodiscard]] const std::byte* locate(size_t record) const override { return &bytes_[record * record_size_]; }
+  [[nodiscard]] const std::byte* read(size_t record, size_t offset, size_t /*length*/) const override {
+    if (!chunks_[record >> chunk_bits_].present.load(std::memory_order_acquire)) fetch(record >> chunk_bits_);
+    return locate(record) + offset;
+  }
+
+ private:
+  static constexpr size_t kChunkBytes = 8 << 20;
+  struct Chunk {
+    std::atomic<bool> present = false;
+    std::mutex fetching;
+  };
+
+  void fetch(size_t chunk) const {
+    const std::lock_guard lock(chunks_[chunk].fetching);
+    if (chunks_[chunk].present) return;
+    const size_t first = chunk << chunk_bits_, count = std::min(count_ - first, size_t{1} << chunk_bits_);
+    fetch_(id_, first, count, bytes_.subspan(first * record_size_, count * record_size_));
+    chunks_[chunk].present = true;
+  }
+
+  uint64_t id_;
+  size_t record_size_;
+  size_t count_;
+  size_t chunk_bits_;
+  Briefing::Fetch fetch_;
+  LargeArray<std::byte> bytes_;
+  mutable std::vector<Chunk> chunks_;
+};
+
+}  // namespace
+
+uint64_t Brief::put_identity(const std::shared_ptr<const void>& object) {
+  const uint64_t identity = team.identity_of(object);
+  put(identity);
+  return identity;
+}
+
+void Brief::put_records(const std::shared_ptr<const Records>& records, size_t count) {
+  shared[put_identity(records)] = records;
+  put(records->record_size(), count);
+}
+
+std::shared_ptr<const Records> Briefing::next_records() {
+  uint64_t id = 0;
+  size_t record_size = 0, count = 0;
+  take(id, record_size, count);
+  return identify<Records>(id, std::make_shared<FetchedRecords>(id, record_size, count, fetch_));
+}
+
+std::optional<uint64_t> shareable_size(const std::string& path) {
+  if (path == "-" || path.starts_with("/dev/fd/") || path.starts_with("/dev/std") || path.starts_with("/proc/"))
+    return std::nullopt;
+  std::error_code not_regular;
+  const uint64_t size = std::filesystem::file_size(path, not_regular);
+  return not_regular ? std::nullopt : std::optional(size);
+}
+
+void require_shared(const std::string& path, uint64_t size) {
+  if (shareable_size(path) != size)
+    throw InputError(fmt::format("{} is missing or is not the file that rank 0 saw; all ranks must share it", path));
+}
+
+}  // namespace kindb

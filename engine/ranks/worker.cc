@@ -1,0 +1,131 @@
+// Any rank but the first. The link's thread takes rank 0's messages, and the calling thread does the work.
+#include <unistd.h>
+
+#include <array>
+#include <cstring>
+#include <filesystem>
+#include <utility>
+
+#include "engine/ranks/protocol.h"
+#include "engine/ranks/team.h"
+
+namespace kindb {
+namespace {
+
+class RankWorker {
+ public:
+  RankWorker(Link& link, const std::function<Runtime&()>& runtime) : link_(link), runtime_(runtime) {
+    link_.listen([this](int, std::string message) { receive(std::move(message)); });
+  }
+  RankWorker(const RankWorker&) = delete;
+  RankWorker& operator=(const RankWorker&) = delete;
+  ~RankWorker() { link_.listen(nullptr); }
+
+  void run() {
+    for (std::unique_lock lock(mutex_);; lock.lock()) {
+      changed_.wait(lock, [&] { return dismissed_ || (newest_ && newest_->piece); });
+      if (dismissed_) return;
+      running_ = newest_;
+      const Range items = *std::exchange(running_->piece, std::nullopt);
+      lock.unlock();
+      std::optional<std::string> error;
+      try {
+        if (!running_->brief.empty()) open_job();
+        work_(items, {[this](const std::string& part) { give(part); }, running_->stop.get_token()});
+      } catch (const std::bad_alloc&) {
+        error = "out of memory";
+      } catch (const std::exception& failure) {
+        error = failure.what();
+      }
+      link_.send_one(0, pack(RankMessage::kDone, running_->number, error));
+    }
+  }
+
+ private:
+  struct Job {
+    uint64_t number = 0;
+    std::string directory;
+    size_t allowance = 0;
+    std::string brief;  // until it is opened
+    std::optional<Range> piece;
+    size_t unread = 0;
+    uint64_t tickets = 0;
+    std::map<uint64_t, std::string> fetched;
+    std::stop_source stop;
+  };
+
+  // Rank 0 stops one job before it starts the next, so every message is about the newest.
+  void receive(std::string message) {
+    Unpacker in(message);
+    const auto kind = in.next<RankMessage>();
+    const auto number = in.next<uint64_t>();
+    const std::lock_guard lock(mutex_);
+    if (kind == RankMessage::kJob) {
+      newest_ = std::make_shared<Job>(Job{.number = number});
+      in.take(newest_->directory, newest_->allowance);
+      newest_->brief = in.rest();
+    }
+    if (kind == RankMessage::kPiece) newest_->piece = in.next<Range>();
+    if (kind == RankMessage::kRead && number == newest_->number) newest_->unread -= in.next<size_t>();
+    if (kind == RankMessage::kRecords) newest_->fetched[in.next<uint64_t>()].swap(message);
+    if (kind == RankMessage::kStop) newest_->piece.reset(), newest_->stop.request_stop();
+    if (kind == RankMessage::kDismiss) dismissed_ = true;
+    changed_.notify_all();
+  }
+
+  // The last job's Work lives until this one's is made, so that the two share what they can.
+  void open_job() {
+    constexpr std::array kOpeners{sketch_work, search_work, export_work, screen_work, neighbours_work};
+    std::error_code absent;  // only relative paths need it, and they then fail by name
+    std::filesystem::current_path(running_->directory, absent);
+    const std::string brief = std::exchange(running_->brief, {});
+    Briefing briefing(brief, kept_, std::bind_front(&RankWorker::fetch, this));
+    const auto kind = briefing.next<JobKind>();
+    work_ = kOpeners.at(static_cast<size_t>(kind))(runtime_(), briefing);
+  }
+
+  template <class Ready>
+  void wait_until(std::unique_lock<std::mutex>& lock, Ready ready) {
+    changed_.wait(lock, [&] { return running_->stop.stop_requested() || ready(); });
+    throw_if_stopped(running_->stop.get_token());
+  }
+
+  void give(const std::string& part) {
+    std::string message = pack(RankMessage::kPart, running_->number) + part;
+    std::unique_lock lock(mutex_);
+    wait_until(lock, [&] { return running_->unread <= running_->allowance; });
+    running_->unread += part.size();
+    link_.send_one(0, std::move(message));
+  }
+
+  void fetch(uint64_t id, size_t first, size_t count, std::span<std::byte> out) {
+    std::unique_lock lock(mutex_);
+    const uint64_t ticket = ++running_->tickets;
+    link_.send_one(0, pack(RankMessage::kFetch, running_->number, ticket, id, first, count));
+    wait_until(lock, [&] { return running_->fetched.contains(ticket); });
+    const std::string message = std::move(running_->fetched.extract(ticket).mapped());
+    lock.unlock();
+    std::memcpy(out.data(), message.data() + message.size() - out.size(), out.size());
+  }
+
+  Link& link_;
+  const std::function<Runtime&()>& runtime_;
+  std::mutex mutex_;
+  std::condition_variable changed_;
+  std::shared_ptr<Job> newest_;
+  std::shared_ptr<Job> running_;
+  bool dismissed_ = false;
+  Briefing::Kept kept_;
+  Work work_;
+};
+
+}  // namespace
+
+void serve_team(Link& link, const std::string& command, const std::function<Runtime&()>& runtime) {
+  std::array<char, 256> host{};
+  gethostname(host.data(), host.size() - 1);
+  link.send_one(0, pack(RankMessage::kHello, uint64_t{0}, std::string_view(host.data()), command));
+  RankWorker(link, runtime).run();
+}
+
+}  // namespace kindb

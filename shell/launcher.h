@@ -1,0 +1,18 @@
+// What mpirun or srun has told this process through its environment.
+#pragma once
+
+#include "engine/ranks/link.h"
+
+namespace kindb::shell {
+
+// The link to the other processes that were started with this one. Null if there are none, or KINDB_RANKS is `off`.
+// Throws InputError if there are some but they cannot be joined, since each would then do the whole job.
+[[nodiscard]] std::unique_ptr<Link> link_to_ranks();
+
+// Whether standard output is a terminal only because mpirun collects it through one.
+[[nodiscard]] bool output_is_forwarded();
+
+// Those that this process may use; 0 without a driver.
+[[nodiscard]] int count_gpus();
+
+}  // namespace kindb::shell
