@@ -3,9 +3,15 @@
 
 #include <functional>
 #include <memory>
+#include <stdexcept>
 #include <string>
 
 namespace kindb {
+
+// Another rank failed. It is no InputError, which --keep-going would take for one bad file.
+class RankError : public std::runtime_error {
+  using std::runtime_error::runtime_error;
+};
 
 // Where a process stands among those that a launcher started together.
 struct RankPlace {

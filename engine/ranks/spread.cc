@@ -111,9 +111,8 @@ void Spread::receive(int from, RankMessage kind, std::string body) {
   }
   const auto error = Unpacker(body).next<std::optional<std::string>>();
   if (!error) return finish(from, nullptr);
-  // Not an InputError, which --keep-going would take for one bad file.
   finish(from, std::make_exception_ptr(
-                   std::runtime_error(fmt::format("{} (rank {}, on {})", *error, from, team_.members()[from].host))));
+                   RankError(fmt::format("{} (rank {}, on {})", *error, from, team_.members()[from].host))));
 }
 
 void Spread::send_records(int to, Unpacker request) {

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <optional>
+
 #include "engine/cdr3/neighbours.h"
 
 namespace kindb {

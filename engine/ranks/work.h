@@ -2,6 +2,8 @@
 #pragma once
 
 #include <map>
+#include <optional>
+#include <utility>
 
 #include "engine/ranks/packing.h"
 #include "engine/runtime/runtime.h"

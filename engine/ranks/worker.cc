@@ -15,7 +15,7 @@ namespace {
 class RankWorker {
  public:
   RankWorker(Link& link, const std::function<Runtime&()>& runtime) : link_(link), runtime_(runtime) {
-    link_.listen([this](int, std::string message) { receive(std::move(message)); });
+    link_.listen([this](int, std::string message) { receive(message); });
   }
   RankWorker(const RankWorker&) = delete;
   RankWorker& operator=(const RankWorker&) = delete;
@@ -55,13 +55,14 @@ class RankWorker {
   };
 
   // Rank 0 stops one job before it starts the next, so every message is about the newest.
-  void receive(std::string message) {
+  void receive(std::string& message) {
     Unpacker in(message);
     const auto kind = in.next<RankMessage>();
     const auto number = in.next<uint64_t>();
     const std::lock_guard lock(mutex_);
     if (kind == RankMessage::kJob) {
-      newest_ = std::make_shared<Job>(Job{.number = number});
+      newest_ = std::make_shared<Job>();
+      newest_->number = number;
       in.take(newest_->directory, newest_->allowance);
       newest_->brief = in.rest();
     }

@@ -1,6 +1,7 @@
 #include "sql/adapter/sqlite.h"
 
 #include "engine/core/error.h"
+#include "engine/ranks/link.h"
 #include "sql/adapter/value.h"
 #include "storage/error.h"
 
@@ -27,6 +28,8 @@ Failure current_failure() noexcept {
                 error);
   } catch (const Cancelled& error) {
     return with(SQLITE_INTERRUPT, error);
+  } catch (const RankError& error) {
+    return with(SQLITE_IOERR, error);
   } catch (const std::bad_alloc&) {
     return {SQLITE_NOMEM, nullptr};
   } catch (const std::exception& error) {
