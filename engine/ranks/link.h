@@ -26,7 +26,7 @@ struct RankPlace {
 // the other end has been destroyed too. If a process dies, the launcher ends the rest.
 class Link {
  public:
-  using Receiver = std::function<void(int from, std::string message)>;
+  using Receiver = std::function<void(int from, std::string&& message)>;
 
   virtual ~Link() = default;
 

@@ -39,13 +39,20 @@ std::shared_ptr<const RowSet> next_rows(Briefing& briefing) {
   return std::make_shared<RowSet>(params, std::move(blocks), briefing.next<std::vector<RowSet::Location>>());
 }
 
-// Fewer queries than a rank-mask tile cost as much as a whole one. The most bounds what waits for an earlier piece.
-std::vector<Range> pieces_of_queries(const SearchRequest& request, size_t ranks) {
-  constexpr size_t kTileQueries = 512, kMostQueries = 8 * kTileQueries;
+// A scan of fewer queries than a rank-mask tile costs as much as a whole one, and a walk reads all of the index for
+// each thread's queries. The most in a piece bounds the results that wait for an earlier one.
+std::vector<Range> pieces_of_queries(const SearchRequest& request, const Settings& settings) {
+  constexpr size_t kTileQueries = 512, kMostScanned = 8 * kTileQueries, kWalksForThread = 4096;
+  const size_t ranks = settings.team->size();
   std::vector<double> pairs(request.queries->size());
+  if (pairs.size() <= kTileQueries) return {};
   for (uint32_t query = 0; query < pairs.size(); ++query)
     pairs[query] = request.refs->size() - request.excluded_for(query).size();
-  return cut_into_pieces(pairs, ranks, kTileQueries, kMostQueries);
+  if (!Workload(request).on_cpu(settings.threads).by_index)
+    return cut_into_pieces(pairs, ranks, kTileQueries, kMostScanned);
+  const size_t walks =
+      std::min(kWalksForThread * settings.threads, round_up(divide_up(pairs.size(), ranks), kTileQueries));
+  return cut_into_pieces(pairs, ranks, walks, walks);
 }
 
 void search_piece(Runtime& runtime, const SearchRequest& whole, Range queries, const Poll& poll,

@@ -9,8 +9,8 @@ namespace kindb {
 void put_rows(Brief& brief, const RowSet& rows);
 [[nodiscard]] std::shared_ptr<const RowSet> next_rows(Briefing& briefing);
 
-// Ranges of queries, by their numbers of pairs.
-[[nodiscard]] std::vector<Range> pieces_of_queries(const SearchRequest& request, size_t ranks);
+// Ranges of queries for the settings' team. Fewer than two if they are too few to share.
+[[nodiscard]] std::vector<Range> pieces_of_queries(const SearchRequest& request, const Settings& settings);
 
 // Visits the tiles of these queries, numbered as in the whole request, each with the work that it took.
 void search_piece(Runtime& runtime, const SearchRequest& whole, Range queries, const Poll& poll,

@@ -47,7 +47,7 @@ bool write_rows_on_ranks(const ExportJob& job, OutputFile& out) {
   const Settings& settings = job.runtime->settings();
   const bool square = job.format <= ExportFormat::kPhylipLower;
   const auto request = square ? SearchRequest::neighbours(job.rows) : SearchRequest::pairs(job.rows);
-  std::vector<Range> pieces = pieces_of_queries(request, settings.team->size());
+  std::vector<Range> pieces = pieces_of_queries(request, settings);
   if (pieces.size() < 2) return false;
 
   DenseExport dense{job.rows, {job.ids.begin(), job.ids.end()}, {}, job.format, job.min_matches, "", {out.written()}};

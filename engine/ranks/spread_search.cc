@@ -28,7 +28,7 @@ Work search_work(Runtime& runtime, Briefing& briefing) {
 
 SpreadSearch::SpreadSearch(Runtime& runtime, SearchRequest request) {
   Team* team = runtime.settings().team;
-  if (auto pieces = team != nullptr ? pieces_of_queries(request, team->size()) : std::vector<Range>();
+  if (auto pieces = team != nullptr ? pieces_of_queries(request, runtime.settings()) : std::vector<Range>();
       pieces.size() > 1) {
     Brief brief(*team, JobKind::kSearch);
     put_rows(brief, *request.queries);

@@ -15,7 +15,7 @@ namespace {
 class RankWorker {
  public:
   RankWorker(Link& link, const std::function<Runtime&()>& runtime) : link_(link), runtime_(runtime) {
-    link_.listen([this](int, std::string message) { receive(message); });
+    link_.listen([this](int, std::string&& message) { receive(std::move(message)); });
   }
   RankWorker(const RankWorker&) = delete;
   RankWorker& operator=(const RankWorker&) = delete;
@@ -55,7 +55,7 @@ class RankWorker {
   };
 
   // Rank 0 stops one job before it starts the next, so every message is about the newest.
-  void receive(std::string& message) {
+  void receive(std::string&& message) {
     Unpacker in(message);
     const auto kind = in.next<RankMessage>();
     const auto number = in.next<uint64_t>();

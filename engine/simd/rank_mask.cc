@@ -7,6 +7,7 @@
 #include <cstring>
 #include <utility>
 
+#include "engine/core/large_array.h"
 #include "engine/simd/compare.h"
 
 #undef HWY_TARGET_INCLUDE
@@ -47,7 +48,7 @@ struct RankMask::Workspace {
   int levels;  // log2(buckets)
   size_t pitch;
   size_t refs = 0;
-  hwy::AlignedFreeUniquePtr<Score[]> ref_columns;
+  LargeArray<Score> ref_columns;
   hwy::AlignedFreeUniquePtr<MaskOffsets[]> offsets;
   hwy::AlignedFreeUniquePtr<Plane[]> low;   // [ref][level below kGroupLevels]
   hwy::AlignedFreeUniquePtr<Plane[]> high;  // [level from kGroupLevels][ref][sum, carry awaiting its partner]
@@ -276,7 +277,7 @@ RankMask::RankMask(int buckets, size_t most_refs) : workspace_(std::make_unique<
   w.buckets = buckets;
   w.levels = std::countr_zero(static_cast<unsigned>(buckets));
   w.pitch = round_up(most_refs, 2 * kColumnPadding) + kColumnPadding;
-  w.ref_columns = allocate<Score>(buckets * w.pitch);
+  w.ref_columns = LargeArray<Score>(buckets * w.pitch);
   w.offsets = allocate<MaskOffsets>(w.pitch / MaskOffsets::kRefs);
   w.low = allocate<Plane>(kGroupLevels * w.pitch);
   w.high = allocate<Plane>(high_planes(buckets) * w.pitch);
@@ -292,7 +293,7 @@ size_t RankMask::bytes_per_ref(int buckets) {
 
 void RankMask::set_refs(std::span<const Score* const> refs) {
   workspace_->refs = refs.size();
-  transpose(refs, 0, workspace_->buckets, workspace_->ref_columns.get(), workspace_->pitch);
+  transpose(refs, 0, workspace_->buckets, workspace_->ref_columns.data(), workspace_->pitch);
 }
 
 void RankMask::compare(std::span<const Score* const> queries, size_t first_ref, int least_same,
