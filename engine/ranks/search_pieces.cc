@@ -55,21 +55,22 @@ std::vector<Range> pieces_of_queries(const SearchRequest& request, const Setting
   return cut_into_pieces(pairs, ranks, walks, walks);
 }
 
-void search_piece(Runtime& runtime, const SearchRequest& whole, Range queries, const Poll& poll,
-                  const std::function<void(const Tile&, const SearchStats&)>& visit) {
-  SearchRequest request = whole;
-  request.queries = whole.queries->subset(ordinals_in(queries));
-  if (!whole.excluded.empty())
-    request.excluded.assign(whole.excluded.begin() + queries.begin, whole.excluded.begin() + queries.end);
-  Search search(runtime, std::move(request));
-  for (uint64_t compared = 0; Tile* tile = search.next(poll);) {
+void PieceSearch::run(const SearchRequest& request, Range queries, const Poll& poll,
+                      const std::function<void(const Tile&, const SearchStats&)>& visit) {
+  // Held here, so that an exception stops it.
+  std::unique_ptr<Search> search = std::move(idle_);
+  if (search) {
+    search->resume(queries);
+  } else {
+    search = std::make_unique<Search>(runtime_, request, queries);
+  }
+  for (uint64_t compared = search->stats().pairs_compared; const Tile* tile = search->next(poll);) {
     poll();
-    tile->queries = {tile->queries.begin + queries.begin, tile->queries.end + queries.begin};
-    for (Hit& hit : tile->hits) hit.query += queries.begin;
-    SearchStats stats = search.stats();
+    SearchStats stats = search->stats();
     stats.pairs_compared -= std::exchange(compared, stats.pairs_compared);
     visit(*tile, stats);
   }
+  idle_ = std::move(search);
 }
 
 }  // namespace kindb

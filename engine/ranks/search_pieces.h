@@ -12,8 +12,18 @@ void put_rows(Brief& brief, const RowSet& rows);
 // Ranges of queries for the settings' team. Fewer than two if they are too few to share.
 [[nodiscard]] std::vector<Range> pieces_of_queries(const SearchRequest& request, const Settings& settings);
 
-// Visits the tiles of these queries, numbered as in the whole request, each with the work that it took.
-void search_piece(Runtime& runtime, const SearchRequest& whole, Range queries, const Poll& poll,
-                  const std::function<void(const Tile&, const SearchStats&)>& visit);
+// Searches one request a piece at a time, planning once and keeping its device's buffers.
+class PieceSearch {
+ public:
+  explicit PieceSearch(Runtime& runtime) : runtime_(runtime) {}
+
+  // Visits the tiles of these queries, each with the work that it took. Every call must give the same request.
+  void run(const SearchRequest& request, Range queries, const Poll& poll,
+           const std::function<void(const Tile&, const SearchStats&)>& visit);
+
+ private:
+  Runtime& runtime_;
+  std::unique_ptr<Search> idle_;
+};
 
 }  // namespace kindb

@@ -15,10 +15,10 @@ struct DenseExport {
   std::string staging;
   std::vector<uint64_t> offsets;  // of each row, and of the end
 
-  void run(Runtime& runtime, Range piece, const Outlet& outlet) const {
+  void run(const std::shared_ptr<PieceSearch>& pieces, Range piece, const Outlet& outlet) const {
     require_shared(staging, offsets.back());
     const auto search = [&](const SearchRequest& request, const std::function<void(const Tile&)>& visit) {
-      search_piece(runtime, request, piece, outlet.poll(), [&](const Tile& tile, const SearchStats&) { visit(tile); });
+      pieces->run(request, piece, outlet.poll(), [&](const Tile& tile, const SearchStats&) { visit(tile); });
     };
     OutputFile out(staging, offsets[piece.begin]);
     write_rows({.rows = rows,
@@ -39,7 +39,7 @@ struct DenseExport {
 Work export_work(Runtime& runtime, Briefing& briefing) {
   DenseExport dense{.rows = next_rows(briefing)};
   briefing.take(dense.ids, dense.names, dense.format, dense.min_matches, dense.staging, dense.offsets);
-  return std::bind_front(&DenseExport::run, std::move(dense), std::ref(runtime));
+  return std::bind_front(&DenseExport::run, std::move(dense), std::make_shared<PieceSearch>(runtime));
 }
 
 bool write_rows_on_ranks(const ExportJob& job, OutputFile& out) {
@@ -63,7 +63,8 @@ bool write_rows_on_ranks(const ExportJob& job, OutputFile& out) {
   brief.put(dense.ids, dense.names, dense.format, dense.min_matches, dense.staging, dense.offsets);
   const auto spread =
       Spread::start(settings, std::move(pieces), std::move(brief),
-                    std::bind_front(&DenseExport::run, std::move(dense), std::ref(*job.runtime)), Spread::Order::kAny);
+                    std::bind_front(&DenseExport::run, std::move(dense), std::make_shared<PieceSearch>(*job.runtime)),
+                    Spread::Order::kAny);
   // The pieces give no parts, so this waits for them all.
   return spread && !spread->next(job.poll);
 }

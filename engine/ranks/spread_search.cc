@@ -8,8 +8,9 @@ namespace kindb {
 namespace {
 
 Work work_on_request(Runtime& runtime, SearchRequest request) {
-  return [&runtime, request = std::move(request)](Range queries, const Outlet& outlet) {
-    search_piece(runtime, request, queries, outlet.poll(), [&](const Tile& tile, const SearchStats& stats) {
+  return [search = std::make_shared<PieceSearch>(runtime), request = std::move(request)](Range queries,
+                                                                                         const Outlet& outlet) {
+    search->run(request, queries, outlet.poll(), [&](const Tile& tile, const SearchStats& stats) {
       outlet.give(pack(stats, tile.queries, tile.hits, tile.cells));
     });
   };
@@ -20,7 +21,7 @@ Work work_on_request(Runtime& runtime, SearchRequest request) {
 Work search_work(Runtime& runtime, Briefing& briefing) {
   SearchRequest request;
   request.queries = next_rows(briefing);
-  request.refs = next_rows(briefing);
+  request.refs = briefing.next<bool>() ? request.queries : next_rows(briefing);
   briefing.take(request.excluded, request.criteria, request.rank_by, request.top_k, request.output, request.start_small,
                 request.route);
   return work_on_request(runtime, std::move(request));
@@ -32,7 +33,8 @@ SpreadSearch::SpreadSearch(Runtime& runtime, SearchRequest request) {
       pieces.size() > 1) {
     Brief brief(*team, JobKind::kSearch);
     put_rows(brief, *request.queries);
-    put_rows(brief, *request.refs);
+    brief.put(request.refs == request.queries);
+    if (request.refs != request.queries) put_rows(brief, *request.refs);
     brief.put(request.excluded, request.criteria, request.rank_by, request.top_k, request.output, request.start_small,
               request.route);
     spread_ = Spread::start(runtime.settings(), std::move(pieces), std::move(brief), work_on_request(runtime, request));

@@ -83,7 +83,7 @@ std::optional<uint64_t> shareable_size(const std::string& path) {
 
 void require_shared(const std::string& path, uint64_t size) {
   if (shareable_size(path) != size)
-    throw InputError(fmt::format("{} is missing or is not the file that rank 0 saw; all ranks must share it", path));
+    throw RankError(fmt::format("{} is missing or is not the file that rank 0 saw; all ranks must share it", path));
 }
 
 }  // namespace kindb

@@ -73,7 +73,7 @@ class Briefing : public Unpacker {
 
 // The size of a file that other ranks can open too. Nothing for a pipe, or for a name such as /dev/stdin.
 [[nodiscard]] std::optional<uint64_t> shareable_size(const std::string& path);
-// Throws InputError unless this rank sees a file of the size that rank 0 saw.
+// Throws RankError unless this rank sees a file of the size that rank 0 saw.
 void require_shared(const std::string& path, uint64_t size);
 
 }  // namespace kindb

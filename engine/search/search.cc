@@ -15,7 +15,11 @@ SearchStats& SearchStats::operator+=(const SearchStats& other) {
   return *this;
 }
 
-Search::Search(Runtime& runtime, SearchRequest request) : runtime_(runtime), request_(std::move(request)) {
+Search::Search(Runtime& runtime, SearchRequest request, std::optional<Range> queries)
+    : runtime_(runtime),
+      request_(std::move(request)),
+      next_query_(queries ? queries->begin : 0),
+      end_query_(queries ? queries->end : request_.queries->size()) {
   require_same(request_.queries->params(), "the query", request_.refs->params(), "the reference");
   if (!request_.rank_by || request_.top_k >= request_.refs->size()) request_.top_k = 0;
   if (request_.output != Output::kHits) request_.criteria = {};
@@ -41,8 +45,13 @@ Tile* Search::next(const Poll& poll) {
   Computed computed = await(ahead_, poll);
   current_ = std::move(computed.tile);
   stats_ = computed.stats;
-  if (current_.queries.end < request_.queries->size()) ahead_ = runtime_.submit([this] { return compute_next(); });
+  if (current_.queries.end < end_query_) ahead_ = runtime_.submit([this] { return compute_next(); });
   return &current_;
+}
+
+void Search::resume(Range queries) {
+  next_query_ = queries.begin, end_query_ = queries.end;
+  if (backend_) ahead_ = runtime_.submit([this] { return compute_next(); });
 }
 
 void Search::plan() {
@@ -66,7 +75,7 @@ void Search::plan() {
 
 uint32_t Search::batch_size() const {
   const Backend::Limits limits = backend_->limits();
-  size_t queries = std::min({wanted_queries_, limits.queries, size_t{request_.queries->size() - next_query_}});
+  size_t queries = std::min({wanted_queries_, limits.queries, size_t{end_query_ - next_query_}});
   if (request_.top_k != 0) queries = std::min(queries, limits.hits / request_.top_k);
   if (request_.output == Output::kHits) return queries;
   size_t fitting = 0;

@@ -22,14 +22,18 @@ struct SearchStats {
 // are the same on every device and route and under every limit. Not thread-safe.
 class Search {
  public:
-  // Throws InputError if the queries' and references' parameters differ. Borrows the runtime.
-  Search(Runtime& runtime, SearchRequest request);
+  // Throws InputError if the queries' and references' parameters differ. Borrows the runtime. With `queries`, it
+  // yields only their tiles, but plans for the whole request.
+  Search(Runtime& runtime, SearchRequest request, std::optional<Range> queries = std::nullopt);
   Search(const Search&) = delete;
   Search& operator=(const Search&) = delete;
   ~Search();
 
   // The next tile, valid until the next call, or null after the last. Its hits may be taken.
   Tile* next(const Poll& poll = {});
+
+  // Goes on to other queries, at least one, with the same plan and device. Only after next() has given null.
+  void resume(Range queries);
 
   // Of the tiles returned so far.
   [[nodiscard]] const SearchStats& stats() const { return stats_; }
@@ -53,6 +57,7 @@ class Search {
   bool by_index_ = false;
   SearchStats running_;
   uint32_t next_query_ = 0;
+  uint32_t end_query_ = 0;
   size_t wanted_queries_ = 0;
 
   Tile current_;

@@ -29,7 +29,7 @@ class ThreadLink final : public Link {
   }
 
   void send(int to, std::shared_ptr<const std::string> message) override {
-    ++sent[(*message)[0]];
+    ++sent.at(static_cast<size_t>(Unpacker(*message).next<RankMessage>()));
     const std::lock_guard lock(all_[to].mutex_);
     all_[to].inbox_.emplace_back(place_.rank, *message);
     all_[to].arrived_.notify_all();

@@ -92,13 +92,13 @@ TEST_F(Launched, CopiesThatCannotWorkAsOneRefuseUnlessTheyAreSaidToBeSeparate) {
 class Ranks : public Launched {
  protected:
   void SetUp() override {
-    if (!is_installed("orterun") || !fs::exists(built("kindb_mpi.so")))
+    if (!is_installed("ompi_info") || !fs::exists(built("kindb_mpi.so")))
       GTEST_SKIP() << "needs Open MPI's mpirun, and a build with MPI";
   }
 
   // Naming the transports spares each start a search for network cards.
   Finished mpirun(const Words& words) {
-    return in_scratch(split("orterun --allow-run-as-root --oversubscribe --quiet --mca pml ob1 --mca btl self,vader "
+    return in_scratch(split("mpirun --allow-run-as-root --oversubscribe --quiet --mca pml ob1 --mca btl self,vader "
                             "--mca odls_base_sigkill_timeout 0",
                             ' ') +
                       words);
