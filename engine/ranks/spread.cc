@@ -27,7 +27,7 @@ std::vector<Range> cut_into_pieces(std::span<const double> costs, size_t ranks, 
   return pieces;
 }
 
-std::unique_ptr<Spread> Spread::start(const Settings& settings, std::vector<Range> pieces, Brief brief, Work own,
+std::unique_ptr<Spread> Spread::start(const Settings& settings, std::span<const Range> pieces, Brief brief, Work own,
                                       Order order) {
   if (pieces.size() < 2) return nullptr;
   Team& team = brief.team;

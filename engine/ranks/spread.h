@@ -19,7 +19,7 @@ class Spread {
   enum class Order : uint8_t { kByPiece, kAny };
 
   // Null if there is only one piece or the team is busy; the caller then does the job alone. `own` is rank 0's Work.
-  static std::unique_ptr<Spread> start(const Settings& settings, std::vector<Range> pieces, Brief brief, Work own,
+  static std::unique_ptr<Spread> start(const Settings& settings, std::span<const Range> pieces, Brief brief, Work own,
                                        Order order = Order::kByPiece);
   Spread(const Spread&) = delete;
   Spread& operator=(const Spread&) = delete;

@@ -47,7 +47,7 @@ bool write_rows_on_ranks(const ExportJob& job, OutputFile& out) {
   const Settings& settings = job.runtime->settings();
   const bool square = job.format <= ExportFormat::kPhylipLower;
   const auto request = square ? SearchRequest::neighbours(job.rows) : SearchRequest::pairs(job.rows);
-  std::vector<Range> pieces = pieces_of_queries(request, settings);
+  const std::vector<Range> pieces = pieces_of_queries(request, settings);
   if (pieces.size() < 2) return false;
 
   DenseExport dense{job.rows, {job.ids.begin(), job.ids.end()}, {}, job.format, job.min_matches, "", {out.written()}};
@@ -62,7 +62,7 @@ bool write_rows_on_ranks(const ExportJob& job, OutputFile& out) {
   put_rows(brief, *job.rows);
   brief.put(dense.ids, dense.names, dense.format, dense.min_matches, dense.staging, dense.offsets);
   const auto spread =
-      Spread::start(settings, std::move(pieces), std::move(brief),
+      Spread::start(settings, pieces, std::move(brief),
                     std::bind_front(&DenseExport::run, std::move(dense), std::make_shared<PieceSearch>(*job.runtime)),
                     Spread::Order::kAny);
   // The pieces give no parts, so this waits for them all.

@@ -71,7 +71,7 @@ std::optional<uint64_t> find_neighbours_on_ranks(const ReceptorSet& set, Runtime
     brief.put(length.letters, length.first_item, length.items, length.bytes);
   }
   const auto spread =
-      Spread::start(runtime.settings(), std::move(pieces), std::move(brief),
+      Spread::start(runtime.settings(), pieces, std::move(brief),
                     std::bind_front(find_in_piece, std::ref(runtime), std::cref(set), parts), Spread::Order::kAny);
   if (!spread) return std::nullopt;
   uint64_t compared = 0;

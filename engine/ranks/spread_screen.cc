@@ -56,7 +56,7 @@ std::unique_ptr<Spread> start_screening(Runtime& runtime, const SortJob& job) {
     brief.put(job.samples[number].path, job.samples[number].mates, (*sizes)[number].first, (*sizes)[number].second);
     pieces.push_back({number, number + 1});
   }
-  return Spread::start(runtime.settings(), std::move(pieces), std::move(brief), work_on_reads(runtime, job, *sizes));
+  return Spread::start(runtime.settings(), pieces, std::move(brief), work_on_reads(runtime, job, *sizes));
 }
 
 }  // namespace

@@ -37,7 +37,7 @@ SpreadSearch::SpreadSearch(Runtime& runtime, SearchRequest request) {
     if (request.refs != request.queries) put_rows(brief, *request.refs);
     brief.put(request.excluded, request.criteria, request.rank_by, request.top_k, request.output, request.start_small,
               request.route);
-    spread_ = Spread::start(runtime.settings(), std::move(pieces), std::move(brief), work_on_request(runtime, request));
+    spread_ = Spread::start(runtime.settings(), pieces, std::move(brief), work_on_request(runtime, request));
   }
   if (!spread_) alone_.emplace(runtime, std::move(request));
 }

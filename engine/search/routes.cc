@@ -10,11 +10,11 @@
 namespace kindb {
 namespace {
 
-using Ordinals = std::vector<uint32_t>;
+using OrdinalList = std::vector<uint32_t>;
 
 // Queries of one family, and where that family lies in each block.
 struct Group {
-  Ordinals queries;
+  OrdinalList queries;
   std::map<size_t, Range> positions;
 };
 
@@ -38,7 +38,7 @@ class Router {
   // Families go first: they raise the top-k bars that shorten the walks.
   RouteWork by_index() {
     std::vector<size_t> walked;
-    Ordinals unindexed;
+    OrdinalList unindexed;
     for (size_t block = 0; block < refs_.blocks().size(); ++block) {
       if (workload_.walks(block)) {
         walked.push_back(block);
@@ -86,7 +86,7 @@ class Router {
                                      : request_.queries->row(queries_.begin + i - samples.size());
       }
     });
-    const Ordinals labels = label_families(runtime_, rows, request_.buckets(), stop_);
+    const OrdinalList labels = label_families(runtime_, rows, request_.buckets(), stop_);
     std::map<uint32_t, Group> groups;
     for (uint32_t i = 0; i < queries_.size(); ++i) {
       // Samples come first, so a label among them is a family that the references have.
@@ -102,8 +102,8 @@ class Router {
     return groups;
   }
 
-  [[nodiscard]] Ordinals members_of(const Group& group) const {
-    Ordinals members;
+  [[nodiscard]] OrdinalList members_of(const Group& group) const {
+    OrdinalList members;
     for (const auto& [block, family] : group.positions) {
       const auto ordinals = refs_.ordinals(block);
       for (const uint16_t slot : refs_.blocks()[block]->index->slots().subspan(family.begin, family.size())) {
@@ -127,7 +127,7 @@ class Router {
       end_ref = std::accumulate(ordinals.begin(), ordinals.end(), 0U,
                                 [](uint32_t end, uint32_t ordinal) { return std::max(end, ordinal + 1); });
     }
-    Ordinals queries;
+    OrdinalList queries;
     for (uint32_t query = queries_.begin; query < queries_.end; ++query) {
       const Range family = skipped[query - queries_.begin];
       if (request_.first_ref(query) >= end_ref || family.size() == ordinals.size()) continue;
@@ -139,9 +139,9 @@ class Router {
     batch_.walk(block, queries, std::span(skipped).first(queries.size()));
   }
 
-  void scan(const Ordinals& queries, const Ordinals& refs) {
+  void scan(const OrdinalList& queries, const OrdinalList& refs) {
     if (!workload_.symmetric()) return scan_one_way(queries, refs);
-    Ordinals both, only_queries, only_refs;
+    OrdinalList both, only_queries, only_refs;
     std::ranges::set_intersection(queries, refs, std::back_inserter(both));
     std::ranges::set_difference(queries, both, std::back_inserter(only_queries));
     std::ranges::set_difference(refs, both, std::back_inserter(only_refs));
@@ -153,7 +153,7 @@ class Router {
     scan_one_way(only_queries, refs);
   }
 
-  void scan_one_way(const Ordinals& queries, const Ordinals& refs) {
+  void scan_one_way(const OrdinalList& queries, const OrdinalList& refs) {
     if (queries.empty() || refs.empty()) return;
     batch_.scan(queries, refs);
     for (const uint32_t query : queries) {
