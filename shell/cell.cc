@@ -45,6 +45,12 @@ bool move_thousands(std::string_view& text, char decimal_mark, std::string& plai
   return true;
 }
 
+// As in 12E3. A program that writes an exponent gives it a sign, or the number a point.
+bool is_plate_well(std::string_view cell) {
+  const size_t letter = cell.find_first_not_of(kDigits);
+  return letter != 0 && letter < cell.size() - 1 && cell[letter] == 'E' && cell.find_last_not_of(kDigits) == letter;
+}
+
 template <class T>
 std::optional<T> parse_all(std::string_view text) {
   T number{};
@@ -55,6 +61,7 @@ std::optional<T> parse_all(std::string_view text) {
 }  // namespace
 
 std::optional<Number> read_number(std::string_view cell, char decimal_mark) {
+  if (!cell.empty() && is_plate_well(cell)) return std::nullopt;
   std::string plain;  // as C spells it
   move_sign(cell, plain);
   const bool zero_first = cell.starts_with('0');
@@ -81,7 +88,7 @@ bool is_a_number(std::string_view cell) { return read_number(cell, '.') || read_
 bool is_identifier(std::string_view cell) {
   if (cell.starts_with('-') || cell.starts_with('+')) cell.remove_prefix(1);
   const bool all_digits = cell.size() > 1 && cell.find_first_not_of(kDigits) == std::string_view::npos;
-  return all_digits && (cell[0] == '0' || !parse_all<int64_t>(cell));
+  return all_digits ? cell[0] == '0' || !parse_all<int64_t>(cell) : !cell.empty() && is_plate_well(cell);
 }
 
 bool says_missing(std::string_view cell) {

@@ -22,6 +22,7 @@ void add_session_options(CLI::App& app, SessionOptions& options) {
          "--direct-reads,--direct_reads", [&options] { options.settings["direct_reads"] = "1"; },
          "Read sources past the page cache")
       ->group("Settings");
+  app.add_option("--out", options.out, "Print to this file, which appears only when it is whole")->group("Settings");
   app.add_option("--mode", options.mode, "table, tsv, csv or json (default: table on a terminal, else tsv)")
       ->group("Settings");
 }

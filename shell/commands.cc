@@ -109,7 +109,7 @@ void run_verb(Session& session, const Verb& verb, Words words) {
   if (!line) return;
   const auto restore = session.remember_options();
   session.apply(line->options);
-  verb.run(session, line->given);
+  session.printing_to(line->options.out, [&] { verb.run(session, line->given); });
 }
 
 }  // namespace

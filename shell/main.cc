@@ -21,10 +21,12 @@ void use_users_encoding() {
 void run(const CommandLine& line, const Ranks& ranks) {
   Session session(line.catalogue, line.verb == nullptr || line.verb->creates_catalogue || line.catalogue == ":memory:");
   ranks.apply(session, line.options);
-  if (line.verb != nullptr) return line.verb->run(session, line.given);
-  for (const std::string& text : line.statements) run_input(session, text);
-  if (!line.statements.empty()) return;
-  isatty(STDIN_FILENO) != 0 ? run_prompt(session) : run_script(session, std::cin, "stdin");
+  session.printing_to(line.options.out, [&] {
+    if (line.verb != nullptr) return line.verb->run(session, line.given);
+    for (const std::string& text : line.statements) run_input(session, text);
+    if (!line.statements.empty()) return;
+    isatty(STDIN_FILENO) != 0 ? run_prompt(session) : run_script(session, std::cin, "stdin");
+  });
 }
 
 }  // namespace

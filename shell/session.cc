@@ -8,6 +8,7 @@
 #include <csignal>
 #include <filesystem>
 
+#include "shell/commands.h"
 #include "shell/mistake.h"
 #include "shell/progress.h"
 #include "sql/arguments.h"
@@ -85,7 +86,7 @@ std::shared_ptr<void> Session::without_waiting() {
 
 void Session::apply(const SessionOptions& options) {
   show_sql_ = options.show_sql;
-  if (!options.mode.empty()) set_mode(options.mode);
+  if (!options.mode.empty() || !options.out.empty()) set_mode(options.mode.empty() ? "tsv" : options.mode);
   // The device goes last, since it starts a GPU within the other settings.
   for (auto setting = options.settings.rbegin(); setting != options.settings.rend(); ++setting) {
     if (!setting->second.empty())
@@ -109,6 +110,26 @@ void Session::send_output_to(const std::string& path) {
   registry_.connection->require_safe_to_overwrite(path);
   file_.reset(std::fopen(path.c_str(), "we"));
   if (!file_) throw std::system_error(errno, std::generic_category(), path);
+}
+
+void Session::printing_to(const std::string& path, const std::function<void()>& job) {
+  if (path.empty()) return job();
+  registry_.connection->require_safe_to_overwrite(path);
+  OutputFile file(path);
+  {
+    auto earlier_file = std::exchange(file_, nullptr);
+    const std::shared_ptr<void> restore(nullptr, [&, earlier = std::exchange(staged_, file.stream())](void*) {
+      staged_ = earlier;
+      file_ = std::move(earlier_file);
+    });
+    try {
+      job();
+    } catch (const Quit&) {
+      file.publish();
+      throw;
+    }
+  }
+  file.publish();
 }
 
 // SQLite forgets an interrupt that arrives between statements.

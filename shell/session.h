@@ -3,6 +3,7 @@
 #include <map>
 #include <vector>
 
+#include "engine/io/staged_path.h"
 #include "shell/render.h"
 #include "sql/extension.h"
 
@@ -12,6 +13,7 @@ namespace kindb::shell {
 struct SessionOptions {
   std::map<std::string, std::string> settings;  // for kindb_set; empty if not given
   std::string mode;
+  std::string out;
   bool show_sql = false;
 };
 
@@ -31,6 +33,9 @@ class Session {
   // An empty path returns to standard output.
   void send_output_to(const std::string& path);
 
+  // Runs `job`. If there is a path, what it prints goes there, as a file that appears only if it succeeds.
+  void printing_to(const std::string& path, const std::function<void()>& job);
+
   // Runs statements and prints their rows, then any warnings. Returns the number of rows.
   size_t print(std::string_view sql, const RowVisitor& observe = nullptr);
   // Runs one statement, and hands its rows to `visit` instead.
@@ -47,7 +52,7 @@ class Session {
 
   [[nodiscard]] sql::Database db() const { return *db_; }
   [[nodiscard]] const sql::Registry& registry() const { return registry_; }
-  [[nodiscard]] std::FILE* out() const { return file_ ? file_.get() : stdout; }
+  [[nodiscard]] std::FILE* out() const { return file_ ? file_.get() : staged_ != nullptr ? staged_ : stdout; }
 
   // Whether Ctrl-C was pressed since the last call.
   static bool take_interrupt();
@@ -72,6 +77,7 @@ class Session {
   bool show_sql_ = false;
   std::string_view ending_;  // the statement that commits the open transaction()
   std::unique_ptr<std::FILE, Closer> file_;
+  std::FILE* staged_ = nullptr;
 };
 
 // A line on standard error.

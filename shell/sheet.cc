@@ -122,6 +122,14 @@ Sheet::Sheet(std::unique_ptr<ByteStream> bytes, const std::string& path, const O
                     "if the file has none",
                     *number, rows_above_ + 1));
   }
+  // A title is a phrase in one cell. Without numbers to show the header, anything else above it may be the real one.
+  const auto may_be_header = [](const Cells& row) {
+    return !row[0].starts_with('#') && (count_filled(row) > 1 || row[0].find(' ') == std::string::npos);
+  };
+  if (!options.header && std::ranges::any_of(Grid(head).first(rows_above_), may_be_header) &&
+      !heads_numbers(Grid(head).subspan(rows_above_)))
+    fail(fmt::format("this row or one above could be the header; give --header {} if it is this, and check --separator",
+                     rows_above_ + 1));
   name_columns(header_.size());
 }
 

@@ -20,7 +20,8 @@ struct RepertoireHead {
 // In any letter case.
 [[nodiscard]] bool is_any_of(std::string_view text, std::initializer_list<std::string_view> words);
 [[nodiscard]] inline bool is_missing(std::string_view cell) {
-  return cell.size() <= 4 && is_any_of(cell, {"", "none", "null", "na", "n/a", "#n/a", "nan", "-", "."});
+  if (cell.empty() || cell.size() > 4 || (cell[0] >= '0' && cell[0] <= '9')) return cell.empty();
+  return is_any_of(cell, {"none", "null", "na", "n/a", "#n/a", "nan", "-", "."});
 }
 // Letters, or those and the vendors' marks for stop codons and broken frames.
 [[nodiscard]] bool is_cdr3_text(std::string_view text, bool with_marks);

@@ -53,16 +53,6 @@ std::string_view as_text(std::span<const uint32_t> numbers) {
 
 }  // namespace
 
-uint32_t ReceptorSet::Numbering::operator()(std::string_view text) {
-  if (!texts_.empty() && texts_[last_] == text) return last_;
-  auto found = numbers_.find(text);
-  if (found == numbers_.end()) {
-    const auto number = static_cast<uint32_t>(texts_.size());
-    found = numbers_.emplace(texts_.emplace_back(text), number).first;
-  }
-  return last_ = found->second;
-}
-
 // 0 if unresolved.
 uint32_t ReceptorSet::gene_number(std::string_view call) {
   if (call.empty()) return 0;

@@ -3,10 +3,10 @@
 #include <array>
 #include <cstring>
 #include <deque>
-#include <unordered_map>
 #include <vector>
 
 #include "engine/cdr3/receptor.h"
+#include "engine/core/numbering.h"
 #include "engine/runtime/runtime.h"
 
 namespace kindb {
@@ -84,18 +84,6 @@ class ReceptorSet {
   [[nodiscard]] bool rows_pair(uint32_t item) const { return !two_sides_ && traits(item).unresolved == 0; }
 
  private:
-  // Numbers distinct values from 0.
-  class Numbering {
-   public:
-    uint32_t operator()(std::string_view text);
-    [[nodiscard]] size_t size() const { return texts_.size(); }
-
-   private:
-    std::deque<std::string> texts_;
-    std::unordered_map<std::string_view, uint32_t> numbers_;
-    uint32_t last_ = 0;
-  };
-
   uint32_t gene_number(std::string_view call);
   [[nodiscard]] const Length& length_of(uint32_t item) const;
 

@@ -49,6 +49,8 @@ bool RepertoireReader::is_productive() const {
 int64_t RepertoireReader::read_count() const {
   const std::string_view given = value(head_.layout.count);
   if (given.empty() || (head_.layout.counts_molecules && !cell().empty())) return 1;
+  if (uint32_t plain = 0; std::from_chars(given.begin(), given.end(), plain) == std::from_chars_result{given.end(), {}})
+    return plain;
   std::string text(given);
   const size_t mark =
       std::ranges::find_if(text, [](char letter) { return letter == '.' || letter == ','; }) - text.begin();
@@ -63,22 +65,23 @@ int64_t RepertoireReader::read_count() const {
 }
 
 // MiXCR's scores would make every call different, so they are cut off before it is looked up.
-std::string_view RepertoireReader::gene(std::string_view call) {
+const RepertoireReader::Gene& RepertoireReader::gene(std::string_view call) {
   call = {call.begin(),
           std::ranges::find_if(call, [](char letter) { return letter == '*' || letter == '(' || letter == ','; })};
-  if (call.empty()) return {};
-  auto found = genes_.find(call);
-  if (found == genes_.end()) found = genes_.emplace(call, imgt_gene(call)).first;
-  return found->second;
+  const uint32_t number = calls_(call);
+  if (number < genes_.size()) return genes_[number];
+  std::string name = imgt_gene(call);
+  const std::string_view locus = imgt_locus(name.empty() ? call : name);
+  return genes_.emplace_back(Gene{std::move(name), locus});
 }
 
 // Alpha and delta chains share V genes, so J tells the locus better.
 void RepertoireReader::read_genes(const RepertoireLayout::Chain& chain) {
-  const std::string_view v = value(chain.v), j = value(chain.j);
-  receptor_.v = gene(v), receptor_.j = gene(j), receptor_.locus = chain.locus;
-  for (const std::string_view name : {value(head_.layout.locus), receptor_.j, j, receptor_.v, v}) {
-    if (receptor_.locus.empty() && !name.empty()) receptor_.locus = imgt_locus(name);
-  }
+  const Gene &v = gene(value(chain.v)), &j = gene(value(chain.j));
+  receptor_.v = v.name, receptor_.j = j.name;
+  const std::string_view named = value(head_.layout.locus);
+  receptor_.locus = chain.locus.empty() && !named.empty() ? imgt_locus(named) : chain.locus;
+  if (receptor_.locus.empty()) receptor_.locus = j.locus.empty() ? v.locus : j.locus;
 }
 
 bool RepertoireReader::read_chain(const RepertoireLayout::Chain& chain) {

@@ -1,9 +1,10 @@
 #pragma once
 
-#include <map>
+#include <deque>
 
 #include "engine/cdr3/head.h"
 #include "engine/cdr3/receptor.h"
+#include "engine/core/numbering.h"
 
 namespace kindb {
 
@@ -35,7 +36,11 @@ class RepertoireReader {
   [[nodiscard]] int64_t read_count() const;
   bool read_chain(const RepertoireLayout::Chain& chain);
   void read_genes(const RepertoireLayout::Chain& chain);
-  std::string_view gene(std::string_view call);
+  struct Gene {
+    std::string name;
+    std::string_view locus;
+  };
+  const Gene& gene(std::string_view call);
 
   std::string path_;
   TableReader table_;
@@ -44,7 +49,8 @@ class RepertoireReader {
   size_t next_chain_ = SIZE_MAX;
   Receptor receptor_;
   std::string cdr3_;
-  std::map<std::string, std::string, std::less<>> genes_;
+  Numbering calls_;
+  std::deque<Gene> genes_;  // by call
   size_t rows_ = 0, rows_given_ = 0, last_row_given_ = 0, completed_ = 0;
   std::string first_odd_cdr3_;
 };

@@ -39,6 +39,8 @@ class OutputFile {
 
   void write(std::span<const std::byte> bytes);
   void write(std::string_view text) { write(std::as_bytes(std::span(text))); }
+  // For C's own functions; close() reports their errors.
+  [[nodiscard]] std::FILE* stream() const { return file_.get(); }
   // Does all of publishing that can fail for lack of space, so that several files can appear together.
   void close();
   void publish();

@@ -25,6 +25,10 @@ class TableReader::Splitter {
     cells_.clear();
     if (separator_ == kWholeLines) {
       cells_.push_back(line);
+    } else if (!within_row_ && line.find('"') == std::string_view::npos) {
+      // libcsv takes a byte at a time, and most lines have no quote for it to judge.
+      for (size_t begin = 0, end = 0; end != std::string_view::npos; begin = end + 1)
+        cells_.push_back(line.substr(begin, (end = line.find(separator_, begin)) - begin));
     } else {
       parse(line);
     }

@@ -97,7 +97,7 @@ class CpuBatch final : public Batch {
     const Settings& settings = backend_.runtime.settings();
     const size_t affordable =
         settings.memory / 4 / settings.threads / (Postings::room_for(buckets_) * sizeof(uint16_t));
-    size_t length = std::clamp<size_t>(std::min(affordable, divide_up(queries.size(), settings.threads)), 1, 8192);
+    size_t length = std::clamp<size_t>(std::min(affordable, divide_up(queries.size(), settings.threads)), 1, 16384);
     length = divide_up(queries.size(), round_up(divide_up(queries.size(), length), settings.threads));
     for (size_t first = 0; first < queries.size(); first += length) {
       const size_t end = std::min(queries.size(), first + length);
@@ -249,14 +249,16 @@ class CpuBatch final : public Batch {
     }
     block.index->look_up(postings, buckets_,
                          backend_.posting_room(worker, postings.size() * Postings::room_for(buckets_)), stop_);
-    alignas(64) std::array<uint8_t, kMaxBlockRows + 1> all_counters;
+    alignas(64) std::array<uint8_t, kMaxBlockRows + 1> all_counters{};
     const std::span counters(all_counters.data(), round_up(block.rows, 64));
     std::vector<uint32_t> positions;
     for (size_t i = 0; i < postings.size(); ++i) {
       throw_if_stopped(stop_);
       postings[i].count(counters);
       positions.clear();
-      simd::find_at_least(counters, filled_and_needed[i].second, positions);
+      const uint32_t first = skipped[i].begin == 0 ? skipped[i].end / 64 * 64 : 0;
+      simd::find_at_least(counters.subspan(first), filled_and_needed[i].second, positions);
+      for (uint32_t& position : positions) position += first;
       compare_candidates(walk.block, walk.queries[i], filled_and_needed[i].first, counters, positions);
     }
   }

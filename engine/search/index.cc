@@ -127,7 +127,7 @@ void Postings::count(std::span<uint8_t> counters) const {
       __builtin_prefetch(lists_[i].first + 32 * line);
   };
   for (size_t i = 0; i < kAhead; ++i) fetch_list(i);
-  std::ranges::fill(counters, 0);
+  std::ranges::fill(counters.subspan(skipped.begin == 0 ? skipped.end : 0), 0);
   const auto add = [counter = counters.data()](uint16_t position) {
     counter[position] += counter[position] != WalkExtent::kMostCounted ? 1 : 0;
   };

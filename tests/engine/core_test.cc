@@ -1,4 +1,5 @@
 #include "engine/core/measures.h"
+#include "engine/core/numbering.h"
 #include "engine/search/criteria.h"
 #include "engine/sketch/cardinality.h"
 #include "engine/sketch/sketcher.h"
@@ -140,6 +141,17 @@ TEST(Cardinality, EveryEstimatorIsWithinFourStandardErrorsAtEverySize) {
     }
   }
   EXPECT_EQ(estimate_kmers(Sketch({}), Estimator::kHybrid), 0);
+}
+
+TEST(Numbering, EqualsAMapForTextsOfAnyLength) {
+  std::mt19937_64 random(1);
+  Numbering numbering;
+  std::map<std::string, size_t> plain;
+  for (int trial = 0; trial < 20000; ++trial) {
+    std::string text(random() % 30, '\0');
+    for (int changes = 0; changes < 2 && !text.empty(); ++changes) text[random() % text.size()] = "a\xFF"[random() % 2];
+    ASSERT_EQ(numbering(text), plain.emplace(text, plain.size()).first->second);
+  }
 }
 
 }  // namespace

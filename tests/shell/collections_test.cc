@@ -63,6 +63,13 @@ TEST_F(Verbs, ARepertoireInTwoFilesIsResumedAndReplacedFileByFile) {
   EXPECT_EQ(rows(), "r\nP:CASSF,P:CAVVF\n");
 }
 
+TEST_F(Verbs, OutAppearsOnlyWhenWhole) {
+  EXPECT_EQ(command("neighbors - --count --out SCRATCH/n.txt", "CASSF\nCASF\n").out, "");
+  EXPECT_EQ(command("CATALOGUE --out SCRATCH/n.txt", "SELECT 2;\nSELECT wrong;\n").status, 1);
+  EXPECT_EQ(read_file(scratch_ / "n.txt"), "1\n");
+  EXPECT_THAT(command("neighbors - --count --out /dev/full", "CASSF\n").err, HasSubstr("No space left"));
+}
+
 TEST_F(Verbs, AMistypedVerbCreatesNoFile) {
   for (const char* word : {"serach", ".tables"}) {
     EXPECT_EQ(run({"env", "-C", scratch_ / ".", built("kindb"), word, "x"}).status, 1);

@@ -31,6 +31,12 @@ class Import : public testing::Test {
   std::string said_;
 };
 
+TEST_F(Import, NeitherAHeaderNorAPlateWellIsMisread) {
+  for (const char* content : {"name,note,,\nx,a,b,c\ny,d,e,f\n", "lineage\nBacteria;Firm;Bac\nBacteria;Prot;Esc\n"})
+    EXPECT_THAT(imported(content), HasSubstr("could be the header")) << content;
+  EXPECT_EQ(imported("well,p\n12E3,1E-5\n1E10,2e3\n"), "well|p / '12E3'|1.0e-05 / '1E10'|2000.0");
+}
+
 TEST_F(Import, TheSameTableIsReadHoweverItWasSaved) {
   for (const std::string& content : {
            std::string("name,ani,reads\n\"a, b\",0.95,1200\nc,1,NA\n"),

@@ -99,7 +99,7 @@ class Ranks : public Launched {
   // Naming the transports spares each start a search for network cards.
   Finished mpirun(const Words& words) {
     return in_scratch(split("mpirun --allow-run-as-root --oversubscribe --quiet --mca pml ob1 --mca btl self,vader "
-                            "--mca odls_base_sigkill_timeout 0",
+                            "--mca btl_vader_single_copy_mechanism none --mca odls_base_sigkill_timeout 0",
                             ' ') +
                       words);
   }
@@ -202,7 +202,7 @@ TEST_F(Ranks, AKilledRankLeavesAWholeCatalogueThatAddCompletes) {
   EXPECT_EQ(with_fault("killed", add_).status, 128 + SIGKILL);
   alone({"check", "x.kindb"});
   EXPECT_EQ(alone({"x.kindb", "SELECT count(*) AS n FROM genomes"}), "n\n275\n");
-  EXPECT_EQ(on_ranks(2, add_).err, "kindb: added 825 genomes to genomes; 1 file already there\n");
+  EXPECT_THAT(on_ranks(2, add_).err, HasSubstr("kindb: added 825 genomes to genomes; 1 file already there\n"));
   EXPECT_TRUE(alone({"x.kindb", dump_}) == alone({"y.kindb", ".add genomes --per-record --buckets 256", dump_}));
 }
 

@@ -206,11 +206,14 @@ TEST_F(Filters, MatesFlowThroughPipesThatAreWrittenAndReadInStep) {
     std::ifstream second(scratch_ / "out2"), first(scratch_ / "out1");
     for (std::string a, b; std::getline(first, a) && std::getline(second, b) && a == b;) ++lines;
   });
-  EXPECT_EQ(
-      split_with(fmt::format(
-          "source = '{0}in1' AND mates = '{0}in2' AND unmatched_to = '{0}out1' AND unmatched_mates_to = '{0}out2'",
-          scratch_ / "")),
-      "20000|0");
+  const std::string error = error_of([&] {
+    EXPECT_EQ(
+        split_with(fmt::format(
+            "source = '{0}in1' AND mates = '{0}in2' AND unmatched_to = '{0}out1' AND unmatched_mates_to = '{0}out2'",
+            scratch_ / "")),
+        "20000|0");
+  });
+  if (!error.empty()) std::cerr << error << '\n', std::_Exit(1);  // the threads would wait for ever
   consumer.join();
   EXPECT_EQ(lines, 40000);
 }
