@@ -110,7 +110,8 @@ void OutputFile::write(std::span<const std::byte> bytes) {
 
 void OutputFile::close() {
   if (!file_) return;
-  check(std::fflush(file_.get()) == 0 && (!durable_ || fsync(fileno(file_.get())) == 0));
+  check(std::fflush(file_.get()) == 0 && std::ferror(file_.get()) == 0 &&
+        (!durable_ || fsync(fileno(file_.get())) == 0));
   give_name();
   check(std::fclose(file_.release()) == 0);
 }
