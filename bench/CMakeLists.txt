@@ -1,6 +1,10 @@
 add_library(kindb_workloads STATIC workloads.cc)
 target_link_libraries(kindb_workloads PUBLIC kindb_engine)
 
+if(KINDB_SANITIZE)
+  return()  # its timings would mean nothing
+endif()
+
 find_package(CLI11 REQUIRED)
 file(GLOB sources CONFIGURE_DEPENDS *.cc)
 list(FILTER sources EXCLUDE REGEX "/workloads.cc$")

@@ -10,11 +10,19 @@ target_link_libraries(kindb_engine PUBLIC Threads::Threads PRIVATE fmt::fmt PkgC
 
 # The loops need vectors of at least 128 bits and of a size known when compiling. GCC's fault that makes Highway shun its
 # portable 128-bit target concerns an operation they do not use.
-set(KINDB_HWY_DEFINITIONS HWY_WANT_AVX3_DL HWY_BROKEN_EMU128=0
-    "HWY_DISABLED_TARGETS=(HWY_SSSE3|HWY_SVE|HWY_SVE2|HWY_SVE_256|HWY_SVE2_128|HWY_RVV)")
+set(hwy_options HWY_WANT_AVX3_DL HWY_BROKEN_EMU128=0)
+set(unused_targets "HWY_SSSE3|HWY_SVE|HWY_SVE2|HWY_SVE_256|HWY_SVE2_128|HWY_RVV")
+set(all_but_avx2 "${unused_targets}|HWY_SSE4|HWY_AVX3|HWY_AVX3_DL")
+if(KINDB_SANITIZE)
+  set(unused_targets ${all_but_avx2})  # each target costs a compilation
+endif()
+set(KINDB_HWY_DEFINITIONS ${hwy_options} "HWY_DISABLED_TARGETS=(${unused_targets})")
 set(KINDB_HWY_DEFINITIONS ${KINDB_HWY_DEFINITIONS} PARENT_SCOPE)
 set_source_files_properties(${simd_sources} PROPERTIES COMPILE_DEFINITIONS "${KINDB_HWY_DEFINITIONS}"
                                                        COMPILE_OPTIONS $<$<CONFIG:Release>:-O3> SKIP_UNITY_BUILD_INCLUSION ON)
+# A filter's block and a CDR3's slot are 256 bits, so on x86 these loops use AVX2 even where there is AVX-512.
+set_source_files_properties(simd/filter.cc simd/neighbours.cc PROPERTIES
+                            COMPILE_DEFINITIONS "${hwy_options};HWY_DISABLED_TARGETS=(${all_but_avx2})")
 
 if(KINDB_HAS_CUDA)
   file(GLOB cuda_sources CONFIGURE_DEPENDS cuda/*.cu)

@@ -108,7 +108,8 @@ RUN_ON(every_backend, Comparing);
 
 TEST_P(Comparing, EveryPairEqualsThePlainDefinitionAtEveryBucketCount) {
   Runtime runtime(settings());
-  for (int buckets = kMinBuckets; buckets <= kMaxBuckets; buckets *= 2) {
+  for (int buckets = kMinBuckets; buckets <= (test::kSanitized && GetParam() == "EMU128" ? 1024 : kMaxBuckets);
+       buckets *= 2) {
     const SketchParams params{.buckets = buckets};
     const Rows rows = RowSet::copy_of(params, test::awkward_sketches(801, params, buckets));
     const SearchRequest request{.queries = rows->subset(ordinals_in({0, 512})), .refs = rows, .route = Route::kScan};
@@ -142,10 +143,11 @@ RUN_ON(every_device, Searching);
 TEST_P(Searching, ThresholdsAndTopKEqualThePlainDefinitionWhateverTheLimits) {
   Runtime roomy(settings());
   Runtime tight({.device = settings().device, .threads = 1, .memory = 1 << 20, .gpu_memory = 8 << 20});
-  const auto sketches = test::awkward_sketches(1500, {.buckets = 512}, 2);
-  std::vector<uint32_t> shuffled = ordinals_in({0, 1500});
+  const uint32_t count = test::kSanitized ? 750 : 1500;
+  const auto sketches = test::awkward_sketches(count, {.buckets = 512}, 2);
+  std::vector<uint32_t> shuffled = ordinals_in({0, count});
   std::shuffle(shuffled.begin(), shuffled.end(), test::Random(3));
-  const Rows rows = indexed(roomy, sketches, 700)->subset(std::span(shuffled).first(1400));
+  const Rows rows = indexed(roomy, sketches, count * 7 / 15)->subset(std::span(shuffled).first(count * 14 / 15));
   const Reference reference(*rows, *rows);
   const SearchRequest neighbours = SearchRequest::neighbours(rows), pairs = SearchRequest::pairs(rows);
   for (const SearchRequest& request :
@@ -190,10 +192,10 @@ TEST_P(Searching, EveryPairOutputComesInOrderAcrossTiles) {
 TEST_P(Searching, TheIndexEqualsTheScanOnBothWorkloadsAndComparesFewerPairs) {
   Runtime runtime(settings());
   for (const auto kind : {bench::Workload::kStrains, bench::Workload::kSpecies}) {
-    const bench::Workload workload(kind, 3000);
+    const bench::Workload workload(kind, test::kSanitized ? 1600 : 3000);
     std::vector<Sketch> sketches;
     for (size_t row = 0; row < workload.size(); ++row) sketches.push_back(workload.sketch(row));
-    const Rows rows = indexed(runtime, sketches, 1500);
+    const Rows rows = indexed(runtime, sketches, workload.size() / 2);
     for (SearchRequest request : {with_top(SearchRequest::neighbours(rows), 10),
                                   with_threshold(SearchRequest::pairs(rows), Measure::kWkid, 0.07)}) {
       SearchStats by_scan, by_index;
@@ -201,7 +203,7 @@ TEST_P(Searching, TheIndexEqualsTheScanOnBothWorkloadsAndComparesFewerPairs) {
       const std::vector<Hit> expected = hits_of(runtime, request, &by_scan);
       request.route = Route::kIndex;
       EXPECT_TRUE(hits_of(runtime, request, &by_index) == expected);
-      EXPECT_EQ(by_scan.pairs_compared, 3000 * 2999 / 2);
+      EXPECT_EQ(by_scan.pairs_compared, workload.size() * (workload.size() - 1) / 2);
       EXPECT_LT(by_index.pairs_compared, by_scan.pairs_compared / 3);
       EXPECT_EQ(by_index.gpu, on_gpu() ? 0 : -1);
     }

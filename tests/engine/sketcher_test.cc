@@ -191,6 +191,7 @@ TEST(MinCount, DropsExactlyTheRarerKmersInAnyOrderAndAcrossSlices) {
 }
 
 TEST(MinCount, IsRefusedRatherThanGuessedWhenAlmostNothingRepeats) {
+  if (test::kSanitized) GTEST_SKIP() << "too slow under a sanitizer";
   test::Random random(5);
   Accumulator accumulator({.params = {.buckets = 8192}, .min_count = 2}, /*reads=*/true);
   accumulator.add(test::random_bases(9'000'000, random));

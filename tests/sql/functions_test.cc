@@ -163,7 +163,7 @@ TEST_F(Functions, AnInterruptStopsAStatementThatWouldNeverEndAndRollsItBack) {
 
 // This is how Python delivers Ctrl-C.
 TEST_F(Functions, AProgressHandlerStopsEachKindOfLongStatement) {
-  db_.fill("large", 12000);
+  db_.fill("large", kSanitized ? 5000 : 12000);
   const std::string before = digest(db_, "large");
   for (const std::string& sql : {std::string("SELECT count(*) FROM genome_pairs('large') WHERE jaccard > 1"),
                                  std::string("SELECT count(*) FROM genome_clusters('large', 1)"),
@@ -191,9 +191,7 @@ TEST_F(Functions, RegisteringAgainKeepsUncommittedRowsAndTheConnectionCloses) {
 }
 
 TEST_F(Functions, TheExtensionLoadsIntoTheStockSqliteShell) {
-#if defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__)
-  GTEST_SKIP() << "a sanitized library cannot be loaded into a plain program";
-#endif
+  if (kSanitized) GTEST_SKIP() << "a sanitized library cannot be loaded into a plain program";
   if (!is_installed("sqlite3")) GTEST_SKIP() << "sqlite3 is not installed";
   const Finished result = run({"sqlite3", scratch_ / "x.kindb", ".load " + built("kindb.so"),
                                "INSERT INTO refs(name, sketch) SELECT 'all', sketch_union(sketch) FROM refs",

@@ -249,9 +249,7 @@ TEST_F(Receptors, PairsEqualSymScans) {
 
 TEST_F(Receptors, ARealSetHasItsKnownNumberOfPairs) {
   REQUIRE_REFERENCE_DATA();
-#if defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__)
-  GTEST_SKIP() << "too slow under a sanitizer";
-#endif
+  if (kSanitized) GTEST_SKIP() << "too slow under a sanitizer";
   const std::string count = fmt::format("SELECT sum(pairs) FROM repertoire_pair_counts('{}', 1)",
                                         reference_data("receptors/cdr3b_1293k.txt.xz"));
   EXPECT_EQ(db_.number(count), 4872646);

@@ -8,6 +8,13 @@
 
 namespace kindb::test {
 
+// Sanitized code is several times slower, so the largest tests shrink.
+#if defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__)
+constexpr bool kSanitized = true;
+#else
+constexpr bool kSanitized = false;
+#endif
+
 // A directory that is removed with this object.
 class Scratch {
  public:
