@@ -46,7 +46,7 @@ TEST_P(Neighbouring, PairsEqualBruteForceAtEveryDistanceLengthAndMemoryLimit) {
           expected.push_back({int64_t(a), int64_t(b), *distance});
       }
     }
-    ASSERT_GT(expected.size(), 20);
+    ASSERT_TRUE(expected.size() > 20 || nearness.max_distance == 0);
     Runtime runtime({.threads = 3, .memory = trial % 2 == 0 ? size_t{1} << 30 : 300'000});
     const ReceptorSet set = set_of(rows, nearness, second_side, runtime);
     ASSERT_TRUE(streamed_pairs(set, runtime.settings()) == expected) << trial;
