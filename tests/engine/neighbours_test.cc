@@ -34,6 +34,7 @@ RUN_ON(every_cpu_target, Neighbouring);
 
 TEST_P(Neighbouring, PairsEqualBruteForceAtEveryDistanceLengthAndMemoryLimit) {
   Random random(1);
+  size_t all_pairs = 0;
   for (int trial = 0; trial < count_from_environment("KINDB_TRIALS", 8); ++trial) {
     const Nearness nearness{trial % 4, static_cast<Metric>(trial / 4 % 2), static_cast<Genes>(trial % 3)};
     const std::vector<OwnedReceptor> rows =
@@ -46,7 +47,7 @@ TEST_P(Neighbouring, PairsEqualBruteForceAtEveryDistanceLengthAndMemoryLimit) {
           expected.push_back({int64_t(a), int64_t(b), *distance});
       }
     }
-    ASSERT_TRUE(expected.size() > 20 || nearness.max_distance == 0);
+    all_pairs += expected.size();
     Runtime runtime({.threads = 3, .memory = trial % 2 == 0 ? size_t{1} << 30 : 300'000});
     const ReceptorSet set = set_of(rows, nearness, second_side, runtime);
     ASSERT_TRUE(streamed_pairs(set, runtime.settings()) == expected) << trial;
@@ -55,6 +56,7 @@ TEST_P(Neighbouring, PairsEqualBruteForceAtEveryDistanceLengthAndMemoryLimit) {
     for (int distance = 0; distance <= kMostEdits; ++distance)
       EXPECT_EQ(counts[distance], std::ranges::count(expected, distance, [](const auto& pair) { return pair[2]; }));
   }
+  EXPECT_GT(all_pairs, 1000);
 }
 
 TEST(Neighbours, TheLongestStringsPairAtThreeEdits) {
