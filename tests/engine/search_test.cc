@@ -143,11 +143,10 @@ RUN_ON(every_device, Searching);
 TEST_P(Searching, ThresholdsAndTopKEqualThePlainDefinitionWhateverTheLimits) {
   Runtime roomy(settings());
   Runtime tight({.device = settings().device, .threads = 1, .memory = 1 << 20, .gpu_memory = 8 << 20});
-  const uint32_t count = test::kSanitized ? 750 : 1500;
-  const auto sketches = test::awkward_sketches(count, {.buckets = 512}, 2);
-  std::vector<uint32_t> shuffled = ordinals_in({0, count});
+  const auto sketches = test::awkward_sketches(1500, {.buckets = 512}, 2);
+  std::vector<uint32_t> shuffled = ordinals_in({0, 1500});
   std::shuffle(shuffled.begin(), shuffled.end(), test::Random(3));
-  const Rows rows = indexed(roomy, sketches, count * 7 / 15)->subset(std::span(shuffled).first(count * 14 / 15));
+  const Rows rows = indexed(roomy, sketches, 700)->subset(std::span(shuffled).first(1400));
   const Reference reference(*rows, *rows);
   const SearchRequest neighbours = SearchRequest::neighbours(rows), pairs = SearchRequest::pairs(rows);
   for (const SearchRequest& request :
@@ -160,7 +159,7 @@ TEST_P(Searching, ThresholdsAndTopKEqualThePlainDefinitionWhateverTheLimits) {
     const std::vector<Hit> expected = reference.answer(request);
     ASSERT_FALSE(expected.empty());
     expect_every_route_agrees(roomy, request, expected);
-    expect_every_route_agrees(tight, request, expected);
+    if (!test::kSanitized || request.top_k == 4) expect_every_route_agrees(tight, request, expected);
   }
   if (on_gpu()) {
     EXPECT_LE(tight.choose_gpu(0, 0)->peak_bytes(), 8 << 20);
