@@ -24,19 +24,13 @@ std::string gpu_name() {
 }
 
 int run(int argc, char** argv) {
-  const std::vector<Benchmark> benchmarks{{"1", all_pairs_on_gpu},
-                                          {"2", all_pairs_on_one_core},
-                                          {"3", nearest_neighbours},
-                                          {"4", threshold_pairs},
-                                          {"5", one_query},
-                                          {"6", sketching_on_one_core},
-                                          {"7", adding_many_genomes},
-                                          {"8", filter_loops},
-                                          {"9", screening_on_one_core},
-                                          {"11", receptor_pairs},
-                                          {"receptors", receptor_lookups},
-                                          {"export", export_speed},
-                                          {"commits", small_commits}};
+  const std::vector<Benchmark> benchmarks{{"1", all_pairs_on_gpu},    {"2", all_pairs_on_one_core},
+                                          {"3", nearest_neighbours},  {"4", threshold_pairs},
+                                          {"5", one_query},           {"6", sketching_on_one_core},
+                                          {"7", adding_many_genomes}, {"8", filter_loops},
+                                          {"9", screening},           {"10", receptor_pairs_on_gpu},
+                                          {"11", receptor_pairs},     {"receptors", receptor_lookups},
+                                          {"export", export_speed},   {"commits", small_commits}};
   Context context{.scratch = "",
                   .kindb = std::filesystem::canonical("/proc/self/exe").replace_filename("kindb"),
                   .genomes = "examples/genomes",
@@ -46,7 +40,7 @@ int run(int argc, char** argv) {
                   .has_gpu = false};
   std::vector<std::string> rows;
   CLI::App app("kindb's benchmarks");
-  app.add_option("rows", rows, "The rows to run: 1 to 9, 11, receptors, export, commits (default: all)");
+  app.add_option("rows", rows, "The rows to run: 1 to 11, receptors, export, commits (default: all)");
   app.add_option("--cdr3", context.cdr3s,
                  "Distinct CDR3s, one a line, 100 for each genome of --size (default: generated)");
   app.add_option("--genomes", context.genomes, "Real sequence files, mutated to make the inputs");

@@ -3,6 +3,7 @@
 
 #include <fstream>
 #include <random>
+#include <set>
 #include <sstream>
 #include <unordered_set>
 
@@ -51,6 +52,40 @@ void race(const Context& context, const std::string& job, const std::vector<std:
 }
 
 }  // namespace
+
+// XT-neighbor misses a few pairs, so kindb's count is checked against its own CPU search.
+void receptor_pairs_on_gpu(const Context& context) {
+  if (!context.has_gpu) return;
+  const std::vector<std::string> cdr3s = cdr3_list(context, 100 * context.rows);
+  const std::filesystem::path list = context.scratch / "cdr3.txt", output = context.scratch / "ours.txt";
+  for (const auto& job : {std::pair{cdr3s.size(), "1"}, {cdr3s.size() / 10 * 3, "2"}}) {
+    std::ofstream(list) << fmt::format("{}\n", fmt::join(std::span(cdr3s).first(job.first), "\n"));
+    std::set<std::string> counts;
+    const auto time_on = [&](const std::string& device) {
+      const double seconds = seconds_of(
+          [&] {
+            run_program({context.kindb, "neighbors", list, "--distance", job.second, "--count", "--device", device},
+                        output);
+          },
+          3);
+      counts.insert(text_of(output));
+      return seconds;
+    };
+    const double ours = time_on("gpu"), chosen = time_on("auto"), on_cores = time_on("cpu");
+    require(counts.size() == 1, "the devices count alike");
+    const std::string name = fmt::format("Count the {} pairs of {} M CDR3s at distance {}, GPU",
+                                         std::stoull(*counts.begin()), job.first / 1e6, job.second),
+                      figure = fmt::format("{:.2f} s (device=auto {:.2f}; cpu {:.2f})", ours, chosen, on_cores);
+    if (!is_installed("xt_neighbor")) {
+      report("10", name, figure, "XT-neighbor is not installed");
+      continue;
+    }
+    std::ofstream(list) << fmt::format("cdr3\n{}\n", fmt::join(std::span(cdr3s).first(job.first), "\n"));
+    const double theirs = seconds_of(
+        [&] { run_program({"xt_neighbor", "-i", list, "-n", std::to_string(job.first), "-d", job.second}); });
+    report("10", name, figure, fmt::format("XT-neighbor {:.1f} s", theirs), fmt::format("{:.1f}x", theirs / ours));
+  }
+}
 
 void receptor_pairs(const Context& context) {
   const std::vector<std::string> cdr3s = cdr3_list(context, 100 * context.rows);

@@ -4,6 +4,7 @@
 #include <fstream>
 #include <random>
 
+#include "bench/filter_kernels.h"
 #include "bench/harness.h"
 #include "engine/filter/filter.h"
 
@@ -21,12 +22,120 @@ std::string random_stretch(uint64_t seed, size_t length) {
   return bases;
 }
 
+void filter_kernels([[maybe_unused]] const Context& context) {
+#ifdef KINDB_HAS_CUDA
+  if (!context.has_gpu) return;
+  // The size at which cuSBF's rates are quoted.
+  constexpr size_t kLetters = 1'000'000'000, kBlocks = size_t{1} << 26;
+  for (const FilterParams& params : {FilterParams(), filter_params(Alphabet::kDna, 25)}) {
+    const KernelRun run = time_filter_kernels(params, kLetters, kBlocks);
+    require(run.own_hits == kLetters - params.k + 1, "no k-mer is missed");
+    report("8", fmt::format("Insert / query present / absent, 1 G {}-mers on the GPU", params.k),
+           fmt::format("{:.0f} / {:.0f} / {:.0f} G k-mers/s; {:.4f}% false positives at {:.1f} bits a k-mer",
+                       1 / run.inserting, 1 / run.finding, 1 / run.missing, 100.0 * run.other_hits / kLetters,
+                       256.0 * kBlocks / kLetters));
+  }
+#endif
+}
+
+struct ReadFiles {
+  static constexpr size_t kLength = 150;
+  size_t reads;
+  std::string reference, catalogue, stem, one_read;
+};
+
+// A fifth of the reads are the reference's, with errors. They are written as stem.fq, .fq.gz and .fa.
+ReadFiles write_reads(const Context& context) {
+  constexpr size_t kBases = 40'000'000, kLength = ReadFiles::kLength;
+  const size_t reads = 40 * context.rows;
+  const ReadFiles files{reads, context.scratch / "reference.fa", context.scratch / "filter.kindb",
+                        context.scratch / fmt::format("reads-{}", reads), context.scratch / "one.fq"};
+  if (!std::filesystem::exists(files.stem + ".fa")) {
+    const std::string host = random_stretch(0, kBases), other = random_stretch(1, kBases);
+    std::ofstream(files.reference) << ">host\n" << host << '\n';
+    std::ofstream fastq(files.stem + ".fq"), fasta(files.stem + ".fa");
+    std::mt19937_64 random(1);
+    for (size_t read = 0; read < reads; ++read) {
+      std::string bases = (read % 5 == 0 ? host : other).substr(random() % (host.size() - kLength), kLength),
+                  qualities(kLength, 'F');
+      bases[random() % kLength] = "ACGT"[random() % 4];
+      for (int i = 0; i < 8; ++i) qualities[random() % kLength] = ":,"[i % 2];
+      const std::string head =
+          fmt::format("A00123:45:HXXXXDSXY:1:1101:{}:{} 1:N:0:ACGTACGT\n{}\n", read % 30000, read / 30000, bases);
+      fasta << '>' << head;
+      fastq << '@' << head << "+\n" << qualities << '\n';
+      if (read == 0) std::ofstream(files.one_read) << '@' << head << "+\n" << qualities << '\n';
+    }
+  }
+  run_program({context.kindb, "add", files.catalogue, "--filter", "host", files.reference});
+  return files;
+}
+
+double time_screening(const Context& context, const ReadFiles& files, const std::string& sample, size_t copies,
+                      const std::vector<std::string>& options) {
+  const std::string log = context.scratch / "screen.txt";
+  std::vector<std::string> words{context.kindb, "screen", files.catalogue, sample};
+  words.insert(words.end(), options.begin(), options.end());
+  const double seconds = seconds_of([&] { run_program(words, log); }, 3);
+  const size_t reads = files.reads * copies;
+  size_t all = 0, matched = 0;
+  std::ifstream(log).ignore(1000, '\n') >> all >> matched;
+  require(all == reads && matched >= reads / 5 - reads / 5000 && matched < reads / 5 + reads / 1000,
+          "the reference's reads match, and few others");
+  return seconds;
+}
+
+std::string screening_speed(size_t reads, double seconds) {
+  return fmt::format("{:.3f} Gbp/s", static_cast<double>(reads * ReadFiles::kLength) / seconds / 1e9);
+}
+
+void screening_on_gpu(const Context& context, const ReadFiles& files) {
+  constexpr size_t kCopies = 16;
+  for (const std::string suffix : {".fa", ".fq"}) {
+    const std::string run = files.stem + "-run" + suffix;
+    if (!std::filesystem::exists(run)) {
+      std::vector<std::string> words(kCopies + 1, files.stem + suffix);
+      words[0] = "cat";
+      run_program(words, run);
+    }
+    const auto speed = [&](const std::string& device) {
+      return screening_speed(files.reads * kCopies, time_screening(context, files, run, kCopies, {"--device", device}));
+    };
+    report("9", fmt::format("`kindb screen` of {} M reads, {}, GPU", files.reads * kCopies / 1e6, suffix), speed("gpu"),
+           fmt::format("device=auto {}; cpu {}", speed("auto"), speed("cpu")));
+  }
+}
+
+void screening_on_one_core(const Context& context, const ReadFiles& files) {
+  if (!std::filesystem::exists(files.stem + ".fq.gz")) run_program({"gzip", "-1", "--keep", files.stem + ".fq"});
+  for (const std::string suffix : {".fq", ".fq.gz"}) {
+    const double ours = time_screening(context, files, files.stem + suffix, 1,
+                                       {"--device", "cpu", "--threads", "1", "--unmatched", "/dev/null"});
+    const std::string job = fmt::format("`kindb screen` of {} M reads, {}, one thread", files.reads / 1e6, suffix);
+    if (!is_installed("bbduk.sh")) {
+      report("9", job, screening_speed(files.reads, ours), "BBDuk is not installed");
+      continue;
+    }
+    // BBDuk builds its table in every run, which is not counted against it.
+    const auto bbduk = [&](const std::string& input) {
+      return seconds_of([&] {
+        run_program({"bbduk.sh", "-Xmx4g", "t=1", "k=31", "mm=f", "ref=" + files.reference, "in=" + input,
+                     "out=stdout.fq", "int=f"});
+      });
+    };
+    const double theirs = bbduk(files.stem + suffix) - bbduk(files.one_read);
+    report("9", job, screening_speed(files.reads, ours), "BBDuk " + screening_speed(files.reads, theirs),
+           fmt::format("{:.1f}x", theirs / ours));
+  }
+}
+
 }  // namespace
 
 void filter_loops(const Context& context) {
+  filter_kernels(context);
   constexpr size_t kStretch = 1'000'000, kQueried = 100;
   const size_t stretches = context.large ? 3000 : context.rows / 100;
-  Runtime runtime;
+  Runtime runtime({.device = DeviceChoice::kCpu});
   // The second rate gives the size at which cuSBF's is quoted.
   for (const double rate : {0.001, 0.00016}) {
     const FilterOptions options{.rate = rate};
@@ -56,61 +165,9 @@ void filter_loops(const Context& context) {
   }
 }
 
-// A fifth of the reads are the reference's, with errors.
-void screening_on_one_core(const Context& context) {
-  constexpr size_t kGenomes = 10, kBases = 4'000'000, kLength = 150;
-  const size_t reads = 40 * context.rows;
-  const std::string reference = context.scratch / "reference.fa",
-                    sample = context.scratch / fmt::format("reads-{}.fq", reads);
-  const std::string catalogue = context.scratch / "filter.kindb", one_read = context.scratch / "one.fq",
-                    log = context.scratch / "screen.txt";
-  if (!std::filesystem::exists(sample + ".gz")) {
-    const std::string host = random_stretch(0, kGenomes * kBases), other = random_stretch(1, kGenomes * kBases);
-    std::ofstream(reference) << ">host\n" << host << '\n';
-    std::ofstream out(sample);
-    std::mt19937_64 random(1);
-    for (size_t read = 0; read < reads; ++read) {
-      std::string bases = (read % 5 == 0 ? host : other).substr(random() % (host.size() - kLength), kLength),
-                  qualities(kLength, 'F');
-      bases[random() % kLength] = "ACGT"[random() % 4];
-      for (int i = 0; i < 8; ++i) qualities[random() % kLength] = ":,"[i % 2];
-      const std::string record = fmt::format("@A00123:45:HXXXXDSXY:1:1101:{}:{} 1:N:0:ACGTACGT\n{}\n+\n{}\n",
-                                             read % 30000, read / 30000, bases, qualities);
-      out << record;
-      if (read == 0) std::ofstream(one_read) << record;
-    }
-    out.close();
-    run_program({"gzip", "-1", "--keep", sample});
-  }
-  run_program({context.kindb, "add", catalogue, "--filter", "host", reference});
-  const auto speed = [&](double seconds) { return fmt::format("{:.3f} Gbp/s", reads * kLength / seconds / 1e9); };
-  for (const std::string suffix : {"", ".gz"}) {
-    const double ours = seconds_of(
-        [&] {
-          run_program(
-              {context.kindb, "screen", catalogue, sample + suffix, "--threads", "1", "--unmatched", "/dev/null"}, log);
-        },
-        3);
-    size_t all = 0, matched = 0;
-    std::ifstream(log).ignore(1000, '\n') >> all >> matched;
-    require(all == reads && matched >= reads / 5 - reads / 5000 && matched < reads / 5 + reads / 1000,
-            "the reference's reads match, and few others");
-    const std::string job = fmt::format("`kindb screen` of {} M {} reads against 40 Mbp, one thread", reads / 1e6,
-                                        suffix.empty() ? "plain" : "gzip");
-    if (!is_installed("bbduk.sh")) {
-      report("9", job, speed(ours), "BBDuk is not installed");
-      continue;
-    }
-    // BBDuk builds its table in every run, which is not counted against it.
-    const auto bbduk = [&](const std::string& input) {
-      return seconds_of([&] {
-        run_program(
-            {"bbduk.sh", "-Xmx4g", "t=1", "k=31", "mm=f", "ref=" + reference, "in=" + input, "out=stdout.fq", "int=f"});
-      });
-    };
-    const double theirs = bbduk(sample + suffix) - bbduk(one_read);
-    report("9", job, speed(ours), "BBDuk " + speed(theirs), fmt::format("{:.1f}x", theirs / ours));
-  }
+void screening(const Context& context) {
+  const ReadFiles files = write_reads(context);
+  context.has_gpu ? screening_on_gpu(context, files) : screening_on_one_core(context, files);
 }
 
 }  // namespace kindb::bench

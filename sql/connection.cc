@@ -29,6 +29,12 @@ std::shared_ptr<Catalogue> Connection::catalogue(const std::string& schema) {
   return catalogue;
 }
 
+void Connection::report_run(bool on_gpu, std::string route, uint64_t compared,
+                            std::chrono::steady_clock::time_point started) {
+  last_run = {on_gpu ? fmt::format("gpu {}", settings().gpu_number) : "cpu", std::move(route), compared,
+              std::chrono::duration<double>(std::chrono::steady_clock::now() - started).count()};
+}
+
 void Connection::warn(std::string message) {
   constexpr size_t kMostKept = 10000;
   if (warnings_.size() < kMostKept) warnings_.push_back(std::move(message));

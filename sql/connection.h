@@ -53,6 +53,9 @@ class Connection {
   // Throws InputError if `path` is a database of this connection, or the store of any.
   void require_safe_to_overwrite(const std::string& path) const;
 
+  // Sets last_run, for a job that used the first of the GPUs or none.
+  void report_run(bool on_gpu, std::string route, uint64_t compared, std::chrono::steady_clock::time_point started);
+
   std::optional<LastRun> last_run;
   std::set<std::string> skipped;
 

@@ -2,15 +2,16 @@
 
 namespace kindb {
 
-NeighbourStream::NeighbourStream(const ReceptorSet& set, const Settings& settings) : set_(set), runtime_(settings) {
+NeighbourStream::NeighbourStream(const ReceptorSet& set, Runtime& runtime)
+    : set_(set), runtime_(runtime.settings()), job_{set, runtime_, stop_.get_token(), choose_gpu_for(set, runtime)} {
   search_ = runtime_.submit([this] {
-    constexpr size_t kMostWaiting = 64;
+    constexpr size_t kMostWaiting = 16;
     const std::shared_ptr<void> announce_end(nullptr, [this](void*) {
       const std::lock_guard lock(mutex_);
       search_ended_ = true;
       changed_.notify_all();
     });
-    return find_neighbours(set_, runtime_, stop_.get_token(), [this](std::span<const ItemPair> pairs, int) {
+    job_.run([this](std::span<const ItemPair> pairs, int) {
       std::vector<ItemPair> copy(pairs.begin(), pairs.end());
       std::unique_lock lock(mutex_);
       changed_.wait(lock, [&] { return waiting_.size() < kMostWaiting || stop_.stop_requested(); });
@@ -43,7 +44,7 @@ bool NeighbourStream::next_batch(const Poll& poll) {
     changed_.notify_all();
     return true;
   }
-  if (search_.valid()) compared_ = search_.get();
+  if (search_.valid()) search_.get();
   return false;
 }
 

@@ -8,7 +8,7 @@
 
 namespace kindb {
 
-// The pairs of rows that are neighbours, one at a time, while the search runs a little ahead. `set` must outlive it.
+// The pairs of rows that are neighbours, one at a time, while the search runs a little ahead. Borrows its arguments.
 class NeighbourStream {
  public:
   struct End {
@@ -21,7 +21,7 @@ class NeighbourStream {
     int distance;
   };
 
-  NeighbourStream(const ReceptorSet& set, const Settings& settings);
+  NeighbourStream(const ReceptorSet& set, Runtime& runtime);
   NeighbourStream(const NeighbourStream&) = delete;
   NeighbourStream& operator=(const NeighbourStream&) = delete;
   ~NeighbourStream();
@@ -29,7 +29,7 @@ class NeighbourStream {
   // Null at the end. Valid until the next call.
   const Pair* next(const Poll& poll);
   // Once it has ended.
-  [[nodiscard]] uint64_t compared() const { return compared_; }
+  [[nodiscard]] const NeighbourJob& job() const { return job_; }
 
  private:
   bool next_items(const Poll& poll);
@@ -42,9 +42,9 @@ class NeighbourStream {
   std::stop_source stop_;
   // The search waits for the reader, who may need the connection's threads meanwhile, so it has its own.
   Runtime runtime_;
-  std::future<uint64_t> search_;
+  NeighbourJob job_;
+  std::future<void> search_;
   bool search_ended_ = false;
-  uint64_t compared_ = 0;
 
   uint32_t next_own_item_ = 0;
   std::vector<ItemPair> batch_;

@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "engine/core/large_array.h"
+#include "engine/cuda/gpu.h"
 #include "engine/ranks/spread_neighbours.h"
 #include "engine/simd/neighbours.h"
 
@@ -56,8 +57,7 @@ class NeighbourSearch {
 
   // A histogram plans the rounds. Each makes every variant again, and keeps those of its own buckets.
   void run(const VariantPass& pass, VariantPart part) {
-    const size_t part_begin = pass.buckets() * part.part / part.parts;
-    const size_t part_end = pass.buckets() * (part.part + 1) / part.parts;
+    const size_t part_begin = part.first_bucket(pass.buckets()), part_end = part.end_bucket(pass.buckets());
     cut_into_slices(pass);
     runtime_.parallel_for(slices_.size(), [&](size_t number, int) {
       size_t* counts = slices_[number].places.data();
@@ -165,20 +165,38 @@ class NeighbourSearch {
 
 }  // namespace
 
-uint64_t find_neighbours(const ReceptorSet& set, Runtime& runtime, const std::stop_token& stop, const PairSink& take) {
-  if (const auto compared = find_neighbours_on_ranks(set, runtime, stop, take)) return *compared;
+Gpu* choose_gpu_for(const ReceptorSet& set, Runtime& runtime) {
+  constexpr double kCoreSeconds = 6e-8, kGpuSeconds = 5e-10, kLaunchSeconds = 0.03;  // the first two for a variant
+  double variants = 0;
+  for (size_t longest = 1; longest <= kLongestCdr3; ++longest) {
+    if (set.length(longest).items != 0) variants += static_cast<double>(VariantPass(set, longest).variants());
+  }
+  return runtime.choose_gpu(variants * kCoreSeconds / runtime.settings().threads,
+                            variants * kGpuSeconds + kLaunchSeconds);
+}
+
+void NeighbourJob::run(const PairSink& take) {
+  if (const auto on_ranks = find_neighbours_on_ranks(set, runtime, stop, take)) {
+    compared += *on_ranks;
+    return;
+  }
   std::vector<VariantPart> passes;
   for (uint32_t longest = 1; longest <= kLongestCdr3; ++longest) {
     if (set.length(longest).items != 0) passes.push_back({longest});
   }
-  return find_neighbours_in(passes, set, runtime, stop, take);
+  run(passes, take);
 }
 
-uint64_t find_neighbours_in(std::span<const VariantPart> parts, const ReceptorSet& set, Runtime& runtime,
-                            const std::stop_token& stop, const PairSink& take) {
-  NeighbourSearch search(runtime, stop, take);
-  for (const VariantPart part : parts) search.run(VariantPass(set, part.longest), part);
-  return search.compared();
+void NeighbourJob::run(std::span<const VariantPart> parts, const PairSink& take) {
+  NeighbourSearch on_cores(runtime, stop, take);
+  const auto on_gpu = gpu != nullptr ? gpu->make_neighbours(runtime, set) : nullptr;
+  for (const VariantPart part : parts) {
+    const GpuNeighbours::Outcome outcome =
+        on_gpu ? on_gpu->find(part, stop, take) : GpuNeighbours::Outcome{.left = {part}};
+    compared += outcome.compared;
+    for (const VariantPart left : outcome.left) on_cores.run(VariantPass(set, left.longest), left);
+  }
+  compared += on_cores.compared();
 }
 
 }  // namespace kindb

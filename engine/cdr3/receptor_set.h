@@ -18,7 +18,7 @@ struct Traits {
   uint32_t locus : 7;       // 0 if unknown
   uint32_t side : 1;        // of a search between two sets
 
-  [[nodiscard]] bool meets(Traits other, bool two_sides) const {
+  [[nodiscard]] constexpr bool meets(Traits other, bool two_sides) const {
     return genes == other.genes && (side != other.side) == two_sides &&
            (locus == other.locus || locus == 0 || other.locus == 0);
   }

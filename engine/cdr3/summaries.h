@@ -5,16 +5,6 @@
 
 namespace kindb {
 
-// One search, and its cost.
-struct NeighbourJob {
-  const ReceptorSet& set;
-  Runtime& runtime;
-  std::stop_token stop;
-  uint64_t compared = 0;
-
-  void run(const PairSink& take) { compared += find_neighbours(set, runtime, stop, take); }
-};
-
 // The pairs of rows at each distance.
 [[nodiscard]] std::array<uint64_t, kMostEdits + 1> count_pairs(NeighbourJob& job);
 

@@ -11,14 +11,20 @@ VariantPass::VariantPass(const ReceptorSet& set, size_t longest)
       longest(longest),
       deletions(std::min<int>(set.nearness().max_distance, longest)),
       most_shorter(set.nearness().metric == Metric::kHamming ? 0 : deletions),
-      shifts_(set.nearness().metric == Metric::kLevenshtein) {
-  // A bucket is sorted within a core's cache.
+      keys{&random_words(), static_cast<uint32_t>(longest - deletions), set.nearness().metric == Metric::kLevenshtein,
+           64 - kGroupBits - bucket_bits()} {}
+
+// A bucket is sorted within a core's cache.
+int VariantPass::bucket_bits() const {
   constexpr size_t kBucketVariants = 32 << 10, kMostBucketBits = 16;
+  return static_cast<int>(std::min<size_t>(std::bit_width(variants() / kBucketVariants), kMostBucketBits));
+}
+
+size_t VariantPass::variants() const {
   size_t variants = 0;
   for (int shorter = 0; shorter <= most_shorter; ++shorter)
     variants += length(shorter).items * variants_of_one(shorter);
-  key_shift_ =
-      64 - kGroupBits - static_cast<int>(std::min<size_t>(std::bit_width(variants / kBucketVariants), kMostBucketBits));
+  return variants;
 }
 
 size_t VariantPass::variants_of_one(int shorter) const {
@@ -28,9 +34,9 @@ size_t VariantPass::variants_of_one(int shorter) const {
   return ways;
 }
 
-const VariantPass::Words& VariantPass::random_words() {
-  static const Words words = [] {
-    Words all;
+const VariantKeys::Words& VariantPass::random_words() {
+  static const VariantKeys::Words words = [] {
+    VariantKeys::Words all;
     std::mt19937_64 random(1);
     for (auto& place : all) std::ranges::generate(place, std::ref(random));
     return all;

@@ -1,6 +1,8 @@
 #include "engine/cuda/backend.cuh"
+#include "engine/cuda/filter.cuh"
 #include "engine/cuda/gpu.h"
 #include "engine/cuda/inflate.cuh"
+#include "engine/cuda/neighbours.cuh"
 #include "engine/cuda/sketcher.cuh"
 
 namespace kindb {
@@ -9,20 +11,28 @@ namespace {
 class CudaGpu final : public Gpu {
  public:
   CudaGpu(int number, size_t budget, std::string name)
-      : name_(std::move(name)), memory_(number, budget), residence_(memory_) {}
+      : name_(std::move(name)), memory_(number, budget), residence_(memory_), staging_(memory_) {}
 
   [[nodiscard]] std::string name() const override { return name_; }
   [[nodiscard]] size_t peak_bytes() const override { return memory_.peak(); }
 
   [[nodiscard]] bool can_inflate() const override { return cuda::can_inflate(); }
 
-  // Sketching takes half of the memory, from the resident blocks if need be.
   std::unique_ptr<GpuSketcher> make_sketcher(Runtime& runtime, const Recipe& recipe, int lanes,
                                              const ReadOptions& options) override {
-    memory_.make_current();
-    const std::lock_guard turn(residence_.turn);
-    residence_.make_room(memory_.budget() / 2);
-    return cuda::make_sketcher(memory_, staging_, runtime, recipe, memory_.budget() / 2 / lanes, options);
+    return cuda::make_sketcher(memory_, staging_, runtime, recipe, clear(memory_.budget() / 2) / lanes, options);
+  }
+
+  std::unique_ptr<GpuFilter> load_filter(Runtime& runtime, const FilterParams& params,
+                                         std::span<const FilterLayer> layers, const std::stop_token& stop) override {
+    const size_t bytes = bytes_of(layers) / 256 * 257;  // and a bit for each block
+    if (bytes > memory_.budget() || params.smers() > kMostSmers) return nullptr;
+    clear(bytes);
+    return cuda::load_filter(memory_, staging_, runtime, params, layers, stop);
+  }
+
+  std::unique_ptr<GpuNeighbours> make_neighbours(Runtime& runtime, const ReceptorSet& set) override {
+    return cuda::make_neighbours(memory_, runtime, set, clear(memory_.budget() / 2));
   }
 
   std::unique_ptr<Backend> make_backend(Runtime& runtime, const SearchRequest& request) override {
@@ -37,6 +47,13 @@ class CudaGpu final : public Gpu {
   }
 
  private:
+  // Frees so much of the memory for another job, by dropping resident blocks if need be.
+  size_t clear(size_t bytes) {
+    memory_.make_current();
+    const std::lock_guard turn(residence_.turn);
+    residence_.make_room(memory_.budget() - bytes);
+    return bytes;
+  }
   std::string name_;
   cuda::Memory memory_;
   cuda::Residence residence_;

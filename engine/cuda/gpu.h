@@ -4,6 +4,8 @@
 #include <memory>
 #include <string>
 
+#include "engine/cdr3/variants.h"
+#include "engine/filter/layer.h"
 #include "engine/search/backend.h"
 #include "engine/sketch/file_sketches.h"
 
@@ -22,6 +24,33 @@ class GpuSketcher {
   virtual std::vector<std::optional<Sketch>> sketch(std::span<const Sample> samples) = 0;
 };
 
+// Copies of a filter's layers. Threads may look up at once, or insert at once, kMostLetters at a time.
+class GpuFilter {
+ public:
+  static constexpr size_t kMostLetters = 1 << 20;
+
+  virtual ~GpuFilter() = default;
+
+  // As Filter::mark_into.
+  virtual void mark(std::string_view letters, uint8_t* marks) const = 0;
+  // These concern the last layer.
+  virtual void insert(std::string_view letters) = 0;
+  virtual void download(FilterBlock* out, const std::stop_token& stop) const = 0;
+};
+
+// The search of one set of receptors. Used by one thread.
+class GpuNeighbours {
+ public:
+  struct Outcome {
+    uint64_t compared = 0;
+    std::vector<VariantPart> left;  // to the cores, because they do not fit
+  };
+
+  virtual ~GpuNeighbours() = default;
+
+  virtual Outcome find(VariantPart part, const std::stop_token& stop, const PairSink& take) = 0;
+};
+
 // One device and the blocks resident on it. Thread-safe. Must outlive what it makes.
 class Gpu {
  public:
@@ -33,6 +62,11 @@ class Gpu {
   [[nodiscard]] virtual std::unique_ptr<GpuSketcher> make_sketcher(Runtime& runtime, const Recipe& recipe, int lanes,
                                                                    const ReadOptions& options) = 0;
   [[nodiscard]] virtual std::unique_ptr<Backend> make_backend(Runtime& runtime, const SearchRequest& request) = 0;
+  // Null if the layers, at least one, do not fit.
+  [[nodiscard]] virtual std::unique_ptr<GpuFilter> load_filter(Runtime& runtime, const FilterParams& params,
+                                                               std::span<const FilterLayer> layers,
+                                                               const std::stop_token& stop) = 0;
+  [[nodiscard]] virtual std::unique_ptr<GpuNeighbours> make_neighbours(Runtime& runtime, const ReceptorSet& set) = 0;
   // Whether most of these rows are on the device already.
   [[nodiscard]] virtual bool holds(const RowSet& rows) = 0;
   // The most device memory that was in use at once.

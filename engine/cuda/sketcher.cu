@@ -130,16 +130,13 @@ class LaneSketcher final : public GpuSketcher {
 
   // False if the file is not as planned.
   bool upload(const Sample& sample, const Plan& plan, char* memory) {
-    const Settings& settings = runtime_.settings();
-    stream_.memory().make_current();
     try {
       auto bytes = open_raw(sample.paths[0], options_);
       if (plan.gzip && !plan.inflate_on_gpu) bytes = inflate_gzip(std::move(bytes), sample.paths[0]);
       const size_t length = plan.inflate_on_gpu ? sample.bytes : plan.text_bytes;
-      const size_t buffers = std::clamp<size_t>(settings.memory / 4 / Staging::kBytes, 2, 2 * settings.threads);
       char more = 0;
       return staging_.upload(*bytes, memory + (plan.inflate_on_gpu ? plan.packed_at : plan.text_at), length, stream_,
-                             buffers) == length &&
+                             runtime_.settings()) == length &&
              bytes->read({&more, 1}) == 0;
     } catch (const InputError&) {
       return false;
@@ -157,36 +154,6 @@ class LaneSketcher final : public GpuSketcher {
 };
 
 }  // namespace
-
-std::unique_ptr<Staging::Buffer> Staging::take(size_t most_buffers) {
-  std::unique_lock lock(mutex_);
-  if (buffers_ < most_buffers && (idle_.empty() || cudaEventQuery(idle_.front()->uploaded.get()) != cudaSuccess)) {
-    auto buffer = std::make_unique<Buffer>();
-    ++buffers_;
-    return buffer;
-  }
-  returned_.wait(lock, [&] { return !idle_.empty(); });
-  auto buffer = std::move(idle_.front());
-  idle_.pop_front();
-  return buffer;
-}
-
-size_t Staging::upload(ByteStream& from, char* to, size_t length, const Stream& stream, size_t most_buffers) {
-  const auto give_back = [this](Buffer* buffer) {
-    const std::lock_guard lock(mutex_);
-    idle_.emplace_back(buffer);
-    returned_.notify_one();
-  };
-  size_t done = 0;
-  for (size_t count = kBytes; done < length && count != 0; done += count) {
-    const std::unique_ptr<Buffer, decltype(give_back)> buffer(take(most_buffers).release(), give_back);
-    check(cudaEventSynchronize(buffer->uploaded.get()), "uploading");
-    count = from.read({reinterpret_cast<char*>(buffer->memory.get()), std::min(kBytes, length - done)});
-    check(cudaMemcpyAsync(to + done, buffer->memory.get(), count, cudaMemcpyHostToDevice, stream), "uploading");
-    check(cudaEventRecord(buffer->uploaded.get(), stream), "uploading");
-  }
-  return done;
-}
 
 std::unique_ptr<GpuSketcher> make_sketcher(Memory& memory, Staging& staging, Runtime& runtime, const Recipe& recipe,
                                            size_t budget, const ReadOptions& options) {

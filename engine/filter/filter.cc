@@ -97,12 +97,16 @@ Filter Filter::with(std::span<const PackedSequences> sequences, Runtime& runtime
 
 std::vector<uint8_t> Filter::mark(std::string_view letters) const {
   std::vector<uint8_t> marks(letters.size());
+  mark_into(letters, marks.data());
+  return marks;
+}
+
+void Filter::mark_into(std::string_view letters, uint8_t* marks) const {
   simd::for_each_stretch(letters, options_.params, [&](const simd::KmerProbes& probes, size_t offset) {
     for (const FilterLayer& layer : layers_) simd::mark_hits(probes, layer, &marks[offset]);
-    for (size_t end = 0; layers_.empty() && end < probes.size; ++end)
-      marks[offset + end] |= probes.at[end].is_kmer() ? simd::kIsKmer : 0;
+    for (size_t end = options_.params.k - 1; layers_.empty() && end < probes.size; ++end)
+      marks[offset + end] |= probes.at[end].is_kmer() ? kIsKmer : 0;
   });
-  return marks;
 }
 
 bool Filter::matches(std::string_view letters, std::span<const uint8_t> marks, simd::HitCounts counts) const {
@@ -110,7 +114,7 @@ bool Filter::matches(std::string_view letters, std::span<const uint8_t> marks, s
   const size_t k = options_.params.k;
   uint64_t needed = chance_.too_many(counts.kmers);
   for (size_t end = k - 1; needed != 0 && needed <= counts.hits; ++end) {
-    if ((marks[end] & simd::kIsHit) == 0) continue;
+    if ((marks[end] & kIsHit) == 0) continue;
     --counts.hits;
     if (!simd::is_low_complexity(letters.substr(end + 1 - k, k))) --needed;
   }

@@ -33,8 +33,10 @@ class Filter {
   [[nodiscard]] double kmers() const { return kmers_; }
   [[nodiscard]] double rate() const;
 
-  // For each letter, simd::kIsKmer and simd::kIsHit as they apply to the k-mer that ends there.
+  // For each letter, kIsKmer and kIsHit as they apply to the k-mer that ends there. It uses the calling thread alone.
   [[nodiscard]] std::vector<uint8_t> mark(std::string_view letters) const;
+  // The same into cleared `marks`. The first k - 1 are not touched.
+  void mark_into(std::string_view letters, uint8_t* marks) const;
   // Whether a read has more hits than false positives and low-complexity k-mers explain.
   [[nodiscard]] bool matches(std::string_view letters, std::span<const uint8_t> marks, simd::HitCounts counts) const;
 

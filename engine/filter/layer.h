@@ -70,4 +70,10 @@ class FilterLayer {
   mutable std::vector<std::atomic<const FilterBlock*>> located_;
 };
 
+[[nodiscard]] inline size_t bytes_of(std::span<const FilterLayer> layers) {
+  size_t pages = 0;
+  for (const FilterLayer& layer : layers) pages += layer.summary().pages();
+  return pages * kFilterPageBytes;
+}
+
 }  // namespace kindb

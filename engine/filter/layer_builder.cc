@@ -7,6 +7,8 @@
 #include <unordered_set>
 
 #include "engine/core/large_array.h"
+#include "engine/cuda/gpu.h"
+#include "engine/filter/devices.h"
 #include "engine/filter/rates.h"
 #include "engine/simd/filter.h"
 
@@ -40,17 +42,31 @@ class LayerBuilder::Blocks final : public Records {
   FilterView view;
 };
 
+size_t LayerBuilder::waiting_bytes() const {
+  return std::accumulate(sequences_.begin(), sequences_.end(), size_t{0},
+                         [](size_t sum, PackedSequences some) { return sum + some.size(); });
+}
+
 std::shared_ptr<LayerBuilder::Blocks> LayerBuilder::allocate(size_t main_blocks, size_t overflow_blocks) const {
-  const size_t waiting = std::accumulate(sequences_.begin(), sequences_.end(), size_t{0},
-                                         [](size_t sum, PackedSequences some) { return sum + some.size(); });
-  require_room(main_blocks + overflow_blocks, waiting, runtime_.settings());
+  require_room(main_blocks + overflow_blocks, waiting_bytes(), runtime_.settings());
   return std::make_shared<Blocks>(params_, main_blocks, overflow_blocks);
 }
 
-void LayerBuilder::insert_into(Blocks& blocks) const {
+void LayerBuilder::insert_into(const std::shared_ptr<Blocks>& blocks) const {
+  constexpr double kUnpackedPerCore = 1e9;
+  const FilterView& view = blocks->view;
+  const std::array layer{FilterLayer({view.main_blocks, view.overflow_blocks}, blocks)};
+  const double letters = static_cast<double>(waiting_bytes()) * (params_.alphabet == Alphabet::kDna ? 4 : 1);
+  const FilterCosts costs =
+      filter_costs(letters, letters / kUnpackedPerCore / runtime_.settings().threads, layer, runtime_.settings());
+  if (const auto gpu = load_if_it_pays(runtime_, costs, params_, layer, stop_)) {
+    static_assert(kLongestText <= GpuFilter::kMostLetters);
+    for_each_text(runtime_, sequences_, params_.alphabet, stop_, [&](std::string_view text) { gpu->insert(text); });
+    return gpu->download(blocks->all.data(), stop_);
+  }
   for_each_text(runtime_, sequences_, params_.alphabet, stop_, [&](std::string_view text) {
     simd::for_each_stretch(text, params_, [&](const simd::KmerProbes& probes, size_t) {
-      simd::insert_kmers(probes, blocks.all.data(), blocks.view.main_blocks, blocks.view.overflow_blocks);
+      simd::insert_kmers(probes, blocks->all.data(), view.main_blocks, view.overflow_blocks);
     });
   });
 }
@@ -80,7 +96,7 @@ double LayerBuilder::count_kmers_in(const std::vector<bool>& crowded) const {
 FilterLayer LayerBuilder::build(double kmers, double rate, double most_rate) const {
   const size_t main_blocks = main_blocks_for(kmers, rate, params_);
   auto blocks = allocate(main_blocks, 0);
-  insert_into(*blocks);
+  insert_into(blocks);
   const RateSample plain(blocks->view);
   if (plain.summary.rate <= most_rate) return {plain.summary, blocks};
 
@@ -102,7 +118,7 @@ FilterLayer LayerBuilder::build(double kmers, double rate, double most_rate) con
     for (size_t block = 0; block < main_blocks; ++block) {
       if (crowded[block]) blocks->all[block] = kOverflowingBlock;
     }
-    insert_into(*blocks);
+    insert_into(blocks);
     if (const RateSample relieved(blocks->view); relieved.summary.rate <= most_rate) return {relieved.summary, blocks};
   }
 }
@@ -113,7 +129,7 @@ std::optional<FilterLayer> LayerBuilder::add_to(const FilterLayer& layer, double
     throw_if_stopped(stop_);
     std::ranges::copy(layer.page(page), &blocks->all[page * kPageBlocks]);
   });
-  insert_into(*blocks);
+  insert_into(blocks);
   const RateSample fuller(blocks->view);
   if (fuller.summary.rate > most_rate) return std::nullopt;
   return FilterLayer(fuller.summary, blocks);

@@ -10,7 +10,7 @@ namespace kindb {
 // Throws InputError, with the size needed, unless so many blocks fit in `memory` beside `other_bytes`.
 void require_room(size_t blocks, size_t other_bytes, const Settings& settings);
 
-// Puts some sequences into layers in memory. The bits do not depend on the order of the sequences, or on the threads.
+// Puts some sequences into layers in memory. The bits depend on neither their order, the threads nor the device.
 class LayerBuilder {
  public:
   // Borrows all of these.
@@ -26,7 +26,8 @@ class LayerBuilder {
  private:
   class Blocks;
   [[nodiscard]] std::shared_ptr<Blocks> allocate(size_t main_blocks, size_t overflow_blocks) const;
-  void insert_into(Blocks& blocks) const;
+  [[nodiscard]] size_t waiting_bytes() const;
+  void insert_into(const std::shared_ptr<Blocks>& blocks) const;
   [[nodiscard]] double count_kmers_in(const std::vector<bool>& crowded) const;
 
   std::span<const PackedSequences> sequences_;

@@ -19,8 +19,8 @@ FilterParams filter_params(Alphabet alphabet, std::optional<int> k, std::optiona
   const int longest = 62 / bits_per_letter(alphabet);
   FilterParams params{.alphabet = alphabet};
   params.k = within("k", k.value_or(longest), 4, longest);
-  // The first and last s-mers must cover the k-mer, and a k-mer's bits must leave room in a block for others'.
-  const int shortest_s = std::max((params.k + 1) / 2, params.k - 7);
+  // The first and last s-mers must cover the k-mer.
+  const int shortest_s = std::max((params.k + 1) / 2, params.k - kMostSmers + 1);
   params.s = within("s", s.value_or(std::max(params.k - (dna ? 3 : 2), shortest_s)), shortest_s, params.k);
   params.m = within("m", m.value_or(std::clamp(params.s - 3, 1, dna ? 19 : 7)), 1, params.s);
   params.hashes = hashes.value_or(4);

@@ -91,6 +91,7 @@ void SequencePacker::add_run(std::string_view run) {
 void for_each_text(Runtime& runtime, std::span<const PackedSequences> all, Alphabet alphabet,
                    const std::stop_token& stop, const std::function<void(std::string_view)>& visit) {
   constexpr size_t kJobBytes = 64 << 10;
+  static_assert(4 * kJobBytes + kLongestRun < kLongestText);
   std::vector<PackedSequences> jobs;
   for (PackedSequences rest : all) {
     while (!rest.empty()) {

@@ -32,6 +32,8 @@ class SequencePacker {
   size_t most_bytes_;
 };
 
+constexpr size_t kLongestText = 512 << 10;
+
 // Calls visit(letters) from every thread, with texts that together hold each k-mer once.
 void for_each_text(Runtime& runtime, std::span<const PackedSequences> all, Alphabet alphabet,
                    const std::stop_token& stop, const std::function<void(std::string_view letters)>& visit);

@@ -1,5 +1,6 @@
 // A task reads a batch and then screens it while it is in that core's cache. Tasks take turns at each of the two files.
-// The pool starts them in order, so the one that a task waits for is always running.
+// The pool starts them in order, so the one that a task waits for is always running. A large file of unpaired reads is
+// instead parsed in slices, side by side.
 #include "engine/filter/screener.h"
 
 #include <fmt/core.h>
@@ -8,10 +9,30 @@
 #include <filesystem>
 #include <utility>
 
+#include "engine/io/compress.h"
 #include "engine/io/read_ahead.h"
+#include "engine/io/sources.h"
 
 namespace kindb {
 namespace {
+
+constexpr size_t kBatchLetters = 256 << 10, kBatchReads = 8192, kSliceBytes = 1 << 20;
+
+Marker::Job estimate_screening(std::span<const ReadSample> samples, int threads) {
+  constexpr double kPlainLettersPerCore = 5e8, kPackedLettersPerCore = 2e8, kPacking = 4, kFastqLetters = 0.45;
+  Marker::Job job;
+  for (const ReadSample& sample : samples) {
+    std::error_code pipe;
+    const uintmax_t bytes = std::filesystem::file_size(sample.path, pipe);
+    if (pipe) continue;
+    const bool packed = compression_by_suffix(sample.path) != Compression::kNone, paired = !sample.mates.empty();
+    const double letters =
+        static_cast<double>(bytes) * (packed ? kPacking : 1) * (is_reads_file(sample.path) ? kFastqLetters : 1);
+    job.letters += paired ? 2 * letters : letters;
+    job.reading_seconds += letters / (packed ? kPackedLettersPerCore : kPlainLettersPerCore * (paired ? 1 : threads));
+  }
+  return job;
+}
 
 void read_mates(ReadsFile& file, ScreenedReads& batch) {
   const size_t wanted = batch.files[0].size();
@@ -35,6 +56,7 @@ Screener::Screener(Runtime& runtime, std::shared_ptr<const Filter> filter, std::
       samples_(std::move(samples)),
       options_(options),
       finish_(std::move(finish)),
+      marker_(runtime, *filter_, estimate_screening(samples_, runtime.settings().threads)),
       ended_(samples_.empty()) {}
 
 Screener::~Screener() {
@@ -46,21 +68,68 @@ Screener::~Screener() {
 
 std::unique_ptr<ScreenedReads> Screener::next(const Poll& poll) {
   for (;;) {
-    while (!ended_ && std::ssize(coming_) < runtime_.settings().threads + 2) {
-      auto turns = std::make_unique<Turns>();
-      for (const int file : {0, 1})
-        turns->before[file] = std::exchange(last_turns_[file], turns->done[file].get_future().share());
-      coming_.push_back(runtime_.submit(
-          [this, turns = std::move(turns)]() mutable { return make_batch(*std::exchange(turns, nullptr)); }));
+    marker_.check_gpu(poll);
+    if (sliced_ && next_slice_ == slices_->size() && coming_.empty()) end_slices(/*whole=*/true);
+    while (std::ssize(coming_) < runtime_.settings().threads + 2 && start_batch()) {
     }
     if (coming_.empty()) return nullptr;
     if (poll) poll();
     std::unique_ptr<ScreenedReads> batch = await(coming_.front(), poll);
     coming_.pop_front();
-    if (batch->verdicts.empty()) continue;
-    bytes_held_ -= batch->files[0].bytes();
+    if (!batch) end_slices(/*whole=*/false);
+    if (!batch || batch->verdicts.empty()) continue;
+    if (batch->of_slice) {
+      reads_given_ += batch->verdicts.size();
+    } else {
+      bytes_held_ -= batch->files[0].bytes();
+    }
     return batch;
   }
+}
+
+bool Screener::start_batch() {
+  if (sliced_) {
+    if (next_slice_ == slices_->size()) return false;
+    coming_.push_back(runtime_.submit([this, slice = next_slice_++] { return make_batch(slice); }));
+    return true;
+  }
+  if (ended_) return false;
+  auto turns = std::make_unique<Turns>();
+  for (const int file : {0, 1})
+    turns->before[file] = std::exchange(last_turns_[file], turns->done[file].get_future().share());
+  coming_.push_back(runtime_.submit(
+      [this, turns = std::move(turns)]() mutable { return make_batch(*std::exchange(turns, nullptr)); }));
+  return true;
+}
+
+// Only reading in order can judge a slice that failed, so the file goes on from where the good ones ended.
+void Screener::end_slices(bool whole) {
+  for (; !coming_.empty(); coming_.pop_front()) coming_.front().wait();
+  if (whole) end_sample();
+  slices_.reset();
+  next_slice_ = 0;
+  sliced_ = false;
+}
+
+void Screener::end_sample() {
+  files_ = {};
+  reads_given_ = 0;
+  ended_ = ++next_sample_ == samples_.size();
+}
+
+std::unique_ptr<ScreenedReads> Screener::make_batch(size_t slice) {
+  auto batch = std::make_unique<ScreenedReads>();
+  batch->sample = &samples_[next_sample_];
+  batch->of_slice = true;
+  try {
+    thread_local std::string buffer;
+    batch->files[0] =
+        ReadsFile::parse(slices_->read(slice, buffer), filter_->options().params.alphabet, options_.keep_text);
+  } catch (const InputError&) {
+    return nullptr;
+  }
+  judge(*batch);
+  return batch;
 }
 
 std::unique_ptr<ScreenedReads> Screener::make_batch(Turns& turns) {
@@ -73,9 +142,7 @@ std::unique_ptr<ScreenedReads> Screener::make_batch(Turns& turns) {
     if (file == 1 && mates) read_mates(*mates, *batch);
     turns.done[file].set_value();
   }
-  if (batch->files[0].size() == 0) return batch;
   judge(*batch);
-  if (finish_) finish_(*batch);
   return batch;
 }
 
@@ -96,24 +163,31 @@ void Screener::open_sample(const ReadSample& sample) {
 
 // A sample's last batch is an empty one.
 std::shared_ptr<ReadsFile> Screener::read_first_file(ScreenedReads& batch) {
-  constexpr size_t kBatchLetters = 256 << 10, kBatchReads = 8192;
-  if (ended_ || bytes_held_ > runtime_.settings().memory / 8) return nullptr;
+  if (ended_ || sliced_ || bytes_held_ > runtime_.settings().memory / 8) return nullptr;
   const ReadSample& sample = *(batch.sample = &samples_[next_sample_]);
-  if (!files_[0]) open_sample(sample);
+  const bool first = !files_[0];
+  if (first) open_sample(sample);
+  files_[0]->skip(std::exchange(reads_given_, 0));
   const Reads& reads = batch.files[0] = files_[0]->read([](const Reads& some) {
     return some.size() % 2 == 0 && (some.all_letters().size() >= kBatchLetters || some.size() == kBatchReads);
   });
   if (reads.size() == 0) {
-    ended_ = ++next_sample_ == samples_.size();
-    return std::exchange(files_, {})[1];
+    std::shared_ptr<ReadsFile> mates = files_[1];
+    end_sample();
+    return mates;
   }
   if (!interleaved_) interleaved_ = reads.size() > 1 && look_interleaved(reads.name(0), reads.name(1));
   batch.paired = *interleaved_ || !sample.mates.empty();
   bytes_held_ += reads.bytes();
+  if (first && !batch.paired) {
+    slices_.emplace(sample.path, runtime_.read_options(stop_.get_token()), kSliceBytes, files_[0]->offset());
+    sliced_ = slices_->size() != 0;
+  }
   return files_[1];
 }
 
 void Screener::judge(ScreenedReads& batch) const {
+  if (batch.files[0].size() == 0) return;
   const ReadSample& sample = *batch.sample;
   const size_t count = batch.files[0].size() * (sample.mates.empty() ? 1 : 2);
   for (size_t first = 0; batch.paired && first < count; first += 2) {
@@ -133,7 +207,8 @@ void Screener::judge(ScreenedReads& batch) const {
                           sample.path, name, sample.mates, found));
   }
 
-  const std::array marks{filter_->mark(batch.files[0].all_letters()), filter_->mark(batch.files[1].all_letters())};
+  const std::array marks{marker_.mark(batch.files[0].all_letters(), stop_.get_token()),
+                         marker_.mark(batch.files[1].all_letters(), stop_.get_token())};
   batch.verdicts.resize(count);
   for (size_t number = 0; number < count; ++number) {
     const ScreenedReads::Read read = batch[number];
@@ -153,6 +228,7 @@ void Screener::judge(ScreenedReads& batch) const {
     }
     if (read.mate == 2) batch.verdicts[number - 1].matched = matched;
   }
+  if (finish_) finish_(batch);
 }
 
 }  // namespace kindb

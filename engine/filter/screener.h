@@ -2,8 +2,9 @@
 
 #include <deque>
 
-#include "engine/filter/filter.h"
+#include "engine/filter/marker.h"
 #include "engine/io/reads.h"
+#include "engine/io/slices.h"
 
 namespace kindb {
 
@@ -34,6 +35,7 @@ struct ScreenedReads {
 
   const ReadSample* sample = nullptr;
   bool paired = false;
+  bool of_slice = false;
   std::array<Reads, 2> files;
   std::vector<Verdict> verdicts;
   std::vector<std::string> made;  // by the screener's `finish`
@@ -59,9 +61,17 @@ class Screener {
   // Null at the end. Throws InputError for a bad file, and for mates whose names or numbers disagree.
   std::unique_ptr<ScreenedReads> next(const Poll& poll);
 
+  [[nodiscard]] bool on_gpu() const { return marker_.on_gpu(); }
+
  private:
   struct Turns;
+  // False if no batch can be started until those that are coming have been taken.
+  bool start_batch();
   std::unique_ptr<ScreenedReads> make_batch(Turns& turns);
+  // Null if the slice is malformed, or was cut wrongly.
+  std::unique_ptr<ScreenedReads> make_batch(size_t slice);
+  void end_slices(bool whole);
+  void end_sample();
   void open_sample(const ReadSample& sample);
   // Returns the file of its mates, if it has one.
   std::shared_ptr<ReadsFile> read_first_file(ScreenedReads& batch);
@@ -72,12 +82,17 @@ class Screener {
   std::vector<ReadSample> samples_;
   ScreenOptions options_;
   Finish finish_;
+  Marker marker_;
   std::stop_source stop_;
   std::deque<std::future<std::unique_ptr<ScreenedReads>>> coming_;
   std::array<std::shared_future<void>, 2> last_turns_;
   std::atomic<size_t> bytes_held_ = 0;
   std::atomic<bool> ended_ = false;
-  // These belong to whichever task has the first file's turn.
+  std::atomic<bool> sliced_ = false;
+  size_t next_slice_ = 0;
+  // These belong to whichever task has the first file's turn, or while `sliced_`, to the caller.
+  std::optional<Slices> slices_;
+  uint64_t reads_given_ = 0;  // by slices, which the file has yet to pass
   size_t next_sample_ = 0;
   std::optional<bool> interleaved_;
   std::array<std::shared_ptr<ReadsFile>, 2> files_;

@@ -55,7 +55,8 @@ void sort_reads(Runtime& runtime, const SortJob& job, const std::function<void(S
 
   Screener screener(runtime, job.filter, job.samples, job.options, sort_out);
   while (const auto batch = screener.next(poll)) {
-    SortedReads sorted{.path = batch->sample->path, .made = std::move(batch->made)};
+    SortedReads sorted{
+        .path = batch->sample->path, .counts = {.on_gpu = screener.on_gpu()}, .made = std::move(batch->made)};
     for (const Reads& reads : batch->files) {
       if (reads.size() != 0) (reads.is_fastq() ? sorted.has_fastq : sorted.has_fasta) = true;
     }
@@ -88,6 +89,7 @@ SplitCounts split_reads(Runtime& runtime, std::shared_ptr<const Filter> filter, 
     fasta = fasta || batch.has_fasta, fastq = fastq || batch.has_fastq;
     if (job.options.keep_text && fasta && fastq)
       throw InputError(fmt::format("{}: FASTA and FASTQ cannot be written to one file", batch.path));
+    counts.on_gpu = counts.on_gpu || batch.counts.on_gpu;
     for (const int matched : {0, 1})
       counts.reads[matched] += batch.counts.reads[matched], counts.bases[matched] += batch.counts.bases[matched];
     for (size_t output = 0; output < outputs.size(); ++output) files.write(output, std::move(batch.made[output]));

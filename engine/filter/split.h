@@ -13,6 +13,7 @@ using SplitPaths = std::array<std::array<std::string, 2>, 2>;
 struct SplitCounts {
   std::array<uint64_t, 2> reads{};
   std::array<uint64_t, 2> bases{};
+  bool on_gpu = false;  // some of them
 };
 
 struct SortJob {

@@ -5,6 +5,9 @@
 
 namespace kindb {
 
+// A k-mer's bits must leave room in a block for others'.
+constexpr int kMostSmers = 8;
+
 struct FilterParams {
   int k = 31;
   int s = 28;      // a k-mer is present if each of its s-mers is
@@ -50,6 +53,9 @@ KINDB_HD constexpr uint32_t overflow_place(uint32_t first_smer_hash, uint32_t la
   return scalar::scramble(uint64_t{first_smer_hash >> 1} + (last_smer_hash >> 1), kMmerSeed) >> 32;
 }
 KINDB_HD constexpr size_t block_at(uint32_t place, size_t blocks) { return place * uint64_t{blocks} >> 32; }
+
+// What is known of the k-mer that ends at a letter.
+constexpr uint8_t kIsKmer = 1, kIsHit = 2;
 
 struct KmerBits {
   uint32_t place;

@@ -5,6 +5,8 @@
 
 namespace kindb {
 
+constexpr size_t kGrowth = 64 << 10;  // of a batch's letters
+
 // Keeps what passes through it until it is taken.
 class ReadsFile::Recorder final : public ByteStream {
  public:
@@ -48,7 +50,7 @@ Reads ReadsFile::read(const std::function<bool(const Reads&)>& enough) {
     reads.names_.append(title.begin(),
                         std::ranges::find_if(title, [](char letter) { return letter == ' ' || letter == '\t'; }));
     for (size_t room = 0, count = 0; count == room; filled += count) {
-      if (letters.size() < filled + kLeastRoom + kSlack) letters.resize(filled + 16 * kLeastRoom);
+      if (letters.size() < filled + kLeastRoom + kSlack) letters.resize(filled + kGrowth);
       room = letters.size() - filled - kSlack;
       count = reader_.read({&letters[filled], room});
     }
@@ -57,6 +59,19 @@ Reads ReadsFile::read(const std::function<bool(const Reads&)>& enough) {
   }
   last_letters_ = std::min<size_t>(letters.size(), 8 << 20);
   if (recorder_ != nullptr) reads.text_ = recorder_->take(start, start + reads.ends_.back().text);
+  return reads;
+}
+
+void ReadsFile::skip(uint64_t records) {
+  const auto enough = [&](const Reads& some) { return some.size() == records || some.bytes() > 1 << 20; };
+  for (size_t passed = 1; records != 0 && passed != 0; records -= passed) passed = read(enough).size();
+}
+
+Reads ReadsFile::parse(std::string_view text, Alphabet alphabet, bool keep_text) {
+  ReadsFile file(std::make_unique<PrefixedStream>(text), "", alphabet, /*keep_text=*/false);
+  file.last_letters_ = text.size() / (text.starts_with('@') ? 2 : 1) + 2 * kGrowth;
+  Reads reads = file.read([](const Reads&) { return false; });
+  if (keep_text) reads.text_ = text;
   return reads;
 }
 

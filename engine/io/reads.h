@@ -47,6 +47,13 @@ class ReadsFile {
   // Records until `enough` says so; fewer only at the end of the file.
   [[nodiscard]] Reads read(const std::function<bool(const Reads&)>& enough);
 
+  void skip(uint64_t records);
+  // All the records of a text that begins with one.
+  [[nodiscard]] static Reads parse(std::string_view text, Alphabet alphabet, bool keep_text);
+
+  // Of the next record in the text.
+  [[nodiscard]] uint64_t offset() { return reader_.next_offset(); }
+
  private:
   class Recorder;
 

@@ -24,6 +24,13 @@ size_t next_fasta_cut(std::string_view text) {
   return kBeyondTitles;
 }
 
+size_t next_fasta_record(std::string_view text) {
+  size_t at = 0;
+  while ((at = text.find('>', at + 1)) != kNone && text[at - 1] != '\n') {
+  }
+  return at;
+}
+
 // A line that begins with '@', two before one that begins with '+'.
 size_t next_fastq_cut(std::string_view text) {
   for (size_t at = text.find("\n@"); at != kNone; at = text.find("\n@", at + 1)) {
@@ -36,8 +43,8 @@ size_t next_fastq_cut(std::string_view text) {
 
 }  // namespace
 
-Slices::Slices(std::string path, ReadOptions options, size_t slice_bytes)
-    : path_(std::move(path)), options_(std::move(options)) {
+Slices::Slices(std::string path, ReadOptions options, size_t slice_bytes, std::optional<uint64_t> first_record)
+    : path_(std::move(path)), options_(std::move(options)), first_record_(first_record) {
   std::error_code not_a_file;
   const uint64_t bytes = path_ == "-" ? 0 : std::filesystem::file_size(path_, not_a_file);
   if (not_a_file || bytes < 2 * slice_bytes) return;
@@ -85,22 +92,28 @@ std::string_view Slices::read(size_t number, std::string& buffer) const {
     filled += stream->read(std::span(buffer).subspan(filled, end - filled));
     ended = filled < end;
   };
-  const auto cut_after = [&](size_t start) {
+  const auto next_cut = fastq_ ? next_fastq_cut : first_record_ ? next_fasta_record : next_fasta_cut;
+  const auto cut_after = [&](size_t start, size_t enough) {
     for (size_t look = kFirstLook; look <= kFurthestLook; look *= 2) {
       read_to(start + look);
       const std::string_view text = std::string_view(buffer).substr(0, filled).substr(std::min(start, filled), look);
-      const size_t cut = fastq_ ? next_fastq_cut(text) : next_fasta_cut(text);
+      const size_t cut = next_cut(text);
       if (cut != kNone) return start + cut;
       if (text.size() < look) return filled;
+      if (look > enough) return kNone;
     }
     throw InputError("cannot be cut");
   };
-  const size_t begin = number == 0 ? 0 : cut_after(0);
   const bool last = number + 1 == starts_.size();
+  const uint64_t start = starts_[number].in_text, length = last ? kNone : starts_[number + 1].in_text - start;
+  // A slice within one long record leaves it to the slice where it begins.
+  const size_t begin = number == 0 ? 0 : cut_after(0, next_cut == next_fasta_record ? length : kNone);
+  if (begin == kNone) return {};
   while (last && !ended) read_to(filled + (1 << 20));
-  const size_t end = last ? filled : cut_after(starts_[number + 1].in_text - starts_[number].in_text);
+  const size_t end = last ? filled : cut_after(length, kNone);
   if (end < begin) throw InputError("cannot be cut");
-  return std::string_view(buffer).substr(begin, end - begin);
+  const size_t unwanted = std::max(first_record_.value_or(0), start) - start;
+  return std::string_view(buffer).substr(0, end).substr(std::clamp(unwanted, begin, end));
 }
 
 }  // namespace kindb

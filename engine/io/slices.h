@@ -1,6 +1,7 @@
 // Cutting one large sequence file into slices that threads can parse side by side.
 #pragma once
 
+#include <optional>
 #include <vector>
 
 #include "engine/io/byte_stream.h"
@@ -14,8 +15,9 @@ namespace kindb {
 // order.
 class Slices {
  public:
-  // Finds no slices in a file that is small, of another kind, or a pipe.
-  Slices(std::string path, ReadOptions options, size_t slice_bytes);
+  // Finds no slices in a file that is small, of another kind, or a pipe. With `first_record`, the offset of one in the
+  // text, the slices begin there and FASTA too is cut only between records; some may then be empty.
+  Slices(std::string path, ReadOptions options, size_t slice_bytes, std::optional<uint64_t> first_record = {});
 
   [[nodiscard]] size_t size() const { return starts_.size(); }
   [[nodiscard]] bool is_fastq() const { return fastq_; }
@@ -32,6 +34,7 @@ class Slices {
 
   std::string path_;
   ReadOptions options_;
+  std::optional<uint64_t> first_record_;
   bool bgzf_ = false;
   bool fastq_ = false;
   std::vector<Start> starts_;

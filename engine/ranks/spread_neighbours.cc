@@ -14,10 +14,7 @@ std::vector<VariantPart> divide_passes(const ReceptorSet& set, size_t ranks) {
   constexpr double kPartsInShare = 2;
   std::array<double, kLongestCdr3 + 1> variants{};
   for (size_t longest = 1; longest <= kLongestCdr3; ++longest) {
-    if (set.length(longest).items == 0) continue;
-    const VariantPass pass(set, longest);
-    for (int shorter = 0; shorter <= pass.most_shorter; ++shorter)
-      variants[longest] += static_cast<double>(pass.length(shorter).items * pass.variants_of_one(shorter));
+    if (set.length(longest).items != 0) variants[longest] = static_cast<double>(VariantPass(set, longest).variants());
   }
   const double most =
       std::accumulate(variants.begin(), variants.end(), 0.0) / kPartsInShare / static_cast<double>(ranks);
@@ -40,8 +37,9 @@ void find_in_piece(Runtime& runtime, const ReceptorSet& set, std::span<const Var
     found[worker].insert(found[worker].end(), pairs.begin(), pairs.end());
     if (found[worker].size() >= kPairsInPart) outlet.give(pack(uint64_t{0}, std::exchange(found[worker], {})));
   };
-  uint64_t compared = find_neighbours_in(parts.subspan(piece.begin, piece.size()), set, runtime, outlet.stop, gather);
-  for (const auto& pairs : found) outlet.give(pack(std::exchange(compared, 0), pairs));
+  NeighbourJob job{set, runtime, outlet.stop};
+  job.run(parts.subspan(piece.begin, piece.size()), gather);
+  for (const auto& pairs : found) outlet.give(pack(std::exchange(job.compared, 0), pairs));
 }
 
 }  // namespace

@@ -71,6 +71,12 @@ class Runtime {
   // DeviceError if the settings ask for a GPU and there is none.
   [[nodiscard]] Gpu* choose_gpu(double cpu_seconds, double gpu_seconds);
 
+  // False if choose_gpu() is sure to give null. It starts nothing.
+  [[nodiscard]] bool may_use_gpu(double cpu_seconds, double gpu_seconds) const {
+    return settings_.device == DeviceChoice::kGpu ||
+           (settings_.device == DeviceChoice::kAuto && cpu_seconds > gpu_seconds);
+  }
+
   // After a failure that may have left the device unusable. From now on jobs use the CPU, or fail with `cause` if the
   // settings ask for a GPU.
   void give_up_gpu(std::string cause);

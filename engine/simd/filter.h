@@ -40,8 +40,7 @@ void for_each_stretch(std::string_view letters, const FilterParams& params, Visi
   }
 }
 
-// What is known of the k-mer that ends at a position.
-constexpr uint8_t kIsKmer = 1, kIsHit = 2;
+using kindb::kIsHit, kindb::kIsKmer;
 
 // Adds to a mark for each position.
 void mark_hits(const KmerProbes& probes, const FilterLayer& layer, uint8_t* marks);

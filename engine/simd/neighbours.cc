@@ -13,14 +13,17 @@ namespace kindb::simd::HWY_NAMESPACE {
 namespace {
 namespace hn = hwy::HWY_NAMESPACE;
 
-// Strings lie in slots, padded with zeros. On diagonal t, a[i] faces b[i - t]. next<t>(i) is the first place from i
-// where they differ, or at least kEnd.
+#define KINDB_ALIGNING HWY_INLINE
+#include "engine/cdr3/alignment-inl.h"
+#undef KINDB_ALIGNING
+
+// Strings lie in slots, padded with zeros.
 class ShortDiagonals {
  public:
-  static constexpr size_t kSlot = 32, kLongest = 28;
+  static constexpr size_t kSlot = 32;
   static constexpr uint32_t kEnd = 31;
 
-  HWY_INLINE ShortDiagonals(const char* a, const char* b) : a_(a), b_(b) {}
+  HWY_INLINE ShortDiagonals(const char* a, const char* b, uint32_t /*a_size*/, uint32_t /*b_size*/) : a_(a), b_(b) {}
 
   // The compiler computes each diagonal's mask once.
   template <int Diagonal>
@@ -41,72 +44,6 @@ class ShortDiagonals {
  private:
   const char *a_, *b_;
 };
-
-class LongDiagonals {
- public:
-  static constexpr size_t kSlot = kLongestCdr3 + 16;
-  static constexpr uint32_t kEnd = kLongestCdr3 + kMostEdits;
-
-  LongDiagonals(const char* a, const char* b) : a_(a), b_(b) {}
-
-  template <int Diagonal>
-  [[nodiscard]] uint32_t next(uint32_t from) const {
-    while (from < kEnd && a_[from] == (b_ - Diagonal)[from]) ++from;
-    return from;
-  }
-
- private:
-  const char *a_, *b_;
-};
-
-// An alignment is its cost above three bytes: the places in `a` that it deletes or substitutes, the latest lowest.
-constexpr uint32_t kNoEdits = 0xFFFFFF, kNoAlignment = UINT32_MAX, kEdit = 1 << 24;
-
-// The least alignment of the rest of `a` with `b`, which is `Shorter`. Matching letters need never be edited, so there
-// are at most three choices at each mismatch, and all are tried without a branch.
-template <bool Indels, int Shorter, int Edits, int Diagonal = 0, class Diagonals>
-HWY_INLINE uint32_t align(const Diagonals& diagonals, uint32_t from = 0, uint32_t so_far = kNoEdits) {
-  if constexpr (Diagonal - Shorter > Edits || Shorter - Diagonal > Edits) {
-    return kNoAlignment;
-  } else {
-    const uint32_t at = diagonals.template next<Diagonal>(from);
-    uint32_t best = Diagonal == Shorter ? so_far | -static_cast<uint32_t>(at < Diagonals::kEnd) : kNoAlignment;
-    if constexpr (Edits > 0) {
-      const uint32_t removing = ((so_far & ~kNoEdits) + kEdit) | (so_far << 8 & kNoEdits) | at;
-      best = std::min(best, align<Indels, Shorter, Edits - 1, Diagonal>(diagonals, at + 1, removing));
-      if constexpr (Indels) {
-        best = std::min(best, align<Indels, Shorter, Edits - 1, Diagonal + 1>(diagonals, at + 1, removing));
-        best = std::min(best, align<Indels, Shorter, Edits - 1, Diagonal - 1>(diagonals, at, so_far + kEdit));
-      }
-    }
-    return best;
-  }
-}
-
-// The letters that an alignment removes from the longer string, made up to `count` with the first of the others.
-HWY_INLINE std::array<size_t, kMostEdits> deletions_of(uint32_t alignment, size_t length, int count) {
-  std::array<size_t, kMostEdits> places{};
-  int missing = count;
-  for (int i = 0; i < kMostEdits; ++i) {
-    const size_t place = alignment >> 8 * i & 0xFF;
-    places[i] = place < length ? place : SIZE_MAX;
-    missing -= place < length ? 1 : 0;
-  }
-  const auto sort = [&] {
-    for (const int i : {0, 1, 0}) {
-      const size_t lower = std::min(places[i], places[i + 1]);
-      places[i + 1] = std::max(places[i], places[i + 1]);
-      places[i] = lower;
-    }
-  };
-  sort();
-  for (size_t place = 0; missing > 0; ++place) {
-    if (places[0] == place || places[1] == place) continue;
-    places[2] = place, --missing;
-    sort();
-  }
-  return places;
-}
 
 template <class Diagonals>
 class BucketComparison {
@@ -139,7 +76,7 @@ class BucketComparison {
   }
 
  private:
-  static constexpr size_t kSlot = Diagonals::kSlot, kBatch = 256;
+  static constexpr size_t kSlot = round_up(Diagonals::kEnd, 16), kBatch = 256;
 
   // A pair within the distance, which may belong to another variant.
   struct Near {
@@ -188,6 +125,7 @@ class BucketComparison {
     const bool two_sides = pass_.set.two_sides();
     const char* slots = slot(0);
     const size_t end = ends_[Shorter];
+    const auto longest = static_cast<uint32_t>(pass_.longest);
     comparer_.compared += end - first;
     Near near{pass_.length(0).cdr3(members[a].item - pass_.length(0).first_item), members[a], 0, 0, key_};
     for (size_t b = first; b < end;) {
@@ -196,7 +134,8 @@ class BucketComparison {
       for (const size_t batch_end = std::min(end, b + kBatch); b < batch_end; ++b) {
         if (!near.a.traits.meets(members[b].traits, two_sides)) continue;
         near.b = members[b].item;
-        near.alignment = align<Indels, Shorter, Edits>(Diagonals(slots + a * kSlot, slots + b * kSlot));
+        near.alignment =
+            align<Indels, Shorter, Edits>(Diagonals{slots + a * kSlot, slots + b * kSlot, longest, longest - Shorter});
         near_[count] = near;
         count += near.alignment != kNoAlignment ? 1 : 0;
       }
@@ -211,7 +150,7 @@ class BucketComparison {
     for (const Near& near : std::span(near_).first(std::exchange(near_count_, 0))) {
       pairs[count] = {near.a.item, near.b, static_cast<int>(near.alignment / kEdit)};
       const auto deleted = deletions_of(near.alignment, pass_.longest, pass_.deletions);
-      count += pass_.key_without(near.letters, near.a.traits, deleted) == near.key ? 1 : 0;
+      count += pass_.keys.without(near.letters, near.a.traits, deleted) == near.key ? 1 : 0;
     }
     pairs.resize(count);
     if (count >= 16 * kBatch) flush();
@@ -245,8 +184,8 @@ void compare_with(const VariantPass& pass, size_t bucket, std::span<const uint64
 
 void compare_groups(const VariantPass& pass, size_t bucket, std::span<const uint64_t> entries,
                     GroupComparer& comparer) {
-  pass.longest <= ShortDiagonals::kLongest ? compare_with<ShortDiagonals>(pass, bucket, entries, comparer)
-                                           : compare_with<LongDiagonals>(pass, bucket, entries, comparer);
+  pass.longest <= kLongestShortCdr3 ? compare_with<ShortDiagonals>(pass, bucket, entries, comparer)
+                                    : compare_with<LongDiagonals>(pass, bucket, entries, comparer);
 }
 
 }  // namespace kindb::simd::HWY_NAMESPACE

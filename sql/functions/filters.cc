@@ -87,6 +87,7 @@ class ScreenCursor final : public Cursor {
   void start(const Call& call) override {
     batch_.reset();
     screener_.reset();
+    started_ = std::chrono::steady_clock::now(), reads_ = 0;
     job_.emplace(*connection_, call);
     screener_.emplace(*job_->runtime, job_->filter, job_->samples, job_->options);
   }
@@ -94,7 +95,9 @@ class ScreenCursor final : public Cursor {
   bool next() override {
     if (batch_ && ++number_ < batch_->verdicts.size()) return true;
     number_ = 0;
-    return (batch_ = screener_->next(connection_->poll())) != nullptr;
+    batch_ = screener_->next(connection_->poll());
+    connection_->report_run(screener_->on_gpu(), "filter", reads_ += batch_ ? batch_->verdicts.size() : 0, started_);
+    return batch_ != nullptr;
   }
 
   void column(int column, Result result) override {
@@ -129,6 +132,8 @@ class ScreenCursor final : public Cursor {
   std::optional<Screener> screener_;
   std::unique_ptr<ScreenedReads> batch_;
   size_t number_ = 0;
+  std::chrono::steady_clock::time_point started_;
+  uint64_t reads_ = 0;
 };
 
 Listing split_source(Connection& connection, const Call& call) {
@@ -139,8 +144,10 @@ Listing split_source(Connection& connection, const Call& call) {
   };
   const SplitPaths paths{
       {{output("unmatched_to"), output("unmatched_mates_to")}, {output("matched_to"), output("matched_mates_to")}}};
+  const auto started = std::chrono::steady_clock::now();
   const ScreenJob job(connection, call);
   const SplitCounts counts = split_reads(*job.runtime, job.filter, job.samples, job.options, paths, connection.poll());
+  connection.report_run(counts.on_gpu, "filter", counts.reads[0] + counts.reads[1], started);
   std::vector<Cell> row;
   for (const auto& [unmatched, matched] : {counts.reads, counts.bases})
     row.insert(row.end(), {static_cast<int64_t>(unmatched + matched), static_cast<int64_t>(matched),
@@ -151,11 +158,10 @@ Listing split_source(Connection& connection, const Call& call) {
 Listing describe_filter(Connection& connection, const Call& call) {
   const Open<FilterTable> table(connection, call["collection"].text());
   const std::shared_ptr<const Filter> filter = table->filter();
-  double bytes = 0, fill = 0;
-  for (const FilterLayer& layer : filter->layers()) {
-    const auto size = static_cast<double>(layer.summary().pages() * kFilterPageBytes);
-    bytes += size, fill += size * layer.summary().fill;
-  }
+  const auto bytes = static_cast<double>(kindb::bytes_of(filter->layers()));
+  double fill = 0;
+  for (const FilterLayer& layer : filter->layers())
+    fill += static_cast<double>(kindb::bytes_of({&layer, 1})) * layer.summary().fill;
   const auto ratio = [&](double above, double below) { return bytes != 0 ? Cell(above / below) : Cell(); };
   const FilterParams& params = filter->options().params;
   return {{int64_t{params.k}, int64_t{params.s}, int64_t{params.m}, int64_t{params.hashes},

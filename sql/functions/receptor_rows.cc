@@ -68,8 +68,7 @@ class ReceptorSearchCursor final : public Cursor {
     hits_ = (*table_)->search(
         {{}, cdr3, call["query_v"].text(), call["query_j"].text(), stored_locus(call["query_locus"].text())}, nearness);
     given_ = 0;
-    connection_->last_run = {"cpu", "index", hits_.size(),
-                             std::chrono::duration<double>(std::chrono::steady_clock::now() - started).count()};
+    connection_->report_run(/*on_gpu=*/false, "index", hits_.size(), started);
   }
 
   bool next() override {

@@ -55,7 +55,7 @@ class ReceptorPairsCursor final : public ReceptorCursor {
     stream_.reset();
     if (load(call)) {
       kept_ = {};
-      stream_.emplace(job_->set(), job_->settings());
+      stream_.emplace(job_->set(), job_->runtime());
       return;
     }
     if (!kept_) keep_pairs();
@@ -72,7 +72,7 @@ class ReceptorPairsCursor final : public ReceptorCursor {
     if (!stream_) {
       pair_ = rest_.empty() ? nullptr : std::exchange(rest_, rest_.subspan(1)).data();
     } else if (pair_ = stream_->next(connection_->poll()); pair_ == nullptr) {
-      job_->report(stream_->compared());
+      job_->report(stream_->job());
     }
     return pair_ != nullptr;
   }
@@ -102,9 +102,9 @@ class ReceptorPairsCursor final : public ReceptorCursor {
   // A second start means the inner side of a join, which must not search again for each outer row.
   void keep_pairs() {
     std::array<std::vector<Pair>, 2> sorted;
-    NeighbourStream stream(job_->set(), job_->settings());
+    NeighbourStream stream(job_->set(), job_->runtime());
     while (const Pair* pair = stream.next(connection_->poll())) {
-      if (sorted[0].size() > job_->settings().memory / 4 / sizeof(Pair))
+      if (sorted[0].size() > job_->runtime().settings().memory / 4 / sizeof(Pair))
         throw InputError(
             "this join needs more pairs than fit in `memory`; put them in a table first, with CREATE TABLE ... AS");
       sorted[0].push_back(*pair);

@@ -42,12 +42,11 @@ ReceptorJob::ReceptorJob(Connection& connection, const Call& call, From from)
   }
   run_polled(*runtime_, connection.poll(), [&](const std::stop_token& stop) { set_.finish(*runtime_, stop); });
   if (set_.lacks_genes()) connection.warn("genes must match, but no receptor has them");
-  report(0);
+  report({set_, *runtime_, {}, nullptr});
 }
 
-void ReceptorJob::report(uint64_t compared) const {
-  connection_.last_run = {"cpu", "variants", compared,
-                          std::chrono::duration<double>(std::chrono::steady_clock::now() - started_).count()};
+void ReceptorJob::report(const NeighbourJob& job) const {
+  connection_.report_run(job.gpu != nullptr, "variants", job.compared, started_);
 }
 
 }  // namespace kindb::sql

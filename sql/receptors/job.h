@@ -22,7 +22,7 @@ class ReceptorJob {
   ReceptorJob(Connection& connection, const Call& call, From from);
 
   [[nodiscard]] const ReceptorSet& set() const { return set_; }
-  [[nodiscard]] const Settings& settings() const { return runtime_->settings(); }
+  [[nodiscard]] Runtime& runtime() const { return *runtime_; }
 
   // Runs summarise(NeighbourJob&) on the pool, interruptibly.
   template <class Summarise>
@@ -32,12 +32,12 @@ class ReceptorJob {
       job.stop = stop;
       return summarise(job);
     });
-    report(job.compared);
+    report(job);
     return result;
   }
 
   // To kindb_last_run.
-  void report(uint64_t compared) const;
+  void report(const NeighbourJob& job) const;
 
  private:
   Connection& connection_;

@@ -2,6 +2,7 @@
 
 #include <numeric>
 
+#include "engine/filter/split.h"
 #include "tests/support/backends.h"
 #include "tests/support/files.h"
 #include "tests/support/genomes.h"
@@ -9,12 +10,21 @@
 namespace kindb::test {
 namespace {
 
-Filter with_text(const Filter& filter, std::string_view text, int threads = 3) {
-  Runtime runtime({.threads = threads});
+Filter with_text(const Filter& filter, std::string_view text,
+                 const Settings& settings = {.device = DeviceChoice::kCpu, .threads = 3}) {
+  Runtime runtime(settings);
   SequencePacker packer(filter.options().params);
   SequenceReader reader = SequenceReader::of_text(text, filter.options().params.alphabet);
   packer.add(reader);
   return filter.with({{packer.bytes}}, runtime);
+}
+
+std::vector<uint8_t> marks_of(const Filter& filter, std::string_view letters, const Settings& settings) {
+  Runtime runtime(settings);
+  Marker marker(runtime, filter, {});
+  marker.check_gpu(nullptr);
+  EXPECT_EQ(marker.on_gpu(), settings.device == DeviceChoice::kGpu);
+  return marker.mark(letters, {});
 }
 
 double hit_rate(const Filter& filter, std::string_view letters) {
@@ -37,7 +47,7 @@ std::string repetitive_genome(size_t length, Random& random) {
 }
 
 class Filtering : public OnBackend {};
-RUN_ON(every_cpu_target, Filtering);
+RUN_ON(every_backend, Filtering);
 
 TEST_P(Filtering, BitsAndHitsEqualThePlainDefinitionAndNoKmerIsMissed) {
   Random random(1);
@@ -60,8 +70,8 @@ TEST_P(Filtering, BitsAndHitsEqualThePlainDefinitionAndNoKmerIsMissed) {
       return letters;
     };
     const std::string reference = make_letters(2000 + random() % 3000);
-    const Filter filter =
-        with_text(Filter({params, 0.01}), fasta("short", reference.substr(0, k - 1)) + fasta("long", reference));
+    const Filter filter = with_text(Filter({params, 0.01}),
+                                    fasta("short", reference.substr(0, k - 1)) + fasta("long", reference), settings());
     const FilterLayer& layer = filter.layers()[0];
     const std::vector<FilterBlock> blocks = layer.copy_blocks();
     const FilterView view = layer.view_of(blocks.data(), params);
@@ -81,19 +91,76 @@ TEST_P(Filtering, BitsAndHitsEqualThePlainDefinitionAndNoKmerIsMissed) {
     ASSERT_TRUE(plain == blocks);
 
     const std::string other = make_letters(random() % 2500) + reference.substr(0, 100);
-    const std::vector<uint8_t> marks = filter.mark(other);
+    const std::vector<uint8_t> marks = marks_of(filter, other, settings());
     for (size_t end = 0; end < other.size(); ++end) {
       const bool whole = end + 1 >= static_cast<size_t>(k) && is_kmer(other, end + 1 - k);
-      ASSERT_EQ(marks[end], !whole                               ? 0
-                            : view.contains(&other[end + 1 - k]) ? simd::kIsKmer | simd::kIsHit
-                                                                 : simd::kIsKmer)
-          << end;
+      ASSERT_EQ(marks[end], !whole ? 0 : view.contains(&other[end + 1 - k]) ? kIsKmer | kIsHit : kIsKmer) << end;
     }
     EXPECT_EQ(hit_rate(filter, reference), 1);
     std::string opposite(reference.rbegin(), reference.rend());
     for (char& letter : opposite) letter = is_base(letter) ? "TGAC"[base_code(letter)] : letter;
     EXPECT_TRUE(!dna || hit_rate(filter, opposite) == 1);
     EXPECT_EQ(simd::count_marks(filter.mark(reference.substr(0, k - 1))).kmers, 0);
+  }
+}
+
+class FilteringDevices : public OnBackend {};
+RUN_ON(every_device, FilteringDevices);
+
+TEST_P(FilteringDevices, LayersAndOverflowsOfLongTextsAreTheSame) {
+  Random random(5);
+  const std::string first = repetitive_genome(on_gpu() ? 1'500'000 : 100'000, random),
+                    second = random_bases(600'000, random);
+  std::string letters = mutated(first + second + second, 0.02, random);
+  for (size_t at = 0; at < letters.size(); at += 1 + random() % 3000) letters[at] = static_cast<char>(random());
+  for (const FilterParams& params : {FilterParams(), filter_params(Alphabet::kDna, 25, 21, 7, 8)}) {
+    if (params != FilterParams() && !on_gpu()) continue;
+    const Filter plain = with_text(with_text(Filter({params}), first), second);
+    const Filter filter = with_text(with_text(Filter({params}), first, settings()), second, settings());
+    ASSERT_EQ(filter.layers().size(), 2);
+    EXPECT_TRUE(!on_gpu() || filter.layers()[0].summary().overflow_blocks != 0);
+    for (const size_t layer : {0, 1})
+      EXPECT_TRUE(filter.layers()[layer].copy_blocks() == plain.layers()[layer].copy_blocks());
+    EXPECT_TRUE(marks_of(filter, letters, settings()) == plain.mark(letters));
+  }
+}
+
+// Each file is large enough to be parsed in slices.
+TEST_P(FilteringDevices, SlicedFilesSplitAsTheirRecordsDoOneByOne) {
+  Random random(6);
+  const std::string genome = random_bases(20000, random);
+  const auto filter = std::make_shared<Filter>(with_text(Filter(FilterOptions{}), genome));
+  Runtime runtime(settings());
+  const Scratch dir;
+  enum class Kind : uint8_t { kFastq, kBgzf, kWrapped, kFasta };
+  for (const Kind kind : {Kind::kFastq, Kind::kBgzf, Kind::kWrapped, Kind::kFasta}) {
+    std::array<std::string, 2> expected;
+    std::string text;
+    for (int read = 0; text.size() < (kind == Kind::kBgzf ? 4'500'000 : 3'300'000); ++read) {
+      const size_t length = kind == Kind::kFasta && read == 2000 ? 2'200'000 : 40 + random() % 400;
+      const std::string bases = read % 3 == 0 ? genome.substr(random() % 19000, length) : random_bases(length, random);
+      std::string qualities(length, 'F');
+      for (char& quality : qualities) quality = static_cast<char>('!' + random() % 64);
+      // These lines look like the start of a record.
+      if (kind == Kind::kWrapped && text.size() > 1'500'000) qualities.replace(0, 4, "F\n@\nF\n+");
+      const std::string name = "r" + std::to_string(read),
+                        record = kind == Kind::kFasta ? fasta(name + " a>b", bases)
+                                                      : '@' + name + '\n' + bases + "\n+\n" + qualities + '\n';
+      text += record;
+      expected.at(read_matches(*filter, bases) ? 1 : 0) += record;
+    }
+    const auto split = [&](const std::string& content) {
+      const std::string path =
+          dir.write("reads", compress(content, kind == Kind::kBgzf ? Compression::kGzip : Compression::kNone));
+      return split_reads(runtime, filter, {{path, ""}}, {}, {{{dir / "other", ""}, {dir / "own", ""}}}, nullptr);
+    };
+    EXPECT_EQ(split(text).on_gpu, on_gpu());
+    EXPECT_TRUE(read_file(dir / "other") == expected[0]) << static_cast<int>(kind);
+    EXPECT_TRUE(read_file(dir / "own") == expected[1]) << static_cast<int>(kind);
+    if (kind != Kind::kFastq) continue;
+    EXPECT_THAT(error_of([&] { split(text + "@last\nACGT\n+\nFFF\n"); }),
+                testing::HasSubstr(':' + std::to_string(std::ranges::count(text, '\n') + 4) +
+                                   ": 3 quality values for 4 bases"));
   }
 }
 
@@ -132,7 +199,7 @@ TEST(FilterRate, HoldsForRepeatsAndShortMinimizersWhateverTheThreads) {
     EXPECT_LE(filter.rate(), 0.001);
     EXPECT_NEAR(std::log(hit_rate(filter, unrelated) / filter.rate()), 0, std::log(1.3));
     EXPECT_EQ(hit_rate(filter, reverse_complement(genome)), 1);
-    EXPECT_TRUE(with_text(empty, genome, 1).layers()[0].copy_blocks() == filter.layers()[0].copy_blocks());
+    EXPECT_TRUE(with_text(empty, genome, {.threads = 1}).layers()[0].copy_blocks() == filter.layers()[0].copy_blocks());
     const std::string more = mutated(genome.substr(0, 1000), 0.05, random);
     EXPECT_EQ(hit_rate(with_text(filter, more), (more + 'N').append(genome)), 1);
   }

@@ -4,6 +4,7 @@
 
 #include "engine/cdr3/neighbour_stream.h"
 #include "engine/cdr3/overlap.h"
+#include "engine/cuda/gpu.h"
 #include "tests/support/backends.h"
 #include "tests/support/files.h"
 #include "tests/support/receptors.h"
@@ -21,16 +22,16 @@ ReceptorSet set_of(std::span<const OwnedReceptor> rows, const Nearness& nearness
   return set;
 }
 
-RowPairs streamed_pairs(const ReceptorSet& set, const Settings& settings) {
+RowPairs streamed_pairs(const ReceptorSet& set, Runtime& runtime) {
   RowPairs pairs;
-  NeighbourStream stream(set, settings);
+  NeighbourStream stream(set, runtime);
   while (const auto* pair = stream.next(nullptr)) pairs.push_back({pair->a.row->id, pair->b.row->id, pair->distance});
   std::ranges::sort(pairs);
   return pairs;
 }
 
 class Neighbouring : public OnBackend {};
-RUN_ON(every_cpu_target, Neighbouring);
+RUN_ON(every_backend, Neighbouring);
 
 TEST_P(Neighbouring, PairsEqualBruteForceAtEveryDistanceLengthAndMemoryLimit) {
   Random random(1);
@@ -48,9 +49,11 @@ TEST_P(Neighbouring, PairsEqualBruteForceAtEveryDistanceLengthAndMemoryLimit) {
       }
     }
     all_pairs += expected.size();
-    Runtime runtime({.threads = 3, .memory = trial % 2 == 0 ? size_t{1} << 30 : 300'000});
+    Settings limited = settings();
+    if (trial % 2 == trial / 8 % 2) limited.memory = 300'000, limited.gpu_memory = 2'500'000;
+    Runtime runtime(limited);
     const ReceptorSet set = set_of(rows, nearness, second_side, runtime);
-    ASSERT_TRUE(streamed_pairs(set, runtime.settings()) == expected) << trial;
+    ASSERT_TRUE(streamed_pairs(set, runtime) == expected) << trial;
     NeighbourJob job{set, runtime, {}};
     const auto counts = count_pairs(job);
     for (int distance = 0; distance <= kMostEdits; ++distance)
@@ -59,29 +62,56 @@ TEST_P(Neighbouring, PairsEqualBruteForceAtEveryDistanceLengthAndMemoryLimit) {
   EXPECT_GT(all_pairs, 1000);
 }
 
-TEST(Neighbours, TheLongestStringsPairAtThreeEdits) {
+class NeighbouringDevices : public OnBackend {};
+RUN_ON(every_device, NeighbouringDevices);
+
+TEST_P(NeighbouringDevices, ManyRoundsAndPartsFindWhatOneDoesWithinTheLimit) {
+  Random random(4);
+  std::vector<OwnedReceptor> rows(on_gpu() ? 40000 : 4000);
+  for (OwnedReceptor& row : rows) row.cdr3 = "CAS" + random_bases(10 + random() % 3, random);
+  Runtime ample({.device = DeviceChoice::kCpu});
+  const ReceptorSet set = set_of(rows, {2}, rows.size(), ample);
+  const RowPairs expected = streamed_pairs(set, ample);
+  ASSERT_GT(expected.size(), 1000);
+  for (const size_t bytes : {size_t{1} << 30, size_t{8} << 20, size_t{4} << 20, size_t{1} << 20}) {
+    Settings limited = settings();
+    limited.memory = limited.gpu_memory = bytes;
+    Runtime runtime(limited);
+    EXPECT_TRUE(streamed_pairs(set, runtime) == expected) << bytes;
+    // Ranks divide a pass, and some may have no GPU.
+    std::atomic<size_t> in_parts = 0, whole = 0;
+    NeighbourJob{set, ample, {}}.run({{{15}}}, [&](std::span<const ItemPair> pairs, int) { whole += pairs.size(); });
+    for (uint32_t part = 0; part < 3; ++part) {
+      NeighbourJob job{set, part == 1 ? ample : runtime, {}};
+      job.run({{{15, part, 3}}}, [&](std::span<const ItemPair> pairs, int) { in_parts += pairs.size(); });
+      EXPECT_TRUE(job.gpu == nullptr || job.gpu->peak_bytes() <= bytes);
+    }
+    EXPECT_EQ(in_parts, whole);
+  }
+}
+
+TEST_P(NeighbouringDevices, TheLongestStringsPairAtThreeEdits) {
   Random random(2);
   std::vector<OwnedReceptor> rows{{.cdr3 = std::string(kLongestCdr3, 'A')},
                                   {.cdr3 = std::string(kLongestCdr3 - 3, 'A')},
                                   {.cdr3 = random_bases(kLongestCdr3, random)}};
   rows.push_back({.cdr3 = 'W' + rows[2].cdr3.substr(0, 60) + rows[2].cdr3.substr(61, 66) + 'W'});
-  Runtime runtime({.threads = 2, .memory = 1 << 20});
-  EXPECT_EQ(streamed_pairs(set_of(rows, {3}, rows.size(), runtime), runtime.settings()),
-            (RowPairs{{0, 1, 3}, {2, 3, 3}}));
+  Runtime runtime({.device = settings().device, .threads = 2, .memory = 1 << 20});
+  EXPECT_EQ(streamed_pairs(set_of(rows, {3}, rows.size(), runtime), runtime), (RowPairs{{0, 1, 3}, {2, 3, 3}}));
 }
 
-TEST(Neighbours, AGroupLargerThanMemoryStreamsAndCanBeAbandoned) {
+TEST_P(NeighbouringDevices, AGroupLargerThanMemoryStreamsAndCanBeAbandoned) {
   std::vector<OwnedReceptor> rows;
   for (int i = 0; i < 26 * 26; ++i) rows.push_back({.cdr3 = fmt::format("CASS{:c}{:c}F", 'A' + i / 26, 'A' + i % 26)});
-  Runtime runtime({.threads = 2, .memory = 1000});
+  Runtime runtime({.device = settings().device, .threads = 2, .memory = 1000, .gpu_memory = 1 << 20});
   const ReceptorSet set = set_of(rows, {2}, rows.size(), runtime);
-  EXPECT_EQ(streamed_pairs(set, runtime.settings()).size(), 676 * 675 / 2);
-  EXPECT_NE(NeighbourStream(set, runtime.settings()).next(nullptr), nullptr);
+  EXPECT_EQ(streamed_pairs(set, runtime).size(), 676 * 675 / 2);
+  EXPECT_NE(NeighbourStream(set, runtime).next(nullptr), nullptr);
 }
 
-TEST(Neighbours, OverlapAndClustersFollowTheirDefinitions) {
+TEST_P(NeighbouringDevices, OverlapAndClustersFollowTheirDefinitions) {
   Random random(3);
-  Runtime runtime({.threads = 3});
+  Runtime runtime(settings());
   for (int trial = 0; trial < 7; ++trial) {
     const auto measure = static_cast<OverlapMeasure>(trial);
     const bool index = measure >= OverlapMeasure::kJaccard;

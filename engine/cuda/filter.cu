@@ -1,0 +1,92 @@
+#include <cstring>
+
+#include "engine/cuda/filter.cuh"
+#include "engine/cuda/filter_kernels.cuh"
+
+namespace kindb::cuda {
+namespace {
+
+// The kernels read letters from a pinned buffer, and write marks to its other half, so a piece is one launch.
+class LoadedFilter final : public GpuFilter {
+ public:
+  LoadedFilter(Memory& memory, Staging& staging, Runtime& runtime, const FilterParams& params,
+               std::span<const FilterLayer> layers, const std::stop_token& stop)
+      : staging_(staging), runtime_(runtime), stream_(memory) {
+    for (const FilterLayer& layer : layers) {
+      const Array<FilterBlock>& blocks = blocks_.emplace_back(stream_, layer.summary().pages() * kPageBlocks);
+      views_.push_back(layer.view_of(blocks.data(), params));
+      stream_.wait();
+      upload(layer, blocks.data(), stop);
+    }
+    overflowing_ = find_overflowing(stream_, views_.back());
+    stream_.wait();
+  }
+
+  void mark(std::string_view letters, uint8_t* marks) const override {
+    const Staging::Loan buffer = stage(letters);
+    auto* made = reinterpret_cast<uint8_t*>(buffer->memory.get()) + kMostLetters;
+    for (const FilterView& layer : views_)
+      mark_kmers(buffer->stream, layer, text_of(buffer), letters.size(), made, /*keep_hits=*/&layer != views_.data());
+    buffer->stream.wait();
+    const size_t first = std::min<size_t>(views_[0].params.k - 1, letters.size());
+    std::copy(made + first, made + letters.size(), marks + first);
+  }
+
+  void insert(std::string_view letters) override {
+    const Staging::Loan buffer = stage(letters);
+    insert_kmers(buffer->stream, views_.back(), overflowing_.data(), text_of(buffer), letters.size());
+    buffer->stream.wait();
+  }
+
+  void download(FilterBlock* out, const std::stop_token& stop) const override {
+    staging_.download<FilterBlock>({blocks_.back().data(), blocks_.back().size()}, runtime_,
+                                   [&](std::span<const FilterBlock> some, size_t first, int) {
+                                     throw_if_stopped(stop);
+                                     std::ranges::copy(some, out + first);
+                                   });
+  }
+
+ private:
+  static_assert(2 * kMostLetters <= Staging::kBytes);
+
+  static char* text_of(const Staging::Loan& buffer) { return reinterpret_cast<char*>(buffer->memory.get()); }
+
+  [[nodiscard]] Staging::Loan stage(std::string_view letters) const {
+    Staging::Loan buffer = staging_.borrow(runtime_.settings());
+    letters.copy(text_of(buffer), kMostLetters);
+    return buffer;
+  }
+
+  void upload(const FilterLayer& layer, FilterBlock* to, const std::stop_token& stop) {
+    constexpr size_t kPages = Staging::kBytes / kFilterPageBytes;
+    const size_t pages = layer.summary().pages();
+    runtime_.parallel_for(divide_up(pages, kPages), [&](size_t part, int) {
+      throw_if_stopped(stop);
+      const Staging::Loan buffer = staging_.borrow(runtime_.settings());
+      const size_t first = part * kPages, count = std::min(kPages, pages - first);
+      for (size_t i = 0; i < count; ++i)
+        layer.pages()->copy(layer.first_page() + first + i, 0,
+                            {&buffer->memory[i * kFilterPageBytes], kFilterPageBytes});
+      check(cudaMemcpyAsync(to + first * kPageBlocks, buffer->memory.get(), count * kFilterPageBytes,
+                            cudaMemcpyHostToDevice, buffer->stream),
+            "uploading");
+      buffer->stream.wait();
+    });
+  }
+
+  Staging& staging_;
+  Runtime& runtime_;
+  Stream stream_;
+  std::vector<Array<FilterBlock>> blocks_;
+  std::vector<FilterView> views_;
+  Array<uint32_t> overflowing_;
+};
+
+}  // namespace
+
+std::unique_ptr<GpuFilter> load_filter(Memory& memory, Staging& staging, Runtime& runtime, const FilterParams& params,
+                                       std::span<const FilterLayer> layers, const std::stop_token& stop) {
+  return std::make_unique<LoadedFilter>(memory, staging, runtime, params, layers, stop);
+}
+
+}  // namespace kindb::cuda
