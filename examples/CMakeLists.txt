@@ -14,4 +14,7 @@ target_link_libraries(example_filter PRIVATE kindb::engine)
 if(KINDB_HAS_CUDA)
   add_executable(example_filter_kernel filter_kernel.cu)
   target_link_libraries(example_filter_kernel PRIVATE kindb::engine CUDA::cudart_static)
+
+  add_executable(example_device_arrays device_arrays.cu)
+  target_link_libraries(example_device_arrays PRIVATE kindb::engine CUDA::cudart_static)
 endif()

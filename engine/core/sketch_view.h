@@ -4,9 +4,20 @@
 
 namespace kindb {
 
+struct ScoredBucket {
+  uint32_t bucket;
+  Score score;
+};
+
+KINDB_HD inline ScoredBucket scored_bucket(uint64_t kmer, const SketchParams& params) {
+  const uint64_t hash = hash_kmer(kmer, params);
+  return {bucket_of(hash, params), score_of(hash, params)};
+}
+
 // Accumulates a sketch in the caller's array of params.buckets scores, which is all zeros when empty. Order and
 // repeats change nothing. Updates are not atomic, so one thread adds at a time. Every k-mer counts: a blacklist or a
-// minimum count needs an Accumulator, which is also the SIMD path for long sequences.
+// minimum count needs an Accumulator, which is also the SIMD path for long sequences. For a whole GPU there is
+// DeviceSketchView, in cuda/device_sketches.h.
 class SketchView {
  public:
   // Borrows `scores`. `params` must pass validate() and name no blacklist.
@@ -14,10 +25,8 @@ class SketchView {
 
   // `kmer` is packed as KmerWindow::canonical gives it.
   KINDB_HD void add_kmer(uint64_t kmer) const {
-    const uint64_t hash = hash_kmer(kmer, params_);
-    const Score score = score_of(hash, params_);
-    Score& best = scores_[bucket_of(hash, params_)];
-    if (score > best) best = score;
+    const auto [bucket, score] = scored_bucket(kmer, params_);
+    if (score > scores_[bucket]) scores_[bucket] = score;
   }
 
   KINDB_HD void add_kmers(const uint64_t* kmers, size_t count) const {

@@ -11,11 +11,8 @@ namespace kindb {
 namespace {
 
 std::vector<const Score*> sketch_starts(const SketchParams& params, std::span<const Score> scores) {
-  validate(params);
-  if (scores.size() % params.buckets != 0)
-    throw InputError(fmt::format("{} scores are not whole sketches of {} buckets", scores.size(), params.buckets));
-  std::vector<const Score*> starts;
-  for (size_t first = 0; first < scores.size(); first += params.buckets) starts.push_back(&scores[first]);
+  std::vector<const Score*> starts(count_sketches(params, scores));
+  for (size_t i = 0; i < starts.size(); ++i) starts[i] = &scores[i * params.buckets];
   return starts;
 }
 
@@ -26,6 +23,13 @@ Sketch copy_of_sketch(const SketchParams& params, const Score* start) {
 }
 
 }  // namespace
+
+size_t count_sketches(const SketchParams& params, std::span<const Score> scores) {
+  validate(params);
+  if (scores.size() % params.buckets != 0)
+    throw InputError(fmt::format("{} scores are not whole sketches of {} buckets", scores.size(), params.buckets));
+  return scores.size() / params.buckets;
+}
 
 std::vector<Counts> compare_batch(const SketchParams& params, std::span<const Score> queries,
                                   std::span<const Score> refs) {

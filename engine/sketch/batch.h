@@ -7,6 +7,9 @@
 
 namespace kindb {
 
+// How many sketches the array holds.
+[[nodiscard]] size_t count_sketches(const SketchParams& params, std::span<const Score> scores);
+
 // Every query against every reference: the first query's Counts, then the second's. For many queries a Search is
 // faster.
 [[nodiscard]] std::vector<Counts> compare_batch(const SketchParams& params, std::span<const Score> queries,

@@ -3,27 +3,23 @@
 #include <algorithm>
 #include <array>
 #include <cmath>
+#include <numeric>
+
+#include "engine/sketch/tiers.h"
 
 namespace kindb {
 namespace {
 
-// Filled buckets by their hash's leading zeros.
-struct Tiers {
-  std::array<int, 64> buckets{};
-  std::array<uint32_t, 64> mantissas{};  // their sum, leading one included
+struct Tiers : TierTally {
   int mantissa_bits;
   double total;
-  double empty = 0;
+  double empty;
 
-  explicit Tiers(const Sketch& sketch) : mantissa_bits(16 - sketch.params.exponent), total(sketch.params.buckets) {
-    const uint32_t mask = (1U << mantissa_bits) - 1;
-    for (const Score score : sketch.scores) {
-      if (score == 0) continue;
-      ++buckets[score >> mantissa_bits];
-      mantissas[score >> mantissa_bits] += mask + 1 + (~score & mask);
-    }
-    empty = static_cast<double>(std::ranges::count(sketch.scores, 0));
-  }
+  Tiers(const TierTally& tally, const SketchParams& params)
+      : TierTally(tally),
+        mantissa_bits(16 - params.exponent),
+        total(params.buckets),
+        empty(total - std::accumulate(buckets, buckets + kTiers, 0U)) {}
 
   // The filled buckets' hashes summed as fractions of 1, each taken `offset` of the way through its score's range.
   [[nodiscard]] double hash_sum(double offset) const {
@@ -74,7 +70,17 @@ double hybrid(const Tiers& tiers, Estimator estimator) {
 }  // namespace
 
 double estimate_kmers(const Sketch& sketch, Estimator estimator) {
-  const Tiers tiers(sketch);
+  TierTally tally{};
+  for (const Score score : sketch.scores) {
+    if (score == 0) continue;
+    ++tally.buckets[tier_of(score, sketch.params)];
+    tally.mantissas[tier_of(score, sketch.params)] += mantissa_of(score, sketch.params);
+  }
+  return estimate_kmers(tally, sketch.params, estimator);
+}
+
+double estimate_kmers(const TierTally& tally, const SketchParams& params, Estimator estimator) {
+  const Tiers tiers(tally, params);
   if (tiers.empty == tiers.total) return 0;
   if (estimator != Estimator::kMle) return hybrid(tiers, estimator);
   return tiers.total * (tiers.total - tiers.empty) / (tiers.empty + tiers.hash_sum(0.5));

@@ -35,6 +35,13 @@ TEST(Examples, FilterKernelCountsOnTheGpu) {
       "13\n");
 }
 
+TEST(Examples, DeviceArraysPrintsWhatOwnArraysDoesOnTheGpu) {
+  const std::string missing = test::error_of([] { static_cast<void>(open_gpu(0, 0)); });
+  if (!missing.empty()) GTEST_SKIP() << missing;
+  const std::vector files{example_genome("vdv1dwv5"), example_genome("vdv1"), example_genome("lambda")};
+  EXPECT_EQ(output_of_example("device_arrays", files), output_of_example("own_arrays", files));
+}
+
 TEST(Examples, OwnArraysGivesTheSameAniAsSql) {
   EXPECT_THAT(
       output_of_example("own_arrays", {example_genome("vdv1dwv5"), example_genome("vdv1"), example_genome("lambda")}),

@@ -1,5 +1,7 @@
 // Packed k-mers, sketch views and batches, against the sketcher.
 #include "engine/core/sketch_view.h"
+#include "engine/cuda/device_sketches.h"
+#include "engine/cuda/gpu.h"
 #include "engine/io/packed_kmers.h"
 #include "engine/sketch/batch.h"
 #include "engine/sketch/sketcher.h"
@@ -59,6 +61,13 @@ TEST(SketchView, BasesAndPackedKmersGiveTheSketchersScores) {
     EXPECT_EQ(of_bases, sketch_text(text, params).scores) << describe(params);
     EXPECT_EQ(of_kmers, of_bases) << describe(params);
   }
+}
+
+TEST(DeviceSketchView, WithoutAGpuIsADeviceError) {
+  if (test::error_of([] { static_cast<void>(open_gpu(0, 0)); }).empty()) GTEST_SKIP() << "there is a GPU";
+  std::vector<Score> scores(SketchParams().buckets);
+  EXPECT_THROW(static_cast<void>(estimate_device_batch({}, scores, nullptr)), DeviceError);
+  EXPECT_THROW(DeviceSketchView({}, scores.data()).add_bases("ACGT", 4, nullptr), DeviceError);
 }
 
 TEST(Batch, EqualsThePlainDefinitionsInAnUnalignedArray) {

@@ -30,6 +30,8 @@ std::vector<std::string> every_backend() {
 
 std::vector<std::string> every_device() { return {"cpu", "gpu"}; }
 
+std::vector<std::string> only_gpu() { return {"gpu"}; }
+
 void OnBackend::SetUp() {
   if (on_gpu()) {
     const std::string missing = error_of([] { static_cast<void>(open_gpu(0, 0)); });

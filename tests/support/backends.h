@@ -12,6 +12,8 @@ std::vector<std::string> every_cpu_target();
 std::vector<std::string> every_backend();
 // "cpu" with its best target, and "gpu".
 std::vector<std::string> every_device();
+// Just "gpu".
+std::vector<std::string> only_gpu();
 
 // Runs a test on the backend that its parameter names, or skips visibly if this machine lacks it.
 class OnBackend : public testing::TestWithParam<std::string> {

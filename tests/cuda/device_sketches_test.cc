@@ -1,0 +1,140 @@
+// Sketches in the caller's GPU memory, against the host's view and batches.
+#include "engine/cuda/device_sketches.h"
+
+#include <cuda_runtime_api.h>
+
+#include "engine/core/sketch_view.h"
+#include "tests/support/backends.h"
+#include "tests/support/files.h"
+#include "tests/support/genomes.h"
+
+namespace kindb {
+namespace {
+
+class DeviceSketches : public test::OnBackend {
+ protected:
+  void SetUp() override {
+    OnBackend::SetUp();
+    if (IsSkipped()) return;
+    ASSERT_EQ(cudaStreamCreateWithFlags(&stream_, cudaStreamNonBlocking), cudaSuccess);
+  }
+  void TearDown() override {
+    for (void* array : arrays_) EXPECT_EQ(cudaFree(array), cudaSuccess);
+    if (stream_ != nullptr) cudaStreamDestroy(stream_);
+  }
+
+  template <class Values>
+  std::span<typename Values::value_type> on_device(const Values& values) {
+    using T = typename Values::value_type;
+    void*& array = arrays_.emplace_back();
+    EXPECT_EQ(cudaMalloc(&array, values.size() * sizeof(T)), cudaSuccess);
+    EXPECT_EQ(cudaMemcpyAsync(array, values.data(), values.size() * sizeof(T), cudaMemcpyDefault, stream_),
+              cudaSuccess);
+    return {static_cast<T*>(array), values.size()};
+  }
+
+  template <class T>
+  std::vector<T> on_host(std::span<T> array) {
+    std::vector<T> values(array.size());
+    EXPECT_EQ(cudaMemcpyAsync(values.data(), array.data(), array.size_bytes(), cudaMemcpyDefault, stream_),
+              cudaSuccess);
+    EXPECT_EQ(cudaStreamSynchronize(stream_), cudaSuccess);
+    return values;
+  }
+
+  cudaStream_t stream_ = nullptr;
+  std::vector<void*> arrays_;
+};
+RUN_ON(only_gpu, DeviceSketches);
+
+TEST_P(DeviceSketches, ViewEqualsTheHostsAtEveryAlignmentAndTouchesNothingElse) {
+  test::Random random(1);
+  std::string letters = test::random_bases(140'000, random);
+  for (int i = 0; i < 300; ++i) letters[random() % letters.size()] = "Nacgu\n\xC1"[i % 7];
+  std::vector<uint64_t> kmers(70'001);
+  const auto device_letters = on_device(letters);
+  for (int k = 1; k <= kMaxK; ++k) {
+    const SketchParams params{k, 256 << k % 6, 5 + k / 2 % 2, k % 2 == 0 ? HashKind::kSplitmix : HashKind::kBbtools,
+                              random()};
+    for (uint64_t& kmer : kmers) kmer = random() >> (64 - 2 * k);
+    const auto device_kmers = on_device(kmers);
+    for (const size_t count : {0, k - 1, k, 256 + k, 1000, 65'536, 70'000}) {
+      // The sketch lies at an odd place, between two scores that must stay 0.
+      std::vector<Score> expected(params.buckets + 2);
+      const auto from_device = on_device(expected), from_host = on_device(expected);
+      const auto add = [&](const auto& view, const char* bases, const uint64_t* packed, auto... stream) {
+        view.add_bases(bases + k % 16, count, stream...);
+        view.add_bases(bases + letters.size() - count / 3, count / 3, stream...);
+        view.add_kmers(packed + 1, k % 3 == 0 ? count : count / 50, stream...);
+      };
+      add(SketchView(params, &expected[1]), letters.data(), kmers.data());
+      add(DeviceSketchView(params, &from_device[1]), device_letters.data(), device_kmers.data(), stream_);
+      add(DeviceSketchView(params, &from_host[1]), letters.data(), kmers.data(), stream_);
+      ASSERT_TRUE(on_host(from_device) == expected) << describe(params) << ", " << count;
+      ASSERT_TRUE(on_host(from_host) == expected) << describe(params) << ", " << count;
+    }
+  }
+}
+
+// Host letters cross 64 MiB at a time, and that many also give each thread a second stretch.
+TEST_P(DeviceSketches, NoKmerIsLostWhereALongInputIsDivided) {
+  constexpr size_t kPart = 64 << 20;
+  const SketchParams params;
+  test::Random random(2);
+  const std::string bases = test::random_bases(600, random);
+  const std::string letters = std::string(kPart - 300, 'N') + bases;
+  std::vector<Score> expected(params.buckets);
+  const auto from_device = on_device(expected), from_host = on_device(expected);
+  SketchView(params, expected.data()).add_bases(bases.data(), bases.size());
+  DeviceSketchView(params, from_device.data()).add_bases(on_device(letters).data(), letters.size(), stream_);
+  DeviceSketchView(params, from_host.data()).add_bases(letters.data(), letters.size(), stream_);
+  EXPECT_TRUE(on_host(from_device) == expected);
+  EXPECT_TRUE(on_host(from_host) == expected);
+}
+
+// CUDA refuses to capture a call that waits for the stream, and a captured one does nothing until its graph runs.
+TEST_P(DeviceSketches, AddingOnlyEnqueuesWorkOnTheCallersStream) {
+  const SketchParams params;
+  test::Random random(3);
+  const std::string bases = test::random_bases(5000, random);
+  std::vector<Score> expected(params.buckets);
+  const auto scores = on_device(expected);
+  const auto letters = on_device(bases);
+  const DeviceSketchView view(params, scores.data());
+  cudaGraph_t graph = nullptr;
+  cudaGraphExec_t runnable = nullptr;
+  ASSERT_EQ(cudaStreamBeginCapture(stream_, cudaStreamCaptureModeGlobal), cudaSuccess);
+  view.add_bases(letters.data(), letters.size(), stream_);
+  ASSERT_EQ(cudaStreamEndCapture(stream_, &graph), cudaSuccess);
+  EXPECT_TRUE(on_host(scores) == expected);
+  ASSERT_EQ(cudaGraphInstantiate(&runnable, graph, 0), cudaSuccess);
+  ASSERT_EQ(cudaGraphLaunch(runnable, stream_), cudaSuccess);
+  SketchView(params, expected.data()).add_bases(bases.data(), bases.size());
+  EXPECT_TRUE(on_host(scores) == expected);
+  cudaGraphExecDestroy(runnable);
+  cudaGraphDestroy(graph);
+}
+
+TEST_P(DeviceSketches, BatchesEqualTheHostsAlignedOrNot) {
+  for (const SketchParams& params : {SketchParams{.buckets = 256}, SketchParams{.buckets = 8192, .exponent = 6}}) {
+    for (const size_t offset : {0, 1}) {
+      std::vector<Score> array(offset);
+      for (const Sketch& sketch : test::awkward_sketches(43, params, 3))
+        array.insert(array.end(), sketch.scores.begin(), sketch.scores.end());
+      const auto here = std::span(array).subspan(offset), there = on_device(array).subspan(offset);
+      const auto counts = on_device(std::vector<Counts>(5 * 43));
+      compare_device_batch(params, there.last(5 * params.buckets), there, counts, stream_);
+      EXPECT_TRUE(on_host(counts) == compare_batch(params, here.last(5 * params.buckets), here));
+      for (const Estimator estimator : {Estimator::kMle, Estimator::kHybrid})
+        EXPECT_EQ(estimate_device_batch(params, there, stream_, estimator), estimate_batch(params, here, estimator));
+      compare_device_batch(params, there, {}, {}, stream_);
+      EXPECT_EQ(test::error_of([&] { compare_device_batch(params, there, there, counts, stream_); }),
+                "1849 pairs need as many counts, not 215");
+      EXPECT_THAT(test::error_of([&] { static_cast<void>(DeviceSketchView(params, here.data())); }),
+                  testing::HasSubstr("must be in device memory"));
+    }
+  }
+}
+
+}  // namespace
+}  // namespace kindb
