@@ -13,7 +13,7 @@ void add_session_options(CLI::App& app, SessionOptions& options) {
   const auto setting = [&](const std::string& name, const std::string& flags, const std::string& help) {
     app.add_option(flags, options.settings[name], help)->group("Settings");
   };
-  setting("device", "--device", "auto (default), cpu, gpu or a GPU's number");
+  setting("device", "--device", "auto (default), cpu, gpu, or GPU numbers such as 1 or 0,1");
   setting("threads", "--threads", "Default: every core this process may use");
   setting("memory", "--memory", "Working memory, such as 4G (default: half of what there is)");
   setting("gpu_memory", "--gpu-memory,--gpu_memory", "The same on the GPU (default: most of what is free)");

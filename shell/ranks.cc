@@ -2,6 +2,9 @@
 
 #include <fmt/format.h>
 
+#include <array>
+#include <cstdio>
+
 #include "shell/command_line.h"
 #include "shell/launcher.h"
 #include "sql/arguments.h"
@@ -9,6 +12,9 @@
 namespace kindb::shell {
 
 bool Ranks::join(const std::vector<std::string>& words) {
+  // mpirun gives each rank a terminal, to which every row would be written by itself.
+  static std::array<char, 1 << 16> printed;
+  if (output_is_forwarded()) static_cast<void>(std::setvbuf(stdout, printed.data(), _IOFBF, printed.size()));
   link_ = link_to_ranks();
   if (!link_) return true;
   const std::string command = fmt::format("kindb {} (version " KINDB_VERSION ")", fmt::join(words, " "));
@@ -48,9 +54,12 @@ void Ranks::apply(Session& session, SessionOptions options) const {
   share.team = team_.get();
   std::string& device = options.settings["device"];
   const bool needs_gpu = sql::lower_case(device) == "gpu";
-  if (place.rank_on_node != 0 && (needs_gpu || device.empty())) {
-    share.gpu_number = place.rank_on_node % std::max(1, count_gpus());
-    if (needs_gpu) device = std::to_string(share.gpu_number);
+  if (device.find(',') != std::string::npos) {
+    const std::vector<int> listed = sql::gpu_numbers_of("device", device);
+    device = std::to_string(listed[place.rank_on_node % listed.size()]);
+  } else if (place.rank_on_node != 0 && (needs_gpu || device.empty())) {
+    share.gpu_numbers = {place.rank_on_node % std::max(1, count_gpus())};
+    if (needs_gpu) device = std::to_string(share.gpu_numbers[0]);
   }
   session.registry().connection->use_runtime(std::make_shared<Runtime>(share));
   session.apply(options);

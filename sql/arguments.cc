@@ -51,4 +51,22 @@ size_t bytes_of(std::string_view name, std::string_view given) {
   return static_cast<size_t>(number);
 }
 
+std::vector<int> gpu_numbers_of(std::string_view name, std::string_view given) {
+  constexpr size_t kMostGpus = 64;
+  constexpr int kLastNumber = 1023;
+  std::vector<int> numbers;
+  for (size_t begin = 0, end = 0; begin <= given.size(); begin = end + 1) {
+    end = std::min(given.find(',', begin), given.size());
+    std::string_view digits = given.substr(begin, end - begin);
+    while (digits.starts_with(' ')) digits.remove_prefix(1);
+    while (digits.ends_with(' ')) digits.remove_suffix(1);
+    int number = -1;
+    const char* read = std::from_chars(digits.data(), digits.data() + digits.size(), number).ptr;
+    if (read != digits.data() + digits.size() || number < 0 || number > kLastNumber || numbers.size() == kMostGpus)
+      reject(name, given, fmt::format("a list such as 0,1 of at most {} GPUs, from 0 to {}", kMostGpus, kLastNumber));
+    numbers.push_back(number);
+  }
+  return numbers;
+}
+
 }  // namespace kindb::sql

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <charconv>
+#include <vector>
 
 #include "engine/core/error.h"
 #include "sql/adapter/value.h"
@@ -32,5 +33,7 @@ double fraction_of(std::string_view name, Value given);
 bool flag_of(std::string_view name, Value given);
 // A number of bytes, or of K, M, G or T, which are powers of 1024.
 size_t bytes_of(std::string_view name, std::string_view given);
+// GPU numbers between commas.
+std::vector<int> gpu_numbers_of(std::string_view name, std::string_view given);
 
 }  // namespace kindb::sql

@@ -25,8 +25,7 @@ void SearchSeries::operator()(SearchRequest request, const std::function<void(co
 }
 
 void SearchSeries::report(const SearchStats& stats) {
-  connection_.last_run = {stats.gpu < 0 ? "cpu" : "gpu " + std::to_string(stats.gpu), std::string(stats.route()),
-                          stats.pairs_compared,
+  connection_.last_run = {stats.device(), std::string(stats.route()), stats.pairs_compared,
                           std::chrono::duration<double>(std::chrono::steady_clock::now() - started_).count()};
 }
 

@@ -45,7 +45,7 @@ class CudaGpu final : public Gpu {
 
 }  // namespace
 
-std::unique_ptr<Gpu> open_gpu(int number, size_t memory) {
+std::unique_ptr<Gpu> open_gpu(int number, size_t memory, size_t openings) {
   const std::string remedy = "; use device=cpu or auto";
   int count = 0;
   if (const cudaError_t status = cudaGetDeviceCount(&count); status != cudaSuccess) {
@@ -64,7 +64,7 @@ std::unique_ptr<Gpu> open_gpu(int number, size_t memory) {
   cuda::check(cudaSetDevice(number), "starting");
   size_t free = 0, total = 0;
   cuda::check(cudaMemGetInfo(&free, &total), "reading its free memory");
-  const size_t most = free / 10 * 8;
+  const size_t most = free / 10 * 8 / openings;
   return std::make_unique<CudaGpu>(number, memory != 0 ? std::min(memory, most) : most, properties.name);
 }
 

@@ -39,7 +39,8 @@ class Gpu {
   [[nodiscard]] virtual size_t peak_bytes() const = 0;
 };
 
-// Throws DeviceError, naming the cause, if there is no such usable GPU. A `memory` of 0 is most of what is free.
-[[nodiscard]] std::unique_ptr<Gpu> open_gpu(int number, size_t memory);
+// Throws DeviceError, naming the cause, if there is no such usable GPU. A `memory` of 0 is most of what is free,
+// divided by the `openings` that will share the card.
+[[nodiscard]] std::unique_ptr<Gpu> open_gpu(int number, size_t memory, size_t openings = 1);
 
 }  // namespace kindb

@@ -11,7 +11,7 @@ namespace {
 
 }  // namespace
 
-std::unique_ptr<Gpu> open_gpu(int /*number*/, size_t /*memory*/) {
+std::unique_ptr<Gpu> open_gpu(int /*number*/, size_t /*memory*/, size_t /*openings*/) {
   fail_without_cuda("use device=cpu or auto");
 }
 

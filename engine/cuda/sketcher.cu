@@ -102,12 +102,12 @@ class LaneSketcher final : public GpuSketcher {
  private:
   [[nodiscard]] size_t bytes_per_file() const { return params_.buckets * (sizeof(uint64_t) + sizeof(Score)) + 1024; }
 
-  // The cores take a share of the gzip files, at which they and the GPU finish together.
+  // The cores take a share of the gzip files, at which they and the GPUs finish together.
   [[nodiscard]] bool gpu_inflates(size_t file) const {
     constexpr size_t kCoresWorthAGpu = 128;
     const Settings& settings = runtime_.settings();
     const size_t cores = settings.decompression == Decompression::kGpu ? 0 : settings.threads;
-    return inflates_ && file * cores % (cores + kCoresWorthAGpu) >= cores;
+    return inflates_ && file * cores % (cores + kCoresWorthAGpu * settings.gpu_numbers.size()) >= cores;
   }
 
   [[nodiscard]] Plan plan_for(const Sample& sample, bool on_gpu) const {
@@ -136,7 +136,8 @@ class LaneSketcher final : public GpuSketcher {
       auto bytes = open_raw(sample.paths[0], options_);
       if (plan.gzip && !plan.inflate_on_gpu) bytes = inflate_gzip(std::move(bytes), sample.paths[0]);
       const size_t length = plan.inflate_on_gpu ? sample.bytes : plan.text_bytes;
-      const size_t buffers = std::clamp<size_t>(settings.memory / 4 / Staging::kBytes, 2, 2 * settings.threads);
+      const size_t affordable = settings.memory / 4 / settings.gpu_numbers.size() / Staging::kBytes;
+      const size_t buffers = std::clamp<size_t>(affordable, 2, 2 * settings.threads);
       char more = 0;
       return staging_.upload(*bytes, memory + (plan.inflate_on_gpu ? plan.packed_at : plan.text_at), length, stream_,
                              buffers) == length &&

@@ -44,10 +44,8 @@ std::shared_ptr<const RowSet> next_rows(Briefing& briefing) {
 std::vector<Range> pieces_of_queries(const SearchRequest& request, const Settings& settings) {
   constexpr size_t kTileQueries = 512, kMostScanned = 8 * kTileQueries, kWalksForThread = 4096;
   const size_t ranks = settings.team->size();
-  std::vector<double> pairs(request.queries->size());
-  if (pairs.size() <= kTileQueries) return {};
-  for (uint32_t query = 0; query < pairs.size(); ++query)
-    pairs[query] = request.refs->size() - request.excluded_for(query).size();
+  if (request.queries->size() <= kTileQueries) return {};
+  const std::vector<double> pairs = pairs_by_query(request, {0, request.queries->size()});
   if (!Workload(request).on_cpu(settings.threads).by_index)
     return cut_into_pieces(pairs, ranks, kTileQueries, kMostScanned);
   const size_t walks =

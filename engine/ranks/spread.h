@@ -5,13 +5,9 @@
 
 #include "engine/ranks/protocol.h"
 #include "engine/ranks/team.h"
+#include "engine/search/pieces.h"
 
 namespace kindb {
-
-// Cuts items into ranges of at most `most`, in steps of `step`. Each holds about a twelfth of a rank's share of the
-// cost that is left, so a rank ten times slower ends its last piece before the others end the rest.
-[[nodiscard]] std::vector<Range> cut_into_pieces(std::span<const double> costs, size_t ranks, size_t step = 1,
-                                                 size_t most = SIZE_MAX);
 
 // One job running on every rank of a team. One thread reads it. Destroying it stops the job.
 class Spread {

@@ -11,7 +11,8 @@ Work work_on_request(Runtime& runtime, SearchRequest request) {
   return [search = std::make_shared<PieceSearch>(runtime), request = std::move(request)](Range queries,
                                                                                          const Outlet& outlet) {
     search->run(request, queries, outlet.poll(), [&](const Tile& tile, const SearchStats& stats) {
-      outlet.give(pack(stats, tile.queries, tile.hits, tile.cells));
+      outlet.give(
+          pack(stats.gpus, stats.scanned, stats.walked, stats.pairs_compared, tile.queries, tile.hits, tile.cells));
     });
   };
 }
@@ -49,8 +50,9 @@ Tile* SpreadSearch::next(const Poll& poll) {
   const std::optional<std::string> part = spread_->next(poll);
   if (!part) return nullptr;
   Unpacker in(*part);
-  stats_ += in.next<SearchStats>();
-  in.take(current_.queries, current_.hits, cells_);
+  SearchStats stats;
+  in.take(stats.gpus, stats.scanned, stats.walked, stats.pairs_compared, current_.queries, current_.hits, cells_);
+  stats_ += stats;
   current_.cells = cells_;
   return &current_;
 }

@@ -73,13 +73,15 @@ size_t Settings::default_memory() {
 
 struct Runtime::State {
   std::mutex gpu_mutex;
-  std::unique_ptr<Gpu> gpu;
+  std::vector<std::unique_ptr<Gpu>> gpus;
   std::optional<std::string> gpu_failure;
   std::once_flag pool_started;
   std::optional<boost::asio::thread_pool> pool;
 };
 
-Runtime::Runtime(const Settings& settings) : settings_(settings), state_(std::make_unique<State>()) {}
+Runtime::Runtime(Settings settings) : settings_(std::move(settings)), state_(std::make_unique<State>()) {
+  if (settings_.gpu_numbers.empty()) throw InputError("gpu_numbers must name at least one GPU");
+}
 
 Runtime::~Runtime() {
   if (state_->pool) state_->pool->join();
@@ -102,18 +104,32 @@ void Runtime::parallel_for(size_t items, const std::function<void(size_t, int)>&
   if (loop->error) std::rethrow_exception(std::exchange(loop->error, nullptr));
 }
 
-Gpu* Runtime::choose_gpu(double cpu_seconds, double gpu_seconds) {
-  if (settings_.device == DeviceChoice::kCpu) return nullptr;
+std::vector<Gpu*> Runtime::choose_gpus(double cpu_seconds, double gpu_seconds) {
+  if (settings_.device == DeviceChoice::kCpu) return {};
   const std::lock_guard lock(state_->gpu_mutex);
+  const std::vector<int>& numbers = settings_.gpu_numbers;
+  auto& opened = state_->gpus;
   const bool required = settings_.device == DeviceChoice::kGpu;
-  if (!required && cpu_seconds <= gpu_seconds + (state_->gpu ? 0 : kGpuStartSeconds)) return nullptr;
+  const double start_seconds = kGpuStartSeconds * static_cast<double>(numbers.size() - opened.size());
+  if (!required && cpu_seconds <= gpu_seconds + start_seconds) return {};
   try {
-    if (!state_->gpu && !state_->gpu_failure) state_->gpu = open_gpu(settings_.gpu_number, settings_.gpu_memory);
+    while (opened.size() < numbers.size() && !state_->gpu_failure) {
+      const int number = numbers[opened.size()];
+      opened.push_back(open_gpu(number, settings_.gpu_memory, std::ranges::count(numbers, number)));
+    }
   } catch (const DeviceError& error) {
     state_->gpu_failure = error.what();
   }
   if (state_->gpu_failure && required) throw DeviceError(*state_->gpu_failure);
-  return state_->gpu_failure ? nullptr : state_->gpu.get();
+  if (state_->gpu_failure) return {};
+  std::vector<Gpu*> gpus;
+  for (const auto& gpu : opened) gpus.push_back(gpu.get());
+  return gpus;
+}
+
+Gpu* Runtime::choose_gpu(double cpu_seconds, double gpu_seconds) {
+  const std::vector<Gpu*> gpus = choose_gpus(cpu_seconds, gpu_seconds);
+  return gpus.empty() ? nullptr : gpus.front();
 }
 
 void Runtime::give_up_gpu(std::string cause) {

@@ -5,6 +5,7 @@
 #include <future>
 #include <memory>
 #include <type_traits>
+#include <vector>
 
 #include "engine/core/error.h"
 #include "engine/io/byte_stream.h"
@@ -21,10 +22,10 @@ enum class Decompression : uint8_t { kAuto, kCpu, kGpu };
 
 struct Settings {
   DeviceChoice device = DeviceChoice::kAuto;
-  int gpu_number = 0;
+  std::vector<int> gpu_numbers = {0};  // at least one; a card that is repeated is opened as often
   int threads = default_threads();
   size_t memory = default_memory();  // bytes of working memory; mapped files are not counted
-  size_t gpu_memory = 0;             // bytes; 0 is most of what the GPU has free
+  size_t gpu_memory = 0;             // bytes on each GPU; 0 is most of what it has free
 
   Decompression decompression = Decompression::kAuto;
   bool direct_reads = false;
@@ -37,10 +38,10 @@ struct Settings {
   bool operator==(const Settings&) const = default;
 };
 
-// The threads and the GPU that jobs run on, each started at first use. Thread-safe. Must outlive its jobs.
+// The threads and the GPUs that jobs run on, each started at first use. Thread-safe. Must outlive its jobs.
 class Runtime {
  public:
-  explicit Runtime(const Settings& settings = {});
+  explicit Runtime(Settings settings = {});
   ~Runtime();
 
   [[nodiscard]] const Settings& settings() const { return settings_; }
@@ -67,11 +68,13 @@ class Runtime {
   // No two calls with one worker number, which is below settings().threads, overlap. Rethrows the first exception.
   void parallel_for(size_t items, const std::function<void(size_t item, int worker)>& body);
 
-  // The GPU for a job estimated to take these times once the device is started, or null for the CPU. Throws
-  // DeviceError if the settings ask for a GPU and there is none.
+  // The settings' GPUs, in their order, for a job estimated to take these times once they are started; or none for the
+  // CPU. Throws DeviceError if the settings ask for GPUs and one is missing.
+  [[nodiscard]] std::vector<Gpu*> choose_gpus(double cpu_seconds, double gpu_seconds);
+  // The first of those, or null.
   [[nodiscard]] Gpu* choose_gpu(double cpu_seconds, double gpu_seconds);
 
-  // After a failure that may have left the device unusable. From now on jobs use the CPU, or fail with `cause` if the
+  // After a failure that may have left a device unusable. From now on jobs use the CPU, or fail with `cause` if the
   // settings ask for a GPU.
   void give_up_gpu(std::string cause);
 

@@ -1,4 +1,5 @@
-// What a device does for a search. The planning, which is the same for every device, is in search.cc.
+// What a device does for a search. The planning, which is the same for every device, is in search.cc and
+// tile_queue.cc.
 #pragma once
 
 #include <stop_token>
@@ -44,7 +45,7 @@ class Backend {
   virtual std::unique_ptr<Batch> begin(Range queries, std::stop_token stop) = 0;
 };
 
-// The limits that the `memory` setting alone imposes.
+// The limits that the `memory` setting alone imposes on each device.
 [[nodiscard]] Backend::Limits host_limits(const Settings& settings, const SearchRequest& request);
 
 [[nodiscard]] std::unique_ptr<Backend> make_cpu_backend(Runtime& runtime, const SearchRequest& request);

@@ -191,7 +191,7 @@ class CpuBatch final : public Batch {
         if (first == chunk.size()) continue;
         throw_if_stopped(stop_);
         if (!theirs || theirs->ordinals.data() != chunk.data()) {
-          rank_mask.set_refs(theirs.emplace(*request_.refs, chunk, /*find_empties=*/true).scores);
+          rank_mask.set_refs(theirs.emplace(*request_.refs, chunk, /*find_empties=*/false).scores);
         }
         compare_tile(rank_mask, Rows(*request_.queries, tile, /*find_empties=*/true), *theirs, first, both_ways);
       }
@@ -202,10 +202,16 @@ class CpuBatch final : public Batch {
     const Criteria& criteria = request_.criteria;
     rank_mask.compare(
         ours.scores, first, criteria.min_equal, stop_, [&](size_t r, std::span<const RankMask::Match> matches) {
+          // Few queries have empty buckets, so a reference is searched for them only on demand.
+          std::optional<bool> found_empty;
+          const auto ref_has_empty = [&] {
+            if (!found_empty) found_empty = simd::count_empty(theirs.scores[r], buckets_) != 0;
+            return *found_empty;
+          };
           for (const auto [q, lower, same] : matches) {
             const int higher = buckets_ - lower - same;
             if (!criteria.wkid_within_reach(same, std::min<int>(lower, higher))) continue;
-            const int both_empty = (ours.has_empty[q] & theirs.has_empty[r]) != 0 && same != 0
+            const int both_empty = ours.has_empty[q] != 0 && same != 0 && ref_has_empty()
                                        ? simd::count_both_empty(ours.scores[q], theirs.scores[r], buckets_)
                                        : 0;
             offer(ours.ordinals[q], theirs.ordinals[r], make_counts(buckets_, lower, higher, both_empty), both_ways);
@@ -328,7 +334,8 @@ std::unique_ptr<Batch> CpuBackend::begin(Range queries, std::stop_token stop) {
 
 Backend::Limits host_limits(const Settings& settings, const SearchRequest& request) {
   // Two tiles are alive at a time, and one of them twice while it is gathered.
-  const size_t bytes = std::min<size_t>(settings.memory / 8, 256 << 20), refs = request.refs->size();
+  const size_t bytes = std::min<size_t>(settings.memory / 8 / settings.gpu_numbers.size(), 256 << 20);
+  const size_t refs = request.refs->size();
   constexpr size_t kBytesPerQuery = 96;
   return {.hits = std::max(bytes / sizeof(Hit), refs),
           .cell_bytes = std::max(bytes, refs * request.cell_bytes()),

@@ -1,22 +1,8 @@
 #pragma once
 
-#include <string_view>
-
-#include "engine/search/backend.h"
-#include "engine/search/costs.h"
+#include "engine/search/tile_queue.h"
 
 namespace kindb {
-
-struct SearchStats {
-  int gpu = -1;  // its number, or -1 for the CPU
-  bool scanned = false;
-  bool walked = false;
-  uint64_t pairs_compared = 0;
-
-  SearchStats& operator+=(const SearchStats& other);
-  // "scan", "index" or "mixed".
-  [[nodiscard]] std::string_view route() const { return !walked ? "scan" : scanned ? "mixed" : "index"; }
-};
 
 // A running search. It yields tiles in query order and computes the next while the caller reads the last. The results
 // are the same on every device and route and under every limit. Not thread-safe.
@@ -32,37 +18,24 @@ class Search {
   // The next tile, valid until the next call, or null after the last. Its hits may be taken.
   Tile* next(const Poll& poll = {});
 
-  // Goes on to other queries, at least one, with the same plan and device. Only after next() has given null.
+  // Goes on to other queries, at least one, with the same plan and devices. Only after next() has given null.
   void resume(Range queries);
 
   // Of the tiles returned so far.
   [[nodiscard]] const SearchStats& stats() const { return stats_; }
 
  private:
-  struct Computed {
-    Tile tile;
-    SearchStats stats;
-  };
-  void plan();
-  [[nodiscard]] uint32_t batch_size() const;
-  Computed compute_next();
-  Computed compute(Range queries);
+  std::vector<TileQueue::Device> choose_devices();
 
   Runtime& runtime_;
   SearchRequest request_;
   std::stop_source stop_;
-  // Only the one task in flight uses these.
-  std::optional<Workload> workload_;
-  std::unique_ptr<Backend> backend_;
-  bool by_index_ = false;
-  SearchStats running_;
-  uint32_t next_query_ = 0;
-  uint32_t end_query_ = 0;
-  size_t wanted_queries_ = 0;
-
-  Tile current_;
   SearchStats stats_;
-  std::future<Computed> ahead_;
+  // The task that plans and computes the first tile has the rest to itself until it ends.
+  std::future<void> starting_;
+  std::optional<Workload> workload_;
+  std::vector<int> gpus_;
+  std::optional<TileQueue> queue_;
 };
 
 // How long the CPU would take.

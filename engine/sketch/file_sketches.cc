@@ -11,9 +11,9 @@ namespace kindb {
 namespace {
 
 // A GPU inflates each file with one warp, so it needs thousands in flight; and it runs only so many streams at once.
-constexpr int kLanes = 6;
+constexpr int kLanes = 6;  // on each GPU
 constexpr size_t kFilesInLane = 576;
-constexpr size_t kMostAhead = 4 * kLanes * kFilesInLane;
+constexpr size_t kMostAhead = 4 * kLanes * kFilesInLane;  // for each GPU
 constexpr int kMostOpenReaders = 16;
 
 }  // namespace
@@ -25,8 +25,9 @@ FileSketches::FileSketches(Runtime& runtime, std::vector<Sample> samples, Recipe
       per_record_(per_record),
       options_(runtime.read_options(stop_.get_token())) {
   const Settings& settings = runtime.settings();
+  const size_t gpus = settings.gpu_numbers.size();
   const size_t affordable = settings.memory / 4 / (recipe_.params.buckets * sizeof(Score));
-  slots_ = std::vector<Slot>(std::clamp<size_t>(std::min(samples_.size(), affordable), 1, kMostAhead));
+  slots_ = std::vector<Slot>(std::clamp<size_t>(std::min(samples_.size(), affordable), 1, gpus * kMostAhead));
   for (const Sample& sample : samples_) {
     if (sample.paths.size() != 1 || sample.bytes > GpuSketcher::kLargestFile) continue;
     cpu_seconds_ +=
@@ -43,7 +44,7 @@ FileSketches::FileSketches(Runtime& runtime, std::vector<Sample> samples, Recipe
   if (suits_gpu && (forced || cpu_seconds_ > 1)) {
     lanes_take_all_ = forced;
     if (forced) cpu_seconds_ = HUGE_VAL;
-    lanes_running_ = static_cast<int>(std::min<size_t>(kLanes, divide_up(samples_.size(), 16)));
+    lanes_running_ = static_cast<int>(std::min(gpus * kLanes, divide_up(samples_.size(), 16)));
     for (int lane = 0; lane < lanes_running_; ++lane) lanes_.emplace_back([this, lane] { work_in_lane(lane); });
   }
   start_cores();
@@ -115,7 +116,8 @@ FileSketches::Slot FileSketches::advance(size_t sample, std::unique_ptr<SketchRe
 // Whatever goes wrong in a lane, the cores can still do its work, and they name any fault in the input.
 void FileSketches::work_in_lane(int lane) {
   try {
-    if (Gpu* gpu = runtime_.choose_gpu(cpu_seconds_, /*gpu_seconds=*/0.5)) run_lane(*gpu, lane);
+    const std::vector<Gpu*> gpus = runtime_.choose_gpus(cpu_seconds_, /*gpu_seconds=*/0.5);
+    if (!gpus.empty()) run_lane(*gpus[lane % gpus.size()], lane);
   } catch (const DeviceError& error) {
     runtime_.give_up_gpu(error.what());
   } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch)
@@ -134,11 +136,10 @@ void FileSketches::run_lane(Gpu& gpu, int lane) {
     lanes_take_all_ = true;
   }
   // Lanes begin with runs of different lengths, so that they do not all read, and then all inflate, together.
-  for (size_t most = kFilesInLane * (lane + 1) / kLanes;; most = kFilesInLane) {
+  const size_t lanes = runtime_.settings().gpu_numbers.size() * kLanes;
+  for (size_t most = divide_up(kFilesInLane * (lane + 1), lanes);; most = kFilesInLane) {
     std::unique_lock lock(mutex_);
-    const auto wanted = [&] {
-      return std::min({most, divide_up(slots_.size(), kLanes), samples_.size() - unclaimed_});
-    };
+    const auto wanted = [&] { return std::min({most, divide_up(slots_.size(), lanes), samples_.size() - unclaimed_}); };
     changed_.wait(lock, [&] { return stop_.stop_requested() || wanted() == 0 || claimable() >= wanted(); });
     if (stop_.stop_requested() || wanted() == 0) return;
     const size_t first = unclaimed_;

@@ -16,7 +16,7 @@ struct Sample {
 };
 
 // Sketches samples a bounded number ahead of the reader, and yields them in order. Cores take a sample at a time; if
-// the job repays a GPU, its lanes take runs of them, and hand back whatever is not plain FASTA or does not check out.
+// the job repays GPUs, their lanes take runs of them, and hand back whatever is not plain FASTA or does not check out.
 class FileSketches {
  public:
   FileSketches(Runtime& runtime, std::vector<Sample> samples, Recipe recipe, bool per_record = false);

@@ -14,9 +14,15 @@ using namespace std::string_view_literals;
 constexpr std::array kDevices{"auto"sv, "cpu"sv, "gpu"sv};
 
 void set_device(Settings& settings, Value value) {
-  const bool numbered = value.as_number().has_value();
-  settings.device = numbered ? DeviceChoice::kGpu : static_cast<DeviceChoice>(choose("device", value, kDevices));
-  settings.gpu_number = numbered ? static_cast<int>(integer_in("device", value, 0, 1023)) : 0;
+  settings.device = DeviceChoice::kGpu;
+  if (value.as_number()) {
+    settings.gpu_numbers = {static_cast<int>(integer_in("device", value, 0, 1023))};
+  } else if (value.text().find(',') != std::string_view::npos) {
+    settings.gpu_numbers = gpu_numbers_of("device", value.text());
+  } else {
+    settings.device = static_cast<DeviceChoice>(choose("device", value, kDevices));
+    settings.gpu_numbers = {0};
+  }
 }
 
 size_t memory_of(std::string_view name, Value value) {

@@ -204,7 +204,7 @@ TEST_P(Searching, TheIndexEqualsTheScanOnBothWorkloadsAndComparesFewerPairs) {
       EXPECT_TRUE(hits_of(runtime, request, &by_index) == expected);
       EXPECT_EQ(by_scan.pairs_compared, workload.size() * (workload.size() - 1) / 2);
       EXPECT_LT(by_index.pairs_compared, by_scan.pairs_compared / 3);
-      EXPECT_EQ(by_index.gpu, on_gpu() ? 0 : -1);
+      EXPECT_EQ(by_index.device(), on_gpu() ? "gpu 0" : "cpu");
     }
   }
 }

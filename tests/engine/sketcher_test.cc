@@ -147,6 +147,17 @@ TEST_P(Ingest, EveryRouteGivesOneSketchAndNamesEveryFault) {
   }
 }
 
+TEST_P(Ingest, LanesOnTwoDevicesKeepTheFilesInOrder) {
+  test::Random random(5);
+  Files files;
+  for (int file = 0; file < 200; ++file) {
+    const std::string letters = test::random_bases(2000, random), text = test::fasta("a", letters);
+    files.add(file % 2 == 0 ? text : test::gzip(text), expected_of({letters}, {}));
+  }
+  Runtime runtime({.device = settings().device, .gpu_numbers = {0, 0}, .threads = 3});
+  EXPECT_EQ(files.check(runtime, {}), on_gpu() ? 200 : 0);
+}
+
 // nvCOMP promises nothing about damaged input, so whatever it does, the answer must still be right.
 TEST_P(Ingest, DamagedGzipFilesAreNamedAndSpoilNoOthers) {
   test::Random random(3);

@@ -125,6 +125,9 @@ TEST_F(Functions, MistakesAreExplained) {
            {"SELECT * FROM genome_clusters('refs', 95)", "such as 0.95"},
            {"SELECT kindb_set('memory', 'lots')", "such as 500M"},
            {"SELECT kindb_set('device', 999)", "no GPU"},
+           {"SELECT kindb_set('device', '0, 999')", "no GPU"},
+           {"SELECT kindb_set('device', '0,')", "a list such as 0,1"},
+           {"SELECT kindb_set('device', '0,cpu')", "a list such as 0,1"},
            {"SELECT kindb_set('speed', 1)", "device, threads"}}) {
     EXPECT_THAT(db_.error(sql), HasSubstr(message)) << sql;
   }
