@@ -63,6 +63,7 @@ void receptor_pairs(const Context& context);
 void receptor_lookups(const Context& context);
 void export_speed(const Context& context);
 void small_commits(const Context& context);
+void scaling_over_ranks(const Context& context);
 
 // Seeded mutants of the context's genomes, `bases` long, as name.fa and name.fa.gz. Returns the paths less ".fa".
 std::vector<std::string> write_genomes(const Context& context, const std::string& directory, size_t count,

@@ -36,6 +36,7 @@ int run(int argc, char** argv) {
                                           {"11", receptor_pairs},
                                           {"receptors", receptor_lookups},
                                           {"export", export_speed},
+                                          {"ranks", scaling_over_ranks},
                                           {"commits", small_commits}};
   Context context{.scratch = "",
                   .kindb = std::filesystem::canonical("/proc/self/exe").replace_filename("kindb"),

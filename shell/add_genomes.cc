@@ -1,6 +1,7 @@
 // kindb add refs.kindb genomes/
 #include <fmt/format.h>
 
+#include "engine/ranks/team.h"
 #include "shell/add.h"
 #include "shell/progress.h"
 
@@ -80,7 +81,9 @@ class Adder {
       bytes.push_back(rows[0].real());
     const Progress progress(session_,
                             session_.db().value("SELECT total(bytes) FROM kindb_files WHERE NOT known").real());
-    double wanted = kFirstBytesACore * session_.registry().connection->settings().threads;
+    const Settings& settings = session_.registry().connection->settings();
+    const size_t ranks = settings.team != nullptr ? settings.team->size() : 1;
+    double wanted = kFirstBytesACore * settings.threads * static_cast<double>(ranks);
     for (size_t first = 0, end = 0; first < bytes.size(); first = end) {
       double taken = 0;
       while (end < bytes.size() && end - first < kMostFiles && taken < wanted) taken += bytes[end++];

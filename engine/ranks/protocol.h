@@ -10,14 +10,14 @@ enum class RankMessage : uint8_t {
   kJob,      // the working directory, the bytes of parts that may be unread, and the brief
   kPiece,    // a range of the job's items to work on
   kRead,     // the size of a part that has been read
-  kRecords,  // the ticket of a kFetch, and the records
+  kRecords,  // the id and first of a kFetch, and the records
   kStop,
   kDismiss,
   // From a worker.
   kHello,  // its host and its command
   kPart,   // some of its piece's results
   kDone,   // its piece's error, if any; this claims the next piece
-  kFetch,  // a ticket, and the id, first and count of records that the brief shares
+  kFetch,  // the id, first and count of records that the brief shares
 };
 
 }  // namespace kindb

@@ -3,7 +3,6 @@
 #include <fmt/core.h>
 
 #include <filesystem>
-#include <numeric>
 #include <utility>
 
 namespace kindb {
@@ -96,18 +95,22 @@ void Spread::receive(int from, RankMessage kind, std::string body) {
                    RankError(fmt::format("{} (rank {}, on {})", *error, from, team_.members()[from].host))));
 }
 
+// Ranks ask for the same records at about the same time, and then share one message.
 void Spread::send_records(int to, Unpacker request) {
-  uint64_t ticket = 0, id = 0;
+  uint64_t id = 0;
   size_t first = 0, count = 0;
   try {
-    request.take(ticket, id, first, count);
-    const Records& records = *shared_.at(id);
-    std::string message = pack(RankMessage::kRecords, job_, ticket);
-    const size_t size = records.record_size(), header = message.size();
-    message.resize(header + count * size);
-    for (size_t i = 0; i < count; ++i)
-      records.copy(first + i, 0, std::as_writable_bytes(std::span(message)).subspan(header + i * size, size));
-    team_.link_.send_one(to, std::move(message));
+    request.take(id, first, count);
+    std::shared_ptr<const std::string> message = being_sent_[{id, first}].lock();
+    if (!message) {
+      const Records& records = *shared_.at(id);
+      const size_t size = records.record_size();
+      std::string bytes = pack(RankMessage::kRecords, job_, id, first);
+      bytes.reserve(bytes.size() + count * size);
+      for (size_t i = 0; i < count; ++i) bytes.append(records.read_array<char>(first + i, 0, size).data(), size);
+      being_sent_[{id, first}] = message = std::make_shared<const std::string>(std::move(bytes));
+    }
+    team_.link_.send(to, std::move(message));
   } catch (...) {
     const std::lock_guard lock(mutex_);
     store_error_ = std::current_exception();

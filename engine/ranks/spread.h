@@ -49,6 +49,7 @@ class Spread {
   Order order_;
   uint64_t job_ = 0;
   std::map<uint64_t, std::shared_ptr<const Records>> shared_;
+  std::map<std::pair<uint64_t, size_t>, std::weak_ptr<const std::string>> being_sent_;  // by id and first record
 
   std::mutex mutex_;
   std::condition_variable_any changed_;

@@ -31,6 +31,7 @@ class FetchedRecords final : public Records {
 
  private:
   static constexpr size_t kChunkBytes = 8 << 20;
+  static constexpr size_t kChunksAhead = 8;  // scans go forwards, so these arrive while the rank computes
   struct Chunk {
     std::atomic<bool> present = false;
     std::mutex fetching;
@@ -39,7 +40,11 @@ class FetchedRecords final : public Records {
   void fetch(size_t chunk) const {
     const std::lock_guard lock(chunks_[chunk].fetching);
     if (chunks_[chunk].present) return;
-    const size_t first = chunk << chunk_bits_, count = std::min(count_ - first, size_t{1} << chunk_bits_);
+    const auto count_from = [&](size_t first) { return std::min(count_ - first, size_t{1} << chunk_bits_); };
+    for (size_t next = chunk; next <= chunk + kChunksAhead && next << chunk_bits_ < count_; ++next) {
+      if (!chunks_[next].present) fetch_(id_, next << chunk_bits_, count_from(next << chunk_bits_), {});
+    }
+    const size_t first = chunk << chunk_bits_, count = count_from(first);
     fetch_(id_, first, count, bytes_.subspan(first * record_size_, count * record_size_));
     chunks_[chunk].present = true;
   }

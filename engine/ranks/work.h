@@ -45,7 +45,7 @@ class Brief : public Packer {
 class Briefing : public Unpacker {
  public:
   using Kept = std::map<uint64_t, std::weak_ptr<const void>>;
-  // Waits for the records from `first` that fill `out`.
+  // Waits for the records from `first` that fill `out`. With no `out`, it only sends for them.
   using Fetch = std::function<void(uint64_t id, size_t first, size_t count, std::span<std::byte> out)>;
 
   Briefing(std::string_view brief, Kept& kept, Fetch fetch) : Unpacker(brief), kept_(kept), fetch_(std::move(fetch)) {}

@@ -4,6 +4,7 @@
 #include <array>
 #include <cstring>
 #include <filesystem>
+#include <set>
 #include <utility>
 
 #include "engine/ranks/protocol.h"
@@ -42,6 +43,7 @@ class RankWorker {
   }
 
  private:
+  using RecordsAt = std::pair<uint64_t, size_t>;  // an id, and the first record
   struct Job {
     uint64_t number = 0;
     std::string directory;
@@ -49,8 +51,8 @@ class RankWorker {
     std::string brief;  // until it is opened
     std::optional<Range> piece;
     size_t unread = 0;
-    uint64_t tickets = 0;
-    std::map<uint64_t, std::string> fetched;
+    std::set<RecordsAt> sent_for;
+    std::map<RecordsAt, std::string> fetched;
     std::stop_source stop;
   };
 
@@ -68,7 +70,7 @@ class RankWorker {
     }
     if (kind == RankMessage::kPiece) newest_->piece = in.next<Range>();
     if (kind == RankMessage::kRead && number == newest_->number) newest_->unread -= in.next<size_t>();
-    if (kind == RankMessage::kRecords) newest_->fetched[in.next<uint64_t>()].swap(message);
+    if (kind == RankMessage::kRecords) newest_->fetched[{in.next<uint64_t>(), in.next<size_t>()}].swap(message);
     if (kind == RankMessage::kStop) newest_->piece.reset(), newest_->stop.request_stop();
     if (kind == RankMessage::kDismiss) dismissed_ = true;
     changed_.notify_all();
@@ -101,10 +103,12 @@ class RankWorker {
 
   void fetch(uint64_t id, size_t first, size_t count, std::span<std::byte> out) {
     std::unique_lock lock(mutex_);
-    const uint64_t ticket = ++running_->tickets;
-    link_.send_one(0, pack(RankMessage::kFetch, running_->number, ticket, id, first, count));
-    wait_until(lock, [&] { return running_->fetched.contains(ticket); });
-    const std::string message = std::move(running_->fetched.extract(ticket).mapped());
+    const RecordsAt at{id, first};
+    if (running_->sent_for.insert(at).second)
+      link_.send_one(0, pack(RankMessage::kFetch, running_->number, id, first, count));
+    if (out.empty()) return;
+    wait_until(lock, [&] { return running_->fetched.contains(at); });
+    const std::string message = std::move(running_->fetched.extract(at).mapped());
     lock.unlock();
     std::memcpy(out.data(), message.data() + message.size() - out.size(), out.size());
   }

@@ -292,8 +292,13 @@ size_t RankMask::bytes_per_ref(int buckets) {
 }
 
 void RankMask::set_refs(std::span<const Score* const> refs) {
-  workspace_->refs = refs.size();
-  transpose(refs, 0, workspace_->buckets, workspace_->ref_columns.data(), workspace_->pitch);
+  constexpr size_t kRowsAtOnce = 256;  // each is read a line at a time, so their pages should stay in the TLB
+  Workspace& w = *workspace_;
+  w.refs = refs.size();
+  for (size_t first = 0; first < refs.size(); first += kRowsAtOnce) {
+    transpose(refs.subspan(first, std::min(kRowsAtOnce, refs.size() - first)), 0, w.buckets, &w.ref_columns[first],
+              w.pitch);
+  }
 }
 
 void RankMask::compare(std::span<const Score* const> queries, size_t first_ref, int least_same,

@@ -6,6 +6,7 @@
 
 #include <algorithm>
 #include <condition_variable>
+#include <cstdlib>
 #include <deque>
 #include <future>
 #include <map>
@@ -42,6 +43,12 @@ RankPlace find_place() {
   };
   place.ranks_on_cores = std::max(1, static_cast<int>(std::ranges::count_if(all, overlaps)));
   return place;
+}
+
+// Open MPI spends 0.2 s looking for network cards, which ranks on one machine do not need. A user's own choice stands.
+void skip_networks_on_one_node() {
+  const char *all = std::getenv("OMPI_COMM_WORLD_SIZE"), *here = std::getenv("OMPI_COMM_WORLD_LOCAL_SIZE");
+  if (all != nullptr && here != nullptr && std::string_view(all) == here) setenv("OMPI_MCA_pml", "ob1", /*replace=*/0);
 }
 
 bool is_complete(MPI_Request& request) {
@@ -116,7 +123,7 @@ class MpiLink final : public Link {
         continue;
       }
       const auto pause =
-          std::clamp<Clock::duration>((Clock::now() - last_event) / 16, 50us, transferring ? 500us : 4ms);
+          std::clamp<Clock::duration>((Clock::now() - last_event) / 64, 50us, transferring ? 500us : 4ms);
       std::unique_lock lock(outbox_mutex_);
       posted_.wait_for(lock, pause, [&] { return !outbox_.empty(); });
     }
@@ -213,6 +220,7 @@ class MpiLink final : public Link {
 
 // The caller owns the link. Null if this MPI forbids a process to have other threads.
 extern "C" [[gnu::visibility("default")]] kindb::Link* kindb_open_mpi_link() {
+  kindb::skip_networks_on_one_node();
   auto link = std::make_unique<kindb::MpiLink>();
   return link->allows_threads() ? link.release() : nullptr;
 }
