@@ -46,12 +46,12 @@ std::string bytes_of_tiles(Tiles& tiles, uint32_t first = 0) {
 // Queries enough for four pieces, against few references.
 class SharedSearch {
  protected:
-  static constexpr uint32_t kQueries = 3 * TileQueue::kStep + 77;
+  static constexpr uint32_t kQueries = 3 * TileQueue::kStep + 77, kRefs = 40;
 
   SharedSearch() {
     const SketchParams params{.buckets = 256};
     const std::vector<Sketch> sketches = test::awkward_sketches(kQueries, params, 1);
-    const auto refs = RowSet::copy_of(params, std::span(sketches).first(150));
+    const auto refs = RowSet::copy_of(params, std::span(sketches).first(kRefs));
     request_.queries = RowSet::copy_of(params, sketches);
     request_.refs = RowSet::whole(params, {with_index(alone_, *refs->blocks()[0], IndexKind::kSparse)});
   }
@@ -90,7 +90,7 @@ class ThreeDevices : public testing::Test, protected SharedSearch {
     return *queue_;
   }
 
-  Runtime tight_{{.device = DeviceChoice::kCpu, .threads = 1, .memory = 2 << 20}};
+  Runtime tight_{{.device = DeviceChoice::kCpu, .threads = 1, .memory = 512 << 10}};
   SearchRequest running_;
   std::optional<Workload> workload_;
   std::optional<TileQueue> queue_;
@@ -102,7 +102,7 @@ TEST_F(ThreeDevices, GiveOneDevicesResultsInItsOrderAndGoOnToOtherQueries) {
     TileQueue& queue = start(request);
     EXPECT_TRUE(bytes_of_tiles(queue) == expected);
     if (request.route != Route::kIndex) {
-      EXPECT_EQ(queue.stats().pairs_compared, kQueries * 150);
+      EXPECT_EQ(queue.stats().pairs_compared, kQueries * kRefs);
     }
     queue.start({1000, kQueries});
     const std::string later = bytes_of_tiles(queue, 1000);
@@ -138,14 +138,17 @@ TEST_F(ThreeDevices, StayABoundedWayAheadOfTheReader) {
 
 TEST_F(ThreeDevices, AnErrorComesAfterTheEarlierTilesAndEndsThem) {
   uint32_t reached = 0;
-  TileQueue& queue = start(requests()[0], [](size_t, Range queries, const std::stop_token&) {
-    if (queries.begin == 2 * TileQueue::kStep) throw DeviceError("it fell off the bus");
+  std::atomic<uint32_t> failed_at = 0;
+  TileQueue& queue = start(requests()[0], [&](size_t, Range queries, const std::stop_token&) {
+    if (!queries.contains(2500)) return;
+    failed_at = queries.begin;
+    throw DeviceError("it fell off the bus");
   });
   EXPECT_EQ(test::error_of([&] {
               while (const Tile* tile = queue.next()) reached = tile->queries.end;
             }),
             "it fell off the bus");
-  EXPECT_EQ(reached, 2 * TileQueue::kStep);
+  EXPECT_EQ(reached, failed_at);
   EXPECT_EQ(queue.next(), nullptr);
 }
 
