@@ -31,7 +31,7 @@ std::shared_ptr<Catalogue> Connection::catalogue(const std::string& schema) {
 
 void Connection::report_run(bool on_gpu, std::string route, uint64_t compared,
                             std::chrono::steady_clock::time_point started) {
-  last_run = {on_gpu ? fmt::format("gpu {}", settings().gpu_number) : "cpu", std::move(route), compared,
+  last_run = {on_gpu ? fmt::format("gpu {}", settings().gpu_numbers[0]) : "cpu", std::move(route), compared,
               std::chrono::duration<double>(std::chrono::steady_clock::now() - started).count()};
 }
 

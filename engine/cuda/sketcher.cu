@@ -102,12 +102,12 @@ class LaneSketcher final : public GpuSketcher {
  private:
   [[nodiscard]] size_t bytes_per_file() const { return params_.buckets * (sizeof(uint64_t) + sizeof(Score)) + 1024; }
 
-  // The cores take a share of the gzip files, at which they and the GPU finish together.
+  // The cores take a share of the gzip files, at which they and the GPUs finish together.
   [[nodiscard]] bool gpu_inflates(size_t file) const {
     constexpr size_t kCoresWorthAGpu = 128;
     const Settings& settings = runtime_.settings();
     const size_t cores = settings.decompression == Decompression::kGpu ? 0 : settings.threads;
-    return inflates_ && file * cores % (cores + kCoresWorthAGpu) >= cores;
+    return inflates_ && file * cores % (cores + kCoresWorthAGpu * settings.gpu_numbers.size()) >= cores;
   }
 
   [[nodiscard]] Plan plan_for(const Sample& sample, bool on_gpu) const {

@@ -11,7 +11,8 @@ void Staging::Return::operator()(Buffer* buffer) const {
 }
 
 Staging::Loan Staging::borrow(const Settings& settings) {
-  const size_t most_buffers = std::clamp<size_t>(settings.memory / 4 / kBytes, 2, 2 * settings.threads);
+  const size_t most_buffers =
+      std::clamp<size_t>(settings.memory / 4 / settings.gpu_numbers.size() / kBytes, 2, 2 * settings.threads);
   memory_.make_current();
   std::unique_lock lock(mutex_);
   if (buffers_ < most_buffers && (idle_.empty() || cudaEventQuery(idle_.front()->uploaded.get()) != cudaSuccess)) {

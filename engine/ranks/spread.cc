@@ -3,29 +3,9 @@
 #include <fmt/core.h>
 
 #include <filesystem>
-#include <numeric>
 #include <utility>
 
 namespace kindb {
-
-std::vector<Range> cut_into_pieces(std::span<const double> costs, size_t ranks, size_t step, size_t most) {
-  constexpr double kPiecesInShare = 12;
-  std::vector<Range> pieces;
-  double left = std::accumulate(costs.begin(), costs.end(), 0.0);
-  for (uint32_t begin = 0, end = 0; begin < costs.size(); begin = end) {
-    const double wanted = left / kPiecesInShare / static_cast<double>(ranks);
-    double taken = 0;
-    do {
-      const auto more = costs.subspan(end, std::min(step, costs.size() - end));
-      const double cost = std::accumulate(more.begin(), more.end(), 0.0);
-      if (end != begin && taken + cost > wanted) break;
-      taken += cost, end += more.size();
-    } while (end < costs.size() && end - begin + step <= most);
-    left -= taken;
-    pieces.push_back({begin, end});
-  }
-  return pieces;
-}
 
 std::unique_ptr<Spread> Spread::start(const Settings& settings, std::span<const Range> pieces, Brief brief, Work own,
                                       Order order) {
@@ -115,18 +95,22 @@ void Spread::receive(int from, RankMessage kind, std::string body) {
                    RankError(fmt::format("{} (rank {}, on {})", *error, from, team_.members()[from].host))));
 }
 
+// Ranks ask for the same records at about the same time, and then share one message.
 void Spread::send_records(int to, Unpacker request) {
-  uint64_t ticket = 0, id = 0;
+  uint64_t id = 0;
   size_t first = 0, count = 0;
   try {
-    request.take(ticket, id, first, count);
-    const Records& records = *shared_.at(id);
-    std::string message = pack(RankMessage::kRecords, job_, ticket);
-    const size_t size = records.record_size(), header = message.size();
-    message.resize(header + count * size);
-    for (size_t i = 0; i < count; ++i)
-      records.copy(first + i, 0, std::as_writable_bytes(std::span(message)).subspan(header + i * size, size));
-    team_.link_.send_one(to, std::move(message));
+    request.take(id, first, count);
+    std::shared_ptr<const std::string> message = being_sent_[{id, first}].lock();
+    if (!message) {
+      const Records& records = *shared_.at(id);
+      const size_t size = records.record_size();
+      std::string bytes = pack(RankMessage::kRecords, job_, id, first);
+      bytes.reserve(bytes.size() + count * size);
+      for (size_t i = 0; i < count; ++i) bytes.append(records.read_array<char>(first + i, 0, size).data(), size);
+      being_sent_[{id, first}] = message = std::make_shared<const std::string>(std::move(bytes));
+    }
+    team_.link_.send(to, std::move(message));
   } catch (...) {
     const std::lock_guard lock(mutex_);
     store_error_ = std::current_exception();
