@@ -72,13 +72,6 @@ void take_as_list(const TableReader& table, const std::string& path, RepertoireH
 
 }  // namespace
 
-bool is_any_of(std::string_view text, std::initializer_list<std::string_view> words) {
-  return std::ranges::any_of(words, [&](std::string_view word) {
-    return std::ranges::equal(word, text,
-                              [](char a, char b) { return a == b || (a >= 'A' && a <= 'z' && (a ^ b) == 0x20); });
-  });
-}
-
 bool is_cdr3_text(std::string_view text, bool with_marks) {
   return std::ranges::all_of(text, [&](char letter) {
     return static_cast<unsigned char>((letter | 0x20) - 'a') < 26 ||

@@ -1,6 +1,8 @@
 // What the first lines of a repertoire file tell about the rest.
 #pragma once
 
+#include <algorithm>
+
 #include "engine/cdr3/layout.h"
 #include "engine/io/table_reader.h"
 
@@ -18,7 +20,10 @@ struct RepertoireHead {
 };
 
 // In any letter case.
-[[nodiscard]] bool is_any_of(std::string_view text, std::initializer_list<std::string_view> words);
+[[nodiscard]] inline bool is_any_of(std::string_view text, std::initializer_list<std::string_view> words) {
+  const auto same = [](char a, char b) { return a == b || (a >= 'A' && a <= 'z' && (a ^ b) == 0x20); };
+  return std::ranges::any_of(words, [&](std::string_view word) { return std::ranges::equal(word, text, same); });
+}
 [[nodiscard]] inline bool is_missing(std::string_view cell) {
   if (cell.empty() || cell.size() > 4 || (cell[0] >= '0' && cell[0] <= '9')) return cell.empty();
   return is_any_of(cell, {"none", "null", "na", "n/a", "#n/a", "nan", "-", "."});

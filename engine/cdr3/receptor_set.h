@@ -5,8 +5,7 @@
 #include <deque>
 #include <vector>
 
-#include "engine/cdr3/receptor.h"
-#include "engine/core/numbering.h"
+#include "engine/cdr3/receptor_batch.h"
 #include "engine/runtime/runtime.h"
 
 namespace kindb {
@@ -34,7 +33,7 @@ class ReceptorSet {
     uint32_t genes;       // tells apart a repertoire's clones with one CDR3
   };
 
-  // Items are numbered by length, and then as they first came.
+  // Items are numbered by length, and then in an order that depends only on the rows.
   struct Length {
     size_t letters = 0;
     uint32_t first_item = 0;
@@ -61,7 +60,9 @@ class ReceptorSet {
   ReceptorSet(const Nearness& nearness, bool two_sides, std::array<Length, kLongestCdr3 + 1> lengths)
       : nearness_(nearness), two_sides_(two_sides), lengths_(std::move(lengths)) {}
 
-  void add(int64_t id, const Receptor& receptor, int side = 0);
+  // Give all rows one at a time, or all in batches. `id_offset` is added to a batch's ids.
+  void add(int64_t id, const Receptor& receptor, int side = 0) { singles_.at(side).add(id, receptor); }
+  void add(ReceptorBatch batch, int64_t id_offset, int side);
   // Call once, after the last add().
   void finish(Runtime& runtime, const std::stop_token& stop = {});
 
@@ -71,12 +72,13 @@ class ReceptorSet {
   [[nodiscard]] const Length& length(size_t letters) const { return lengths_[letters]; }
 
   // Whether there are rows, and each lacks a gene that must match.
-  [[nodiscard]] bool lacks_genes() const { return unresolved_rows_ != 0 && unresolved_rows_ == row_count_; }
+  [[nodiscard]] bool lacks_genes() const { return row_count_ != 0 && !has_genes_; }
 
+  [[nodiscard]] size_t row_count() const { return row_count_; }
   [[nodiscard]] uint32_t items() const { return first_rows_.size() - 1; }
   // In the order that they were added.
   [[nodiscard]] std::span<const Row> rows(uint32_t item) const {
-    return std::span(rows_).subspan(first_rows_[item], first_rows_[item + 1] - first_rows_[item]);
+    return rows_.subspan(first_rows_[item], first_rows_[item + 1] - first_rows_[item]);
   }
   [[nodiscard]] std::string_view cdr3(uint32_t item) const;
   [[nodiscard]] Traits traits(uint32_t item) const;
@@ -84,17 +86,36 @@ class ReceptorSet {
   [[nodiscard]] bool rows_pair(uint32_t item) const { return !two_sides_ && traits(item).unresolved == 0; }
 
  private:
+  // A batch, and the set's numbers for its own.
+  struct Added {
+    struct Kind {
+      uint32_t traits, genes;
+    };
+    ReceptorBatch batch;
+    int64_t id_offset;
+    std::vector<uint32_t> repertoires;
+    std::vector<Kind> kinds;
+  };
+  struct Share;
+  struct Scratch;
+
   uint32_t gene_number(std::string_view call);
+  // Calls visit(cdr3, traits, row, the row's place in items_of_rows).
+  template <class Visit>
+  void for_each_row(const Share& share, Visit visit) const;
+  void find_items(Share& share, Scratch& scratch) const;
+  void place_items(Share& share, Scratch& scratch);
   [[nodiscard]] const Length& length_of(uint32_t item) const;
 
   Nearness nearness_;
   bool two_sides_;
   std::array<Length, kLongestCdr3 + 1> lengths_;
-  std::array<std::deque<Row>, kLongestCdr3 + 1> added_;
+  std::array<ReceptorPacker, 2> singles_;
+  std::deque<Added> added_;
   size_t row_count_ = 0;
-  size_t unresolved_rows_ = 0;
-  std::vector<Row> rows_;
-  std::vector<uint32_t> first_rows_;
+  bool has_genes_ = false;
+  LargeArray<Row> rows_;
+  LargeArray<uint32_t> first_rows_;
 
   std::vector<Repertoire> repertoires_;
   std::array<Numbering, 2> repertoire_names_;

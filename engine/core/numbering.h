@@ -12,17 +12,17 @@ namespace kindb {
 // table, and is several times faster there than std::unordered_map.
 class Numbering {
  public:
-  uint32_t operator()(std::string_view text) {
-    const Key key = key_of(text);
-    const size_t at = find(key, text);
-    if (slots_[at].key.size != kFree) return slots_[at].number;
-    slots_[at] = {key, static_cast<uint32_t>(texts_.size())};
-    texts_.emplace_back(text);
-    if (4 * texts_.size() > slots_.size()) grow();
-    return texts_.size() - 1;
-  }
+  uint32_t operator()(std::string_view text) { return number(key_of(text), text); }
+  // For numbering pairs of words instead.
+  uint32_t of_words(uint64_t first, uint64_t second) { return number({first, second, 0}, {}); }
 
   [[nodiscard]] size_t size() const { return texts_.size(); }
+  [[nodiscard]] const std::vector<std::string>& texts() const { return texts_; }
+
+  void clear() {
+    texts_.clear();
+    slots_.assign(slots_.size(), {});
+  }
 
  private:
   static constexpr size_t kFree = SIZE_MAX;
@@ -41,8 +41,13 @@ class Numbering {
 
   static Key key_of(std::string_view text) {
     Key key{0, 0, text.size()};
-    if (text.size() < 8) {
+    if (text.size() < 4) {
       for (const char letter : text) key.head = key.head << 8 | static_cast<unsigned char>(letter);
+      return key;
+    }
+    if (text.size() < 8) {
+      std::memcpy(&key.head, text.data(), 4);
+      std::memcpy(&key.tail, text.data() + text.size() - 4, 4);
       return key;
     }
     std::memcpy(&key.head, text.data(), 8);
@@ -57,6 +62,15 @@ class Numbering {
       const Slot& slot = slots_[at &= slots_.size() - 1];
       if (slot.key.size == kFree || (slot.key == key && (key.size <= 16 || texts_[slot.number] == text))) return at;
     }
+  }
+
+  uint32_t number(const Key& key, std::string_view text) {
+    const size_t at = find(key, text);
+    if (slots_[at].key.size != kFree) return slots_[at].number;
+    slots_[at] = {key, static_cast<uint32_t>(texts_.size())};
+    texts_.emplace_back(text);
+    if (4 * texts_.size() > slots_.size()) grow();
+    return texts_.size() - 1;
   }
 
   void grow() {

@@ -2,9 +2,6 @@
 
 #include <fmt/core.h>
 
-#include <algorithm>
-#include <utility>
-
 #include "engine/core/error.h"
 #include "engine/simd/bases.h"
 
@@ -17,31 +14,26 @@ std::optional<std::string_view> LineReader::next() {
   return std::nullopt;
 }
 
+void LineReader::resume(const LineBlocks::Block& block, size_t lines_before) {
+  rest_ = block.text;
+  block_has_nul_ = rest_.find('\0') != std::string_view::npos;
+  last_block_ = block.last;
+  line_ = lines_before;
+}
+
 std::optional<std::string_view> LineReader::next_as_is() {
-  constexpr size_t kPiece = 256 << 10, kLongestLine = 1 << 20, kSlack = simd::kMaxVectorBytes;
-  for (;;) {
-    const std::string_view rest =
-        std::string_view(buffer_).substr(at_, buffer_.size() - std::min(buffer_.size(), at_ + kSlack));
-    const size_t length = simd::line_length(rest);
-    // The byte after a CR decides whether it is half of a CRLF.
-    if (length + 1 >= rest.size() && !ended_ && length <= kLongestLine) {
-      const size_t kept = rest.size();
-      buffer_.erase(0, std::exchange(at_, 0)).resize(kept + kPiece + kSlack);
-      const size_t count = bytes_->read(std::span(buffer_).subspan(kept, kPiece));
-      buffer_.resize(kept + count + kSlack);
-      ended_ = count < kPiece;
-      continue;
-    }
-    if (rest.empty()) return std::nullopt;
-    ++line_;
-    lacked_newline_ = length == rest.size();
-    at_ += std::min(rest.size(), length + (rest.substr(length).starts_with("\r\n") ? 2 : 1));
-    std::string_view line = rest.substr(0, length);
-    if (length > kLongestLine) fail("the line is longer than 1 MiB");
-    if (line.find('\0') != std::string_view::npos) fail("this is not plain text (UTF-8); is it UTF-16?");
-    if (line.starts_with("\xEF\xBB\xBF")) line.remove_prefix(3);
-    return line;
-  }
+  if (rest_.empty() && blocks_ && !last_block_) resume(blocks_->next(buffer_), line_);
+  if (rest_.empty()) return std::nullopt;
+  ++line_;
+  std::string_view line = rest_.substr(0, simd::line_length(rest_));
+  rest_.remove_prefix(line.size());
+  lacked_newline_ = rest_.empty();
+  if (!rest_.empty()) rest_.remove_prefix(rest_.starts_with("\r\n") ? 2 : 1);
+  if (line.size() > LineBlocks::kLongestLine) fail("the line is longer than 1 MiB");
+  if (block_has_nul_ && line.find('\0') != std::string_view::npos)
+    fail("this is not plain text (UTF-8); is it UTF-16?");
+  if (line.starts_with("\xEF\xBB\xBF")) line.remove_prefix(3);
+  return line;
 }
 
 void LineReader::fail(std::string_view cause) const { throw InputError(fmt::format("{}:{}: {}", path_, line_, cause)); }

@@ -83,12 +83,14 @@ class TableReader::Splitter {
   std::vector<std::string_view> cells_;
 };
 
-TableReader::TableReader(std::unique_ptr<ByteStream> bytes, std::string path)
-    : lines_(std::move(bytes), path), path_(std::move(path)) {
+TableReader::TableReader(std::unique_ptr<ByteStream> bytes, std::string path, size_t block_bytes)
+    : lines_(std::move(bytes), path, block_bytes), path_(std::move(path)) {
   constexpr size_t kHeadLines = 100;
   for (std::optional<std::string_view> line; head_.size() < kHeadLines && (line = lines_.next_as_is());)
     head_.emplace_back(*line);
 }
+
+TableReader::TableReader(char separator, std::string path) : lines_(path), path_(std::move(path)) { start(separator); }
 
 TableReader::~TableReader() = default;
 
@@ -103,15 +105,21 @@ std::vector<std::vector<std::string>> TableReader::head(char separator) const {
 
 void TableReader::start(char separator) { splitter_ = std::make_unique<Splitter>(separator); }
 
+void TableReader::resume(const LineBlocks::Block& block, size_t lines_before) {
+  row_line_ += lines_before - lines_.lines_read();
+  lines_.resume(block, lines_before);
+}
+
+bool TableReader::within_row() const { return splitter_->within_row(); }
+
 TableReader::Row TableReader::next() {
   for (;;) {
-    if (!splitter_->within_row()) row_line_ = lines_taken_ + 1;
-    const auto line =
-        lines_taken_ < head_.size() ? std::optional<std::string_view>(head_[lines_taken_]) : lines_.next_as_is();
+    const bool in_head = head_taken_ < head_.size();
+    if (!within_row()) row_line_ = (in_head ? head_taken_ : lines_.lines_read()) + 1;
+    const auto line = in_head ? std::optional<std::string_view>(head_[head_taken_++]) : lines_.next_as_is();
     const Row row = line ? splitter_->add(*line) : Row();
-    if (splitter_->is_runaway() || (!line && splitter_->within_row()))
+    if (splitter_->is_runaway() || (!line && within_row() && lines_.in_last_block()))
       fail("a quote opens here, and does not close where its cell ends");
-    ++lines_taken_;
     if (!line || !row.empty()) return row;
   }
 }

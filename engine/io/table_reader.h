@@ -15,7 +15,9 @@ class TableReader {
   static constexpr char kWholeLines = '\0';
   using Row = std::span<const std::string_view>;
 
-  TableReader(std::unique_ptr<ByteStream> bytes, std::string path);
+  TableReader(std::unique_ptr<ByteStream> bytes, std::string path, size_t block_bytes = LineBlocks::kUsualBytes);
+  // One that reads only what resume() gives it.
+  TableReader(char separator, std::string path);
   ~TableReader();
 
   // The rows in the first hundred lines or so, as `separator` would split them. Only before start().
@@ -25,7 +27,13 @@ class TableReader {
   // Valid until the next call; empty at the end.
   Row next();
 
-  [[nodiscard]] bool row_lacks_newline() const { return lines_taken_ >= head_.size() && lines_.lacked_newline(); }
+  // As in LineReader, so that threads can share a table. A block may end within a row, which the next then continues.
+  [[nodiscard]] std::unique_ptr<LineBlocks> take_blocks() { return lines_.take_blocks(); }
+  void resume(const LineBlocks::Block& block, size_t lines_before);
+  [[nodiscard]] bool within_row() const;
+  [[nodiscard]] size_t lines_read() const { return lines_.lines_read(); }
+
+  [[nodiscard]] bool row_lacks_newline() const { return head_taken_ >= head_.size() && lines_.lacked_newline(); }
 
   // Throws about the last row.
   [[noreturn]] void fail(std::string_view cause) const;
@@ -36,7 +44,7 @@ class TableReader {
   LineReader lines_;
   std::string path_;
   std::vector<std::string> head_;
-  size_t lines_taken_ = 0;
+  size_t head_taken_ = 0;
   size_t row_line_ = 0;
   std::unique_ptr<Splitter> splitter_;
 };

@@ -83,23 +83,64 @@ SegmentRow RecordLog::segment_of(int64_t record) {
   return rows[0];
 }
 
-void RecordLog::for_each_live(const SegmentRow& row, const std::function<void(size_t, RecordKey)>& visit) {
+std::vector<int64_t> RecordLog::dead_of(const SegmentRow& row) {
   std::vector<int64_t> dead;
   sql_.for_each(
       "SELECT record FROM " + dead_ + " WHERE collection = ? AND record >= ? AND record < ? ORDER BY record",
       [&](const Statement& at) { dead.push_back(at[0].integer()); }, collection_, row.first_record, row.end_record);
-  const SegmentReader records = reader(row);
-  int64_t passed = 0;
-  for (int64_t slot = 0; slot < row.records; ++slot) {
+  return dead;
+}
+
+void RecordLog::require_all_met(const SegmentRow& row, size_t dead, size_t met) const {
+  if (met != static_cast<size_t>(row.dead) || met != dead)
+    catalogue_->throw_damaged("kindb_dead disagrees with kindb_segments");
+}
+
+namespace {
+
+// Returns how many of `dead` it met.
+template <class Visit>
+size_t visit_live(const SegmentReader& records, size_t first, size_t end, std::span<const int64_t> dead, Visit visit) {
+  const auto first_dead = std::ranges::lower_bound(dead, records.key(first).number);
+  auto next_dead = first_dead;
+  for (size_t slot = first; slot < end; ++slot) {
     const RecordKey key = records.key(slot);
-    if (passed < std::ssize(dead) && dead[passed] == key.number) {
-      ++passed;
+    if (next_dead != dead.end() && *next_dead == key.number) {
+      ++next_dead;
     } else {
       visit(slot, key);
     }
   }
-  if (passed != row.dead || passed != std::ssize(dead))
-    catalogue_->throw_damaged("kindb_dead disagrees with kindb_segments");
+  return next_dead - first_dead;
+}
+
+}  // namespace
+
+void RecordLog::for_each_live(const SegmentRow& row, const std::function<void(size_t, RecordKey)>& visit) {
+  const std::vector<int64_t> dead = dead_of(row);
+  require_all_met(row, dead.size(), visit_live(reader(row), 0, row.records, dead, visit));
+}
+
+// An interrupt may end the transaction, and a draft with it, so polling waits until no thread is reading.
+void RecordLog::for_each_live_in_runs(const SegmentRow& row, size_t run_slots,
+                                      const std::function<void(size_t, RecordKey, int)>& visit,
+                                      const std::function<void(size_t, int)>& end_run) {
+  const std::vector<int64_t> dead = dead_of(row);
+  const SegmentReader records = reader(row);
+  const auto runtime = catalogue_->connection().runtime();
+  const size_t slots = row.records, runs = (slots + run_slots - 1) / run_slots;
+  const size_t runs_a_poll = 4 * runtime->settings().threads;
+  std::atomic<size_t> met = 0;
+  for (size_t first = 0; first < runs; first += runs_a_poll) {
+    catalogue_->connection().poll()();
+    runtime->parallel_for(std::min(runs_a_poll, runs - first), [&](size_t later, int worker) {
+      const size_t run = first + later;
+      met += visit_live(records, run * run_slots, std::min(slots, (run + 1) * run_slots), dead,
+                        [&](size_t slot, RecordKey key) { visit(slot, key, worker); });
+      end_run(run, worker);
+    });
+  }
+  require_all_met(row, dead.size(), met);
 }
 
 Bytes RecordLog::read(RecordKey key) {

@@ -46,6 +46,10 @@ class RecordLog {
   [[nodiscard]] SegmentReader reader(const SegmentRow& row) const { return {*catalogue_, collection_, *format_, row}; }
   // Calls visit(slot, key) for each record that is not dead.
   void for_each_live(const SegmentRow& row, const std::function<void(size_t slot, RecordKey key)>& visit);
+  // The same on every core, a run of `run_slots` at a time. `visit` and `end_run` may not use the connection.
+  void for_each_live_in_runs(const SegmentRow& row, size_t run_slots,
+                             const std::function<void(size_t slot, RecordKey key, int worker)>& visit,
+                             const std::function<void(size_t run, int worker)>& end_run);
   // Throws unless the record exists and belongs to `key.id`.
   [[nodiscard]] Bytes read(RecordKey key);
 
@@ -72,6 +76,8 @@ class RecordLog {
   template <class... Parameters>
   std::vector<SegmentRow> select(const std::string& where, const Parameters&... parameters);
   SegmentRow segment_of(int64_t record);
+  std::vector<int64_t> dead_of(const SegmentRow& row);
+  void require_all_met(const SegmentRow& row, size_t dead, size_t met) const;
   void insert(const SegmentRow& row);
   void erase(int64_t first_record, int64_t end_record);
   // Neighbouring segments that fit in one, each at most `ratio` times those after it.

@@ -35,10 +35,9 @@ ReceptorJob::ReceptorJob(Connection& connection, const Call& call, From from)
     const auto& names = call.list(side == 1 ? "other" : from == From::kFiles ? "source" : "collection");
     if (from == From::kTables) {
       tables.emplace_back(connection, names[0].text())->add_all_to(set_, side);
-      continue;
+    } else {
+      RepertoireSource(connection, names, call["name_from"]).add_all_to(set_, side);
     }
-    RepertoireSource source(connection, names, call["name_from"]);
-    for (int64_t id = 1; const Receptor* receptor = source.next(); ++id) set_.add(id, *receptor, side);
   }
   run_polled(*runtime_, connection.poll(), [&](const std::stop_token& stop) { set_.finish(*runtime_, stop); });
   if (set_.lacks_genes()) connection.warn("genes must match, but no receptor has them");

@@ -12,12 +12,18 @@ class RepertoireSource {
  public:
   RepertoireSource(Connection& connection, std::span<const OwnedValue> sources, Value name_from);
 
+  // In place of next(): reads them all, on every core. Their ids count from 1.
+  void add_all_to(ReceptorSet& set, int side);
+
   // Null at the end. Valid until the next call, as are the reader's row and the path.
   const Receptor* next();
   [[nodiscard]] const RepertoireReader& reader() const { return *reader_; }
   [[nodiscard]] const std::string& path() const { return files_[next_file_ - 1]; }
 
  private:
+  // For the rows of a file that name no repertoire.
+  [[nodiscard]] std::string claim_name(const std::string& path);
+
   Connection& connection_;
   std::shared_ptr<Runtime> runtime_;
   NameFrom name_rule_;

@@ -107,12 +107,19 @@ std::shared_ptr<const ReceptorTable::Snapshot> ReceptorTable::snapshot() {
 }
 
 void ReceptorTable::add_all_to(ReceptorSet& set, int side) {
+  constexpr size_t kRunSlots = 1 << 15;
+  Slabs slabs;
+  std::vector<ReceptorPacker> packers(connection().runtime()->settings().threads);
   for (const SegmentRow& segment : whole_segments()) {
     const SegmentReader reader = log().reader(segment);
-    log().for_each_live(segment, [&](size_t slot, RecordKey key) {
-      if (slot % 4096 == 0) connection().poll()();
-      set.add(key.id, decode_receptor(reader.bytes(slot)), side);
-    });
+    std::vector<ReceptorBatch> batches(segment.records / kRunSlots + 1);
+    log().for_each_live_in_runs(
+        segment, kRunSlots,
+        [&](size_t slot, RecordKey key, int worker) {
+          packers[worker].add(key.id, decode_receptor(reader.bytes(slot)));
+        },
+        [&](size_t run, int worker) { batches[run] = packers[worker].take(slabs); });
+    for (ReceptorBatch& batch : batches) set.add(std::move(batch), 0, side);
   }
 }
 
