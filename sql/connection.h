@@ -41,6 +41,8 @@ class Connection {
   // Throws InputError if there is no such schema.
   [[nodiscard]] std::shared_ptr<Catalogue> catalogue(const std::string& schema);
 
+  [[nodiscard]] const std::map<std::string, std::shared_ptr<Catalogue>>& catalogues() const { return catalogues_; }
+
   void warn(std::string message);
   // A warning that a bad file was left out, on request.
   void skip(std::string_view cause) { skipped.emplace(cause), warn("skipped " + std::string(cause)); }

@@ -1,5 +1,6 @@
 #include "sql/extension.h"
 
+#include "sql/catalogue/stand_in.h"
 #include "sql/filters/table.h"
 #include "sql/genomes/table.h"
 #include "sql/receptors/table.h"
@@ -28,6 +29,7 @@ Registry register_everything(Database db) {
   register_collection<GenomeTable>(registry.connection);
   register_collection<FilterTable>(registry.connection);
   register_collection<ReceptorTable>(registry.connection);
+  register_stand_in(registry.connection);
   return registry;
 }
 

@@ -221,6 +221,16 @@ void register_table_function(Database db, Relation relation) {
   register_module(db, name, module, std::move(relation));
 }
 
+void register_lone_table(Database db, std::string_view name, ConnectTable connect) {
+  static const sqlite3_module module = [] {
+    sqlite3_module lone = table_module();
+    lone.xCreate = nullptr;
+    lone.xShadowName = nullptr;
+    return lone;
+  }();
+  register_module(db, name, module, std::move(connect));
+}
+
 void register_table_module(Database db, std::string_view name, ConnectTable connect) {
   static const sqlite3_module module = table_module();
   register_module(db, name, module, std::move(connect));

@@ -120,5 +120,7 @@ using ConnectTable = std::function<std::shared_ptr<Table>(std::string schema, st
 
 // A table's shadow tables are named after it, ending in "_config" or "_rows".
 void register_table_module(Database db, std::string_view name, ConnectTable connect);
+// One table with that name, which is always there and cannot be created or dropped.
+void register_lone_table(Database db, std::string_view name, ConnectTable connect);
 
 }  // namespace kindb::sql

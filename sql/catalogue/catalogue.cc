@@ -6,6 +6,7 @@
 
 #include <algorithm>
 
+#include "sql/catalogue/stand_in.h"
 #include "storage/error.h"
 
 namespace kindb::sql {
@@ -165,9 +166,11 @@ void Catalogue::store_drafts() {
   }
 }
 
-void Catalogue::store_drafts_of(int64_t collection) {
+// A rollback could not take records out of a blended segment, so that kind must wait for the commit.
+void Catalogue::provide_for_draft_of(int64_t collection) {
   const auto own = std::ranges::find(drafts_, collection, [](const auto& entry) { return entry.second.collection; });
-  if (own != drafts_.end()) store_draft(own->first);
+  if (own == drafts_.end()) return;
+  own->second.format->blends_records() ? engage_stand_in(connection_.db()) : store_draft(own->first);
 }
 
 void Catalogue::write_segment(const storage::SegmentName& name, const SegmentFormat& format,

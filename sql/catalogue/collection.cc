@@ -106,11 +106,11 @@ void Collection::create(std::span<const std::string_view> options) {
   for (const auto& [name, value] : settled) insert.with(name, value).step();
 }
 
-// ROLLBACK TO can bring the table back, yet no callback reaches it after this one. So its drafts are stored now, and
-// nothing is deleted from the store.
+// ROLLBACK TO can bring the table back, yet no callback reaches it after this one. So its draft is provided for now,
+// and nothing is deleted from the store.
 void Collection::destroy() {
   log().begin_write();
-  catalogue_->store_drafts_of(log().collection());
+  catalogue_->provide_for_draft_of(log().collection());
   log().drop();
   connection_->db().execute(
       fmt::format("DROP TABLE {}; DROP TABLE {}", rows_table_, catalogue_->qualify(name_ + "_config")));

@@ -81,6 +81,35 @@ TEST_F(Filters, ACommitThatMetALockCanStillBePartlyUndone) {
   EXPECT_EQ(held(reader), "1010");
 }
 
+TEST_F(Filters, RollingBackADropLeavesOnlyTheRowsBeforeTheSavepoint) {
+  db_.exec(fmt::format("ATTACH '{}' AS other", scratch_ / "other"));
+  for (const auto& [schema, file] : {std::pair{"main", "x.kindb"}, {"other", "other"}}) {
+    for (const std::string_view then : {"", "insert", "drop again", "replace", "lock"}) {
+      db_.exec(fmt::format("DROP TABLE IF EXISTS f; CREATE VIRTUAL TABLE {}.f USING kmer_filter", schema));
+      const Db reader(scratch_ / file);
+      db_.exec("BEGIN"), insert(0), db_.exec("SAVEPOINT s"), insert(1), db_.exec("SAVEPOINT t"), insert(2);
+      db_.exec("DROP TABLE f");
+      if (then == "drop again") db_.exec("ROLLBACK TO t; DROP TABLE f");
+      if (then == "replace") db_.exec("CREATE VIRTUAL TABLE f USING kmer_filter"), insert(3);
+      if (then == "lock") {
+        db_.exec("ROLLBACK TO t"), reader.exec("BEGIN; SELECT * FROM f");
+        EXPECT_THAT(db_.error("COMMIT"), HasSubstr("locked"));
+        reader.exec("COMMIT");
+      }
+      db_.exec("ROLLBACK TO s");
+      if (then == "insert") {
+        insert(3);
+        EXPECT_EQ(held(db_), "1001");
+      }
+      db_.exec("COMMIT");
+      EXPECT_EQ(held(reader), then == "insert" ? "1001" : "1000") << schema << ' ' << then;
+      EXPECT_THAT(reader.rows("SELECT * FROM kindb_check"), IsEmpty());
+    }
+  }
+  db_.exec("BEGIN"), insert(1), db_.exec("DROP TABLE f; ROLLBACK");
+  EXPECT_EQ(held(db_), "1000");
+}
+
 TEST_F(Filters, AreCopiedCompactedAndChecked) {
   for (const int number : {0, 1, 2}) insert(number);
   db_.exec(fmt::format("SELECT kindb_compact(); SELECT kindb_backup('{}'), kindb_compact('{}')", scratch_ / "copy",

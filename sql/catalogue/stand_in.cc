@@ -1,0 +1,52 @@
+#include "sql/catalogue/stand_in.h"
+
+#include "sql/catalogue/catalogue.h"
+#include "sql/listing.h"
+
+namespace kindb::sql {
+namespace {
+
+class StandIn final : public Table {
+ public:
+  static constexpr std::string_view kName = "kindb_stand_in";
+
+  explicit StandIn(std::shared_ptr<Connection> connection) : connection_(std::move(connection)) {}
+
+  [[nodiscard]] Relation relation() override {
+    return {.name = kName,
+            .example = "",
+            .columns = {{"id", "INTEGER"}},
+            .direct_only = true,
+            .make_cursor = listing_cursor([](const Call&) { return Listing(); })};
+  }
+  void create(std::span<const std::string_view> /*options*/) override {}
+  void destroy() override {}
+  void rename(std::string_view /*name*/) override {}
+  int64_t write(std::optional<int64_t> /*old_id*/, std::span<const Value> /*columns*/,
+                OnConflict /*on_conflict*/) override {
+    throw InputError(std::string(kName) + " takes no rows");
+  }
+  void remove(int64_t /*id*/) override {}
+
+  void sync() override {
+    for (const auto& [schema, catalogue] : connection_->catalogues()) catalogue->store_drafts();
+  }
+  void end_transaction() noexcept override {
+    for (const auto& [schema, catalogue] : connection_->catalogues()) catalogue->end_transaction();
+  }
+
+ private:
+  std::shared_ptr<Connection> connection_;
+};
+
+}  // namespace
+
+void register_stand_in(const std::shared_ptr<Connection>& connection) {
+  register_lone_table(connection->db(), StandIn::kName, [connection](const std::string&, const std::string&) {
+    return std::make_shared<StandIn>(connection);
+  });
+}
+
+void engage_stand_in(Database db) { db.execute("DELETE FROM main." + std::string(StandIn::kName) + " WHERE 0"); }
+
+}  // namespace kindb::sql
