@@ -5,6 +5,7 @@
 
 #include "shell/add.h"
 #include "shell/progress.h"
+#include "sql/receptors/load.h"
 #include "sql/source_names.h"
 
 namespace kindb::shell {
@@ -63,21 +64,22 @@ class ReceptorAdder {
     const auto transaction = session_.transaction();
     remove_earlier_version(file);
     const int64_t last_id = session_.db().value(fmt::format("SELECT max(id) FROM {}", rows_)).integer();
-    session_.query(
+    const auto as_value = [&](std::string_view text) { return session_.db().value("SELECT ?", text); };
+    sql::RepertoireSource source(*session_.registry().connection, std::array{as_value(file.given)},
+                                 as_value(given_.text("name-from", "file")));
+    sql::ReceptorLoad load{source};
+    session_.query_by(
         fmt::format("INSERT INTO {}(repertoire, cdr3, v, j, count, locus, cell, extra) SELECT * FROM repertoire_files "
                     "WHERE source = {}{}",
-                    table_, sql::quote_text(file.given), given_.conditions({"name-from"})));
-    const int64_t inserted = session_.db().value("SELECT changes()").integer();
-    sql::Statement repertoires = session_.db().prepare(
-        fmt::format("SELECT repertoire, min(id), max(id) FROM {} WHERE id > ? GROUP BY 1", rows_));
-    for (repertoires.with(last_id); repertoires.step();) {
-      const std::string repertoire(repertoires[0].text());
+                    table_, sql::quote_text(file.given), given_.conditions({"name-from"})),
+        [&] { load.run(session_.db(), table_); });
+    for (const auto& [repertoire, ids] : load.ids_by_repertoire) {
       if (!names_.insert(repertoire).second) require_shared_on_purpose(repertoire, file, last_id);
       static_cast<void>(session_.db().value(fmt::format("INSERT INTO {} VALUES (?, nullif(?, ''), ?, ?, ?)", origins_),
-                                            file.path, file.stamp, repertoire, repertoires[1], repertoires[2]));
+                                            file.path, file.stamp, repertoire, ids.first, ids.last));
     }
     session_.commit();
-    added_ += inserted;
+    added_ += load.rows;
   }
 
   void remove_earlier_version(const ListedFile& file) {

@@ -170,13 +170,19 @@ size_t Session::print(std::string_view sql, const RowVisitor& observe) {
   return rows;
 }
 
-void Session::query(std::string_view sql, const RowVisitor& visit) {
+void Session::query_by(std::string_view sql, const std::function<void()>& job) {
   begin(sql);
   const Progress progress(*this);
-  for (sql::Statement statement = db_->prepare(sql); statement.step();) {
-    if (visit) visit(statement);
-  }
+  job();
   print_warnings();
+}
+
+void Session::query(std::string_view sql, const RowVisitor& visit) {
+  query_by(sql, [&] {
+    for (sql::Statement statement = db_->prepare(sql); statement.step();) {
+      if (visit) visit(statement);
+    }
+  });
 }
 
 sql::OwnedValue Session::value(std::string_view sql) {

@@ -40,6 +40,8 @@ class Session {
   size_t print(std::string_view sql, const RowVisitor& observe = nullptr);
   // Runs one statement, and hands its rows to `visit` instead.
   void query(std::string_view sql, const RowVisitor& visit = nullptr);
+  // Runs `job`, which is a faster way to do what `sql` does, and shows as that.
+  void query_by(std::string_view sql, const std::function<void()>& job);
   sql::OwnedValue value(std::string_view sql);
 
   // Begins a transaction, or a savepoint within the user's, which is undone when the result is dropped before commit().

@@ -34,6 +34,10 @@ void Statement::bind(int index, std::string_view text) {
   check(db_, sqlite3_bind_text64(statement_.get(), index, text.empty() ? "" : text.data(), text.size(),
                                  SQLITE_TRANSIENT, SQLITE_UTF8));
 }
+void Statement::lend(int index, std::string_view text) {
+  check(db_, sqlite3_bind_text64(statement_.get(), index, text.empty() ? nullptr : text.data(), text.size(),
+                                 SQLITE_STATIC, SQLITE_UTF8));
+}
 void Statement::bind(int index, Bytes blob) {
   check(db_, sqlite3_bind_blob64(statement_.get(), index, blob.data(), blob.size(), SQLITE_TRANSIENT));
 }

@@ -51,6 +51,8 @@ class Statement {
   void bind(int index, Bytes blob);
   void bind(int index, Value value);
   void bind(int index, TaggedPointer pointer);
+  // Without a copy, so the text must last until the step. Empty text is NULL.
+  void lend(int index, std::string_view text);
 
  private:
   struct Finalizer {
@@ -122,6 +124,14 @@ class StatementCache {
     std::optional<int64_t> found;
     for_each(sql, [&](const Statement& row) { found = row[0].integer(); }, parameters...);
     return found;
+  }
+
+  // For more parameters than can be listed: bind_all(statement) binds them.
+  template <class Bind>
+  void run_bound(const std::string& sql, Bind bind_all) {
+    const std::unique_ptr<Statement, Resetter> statement(&prepared(sql));
+    bind_all(*statement);
+    statement->step();
   }
 
   void clear() { statements_.clear(); }

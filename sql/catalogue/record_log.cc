@@ -183,34 +183,43 @@ void RecordLog::prepare_change() {
   });
 }
 
-int64_t RecordLog::prepare_append() {
+int64_t RecordLog::prepare_append(size_t records) {
   prepare_change();
   catalogue_->require_whole_store();
   const auto last = select("ORDER BY first_record DESC LIMIT 1");
+  last_ = last.empty() ? std::nullopt : std::optional(last[0]);
   if (last.empty()) return 0;
   if (Draft* draft = catalogue_->draft(last[0].id)) {
     draft->keep_first(last[0].records);
     const size_t most_bytes = std::max<size_t>(catalogue_->connection().settings().memory / 4, 1 << 20);
-    if (draft->records.size() >= format_->most_records() || draft->bytes >= most_bytes)
+    if (draft->records.size() + records > format_->most_records() || draft->bytes >= most_bytes)
       catalogue_->store_draft(last[0].id);
   }
   return last[0].end_record;
 }
 
-void RecordLog::append(RecordKey key, Bytes bytes) {
-  auto record = std::make_shared<const Record>(Record{key, {bytes.begin(), bytes.end()}});
-  const auto last = select("ORDER BY first_record DESC LIMIT 1");
-  Draft* draft = last.empty() ? nullptr : catalogue_->draft(last[0].id);
-  const bool continues =
-      draft != nullptr && last[0].end_record == key.number && std::ssize(draft->records) == last[0].records;
+void RecordLog::append(std::vector<Record> records) {
+  const int64_t first = records.at(0).key.number, count = std::ssize(records);
+  const auto owner = std::make_shared<const std::vector<Record>>(std::move(records));
+  const std::optional<SegmentRow> last = std::exchange(last_, std::nullopt);
+  Draft* draft = last ? catalogue_->draft(last->id) : nullptr;
+  const bool continues = draft != nullptr && last->end_record == first && std::ssize(draft->records) == last->records;
   if (!continues) draft = &catalogue_->add_draft(collection_, format_);
-  draft->records.push_back(std::move(record));
-  draft->bytes += bytes.size();
-  if (!continues) return insert({key.number, key.number + 1, draft->name.segment, 1, 0, 0});
+  for (const Record& record : *owner) {
+    draft->records.emplace_back(owner, &record);
+    draft->bytes += record.bytes.size();
+  }
+  if (!continues) return insert({first, first + count, draft->name.segment, count, 0, 0});
   sql_.run("UPDATE " + segments_ +
-               " SET end_record = end_record + 1, records = records + 1, stamp = random() "
-               "WHERE collection = ? AND first_record = ?",
-           collection_, last[0].first_record);
+               " SET end_record = end_record + ?1, records = records + ?1, stamp = random() "
+               "WHERE collection = ?2 AND first_record = ?3",
+           count, collection_, last->first_record);
+}
+
+void RecordLog::append(RecordKey key, Bytes bytes) {
+  std::vector<Record> one;
+  one.push_back({key, {bytes.begin(), bytes.end()}});
+  append(std::move(one));
 }
 
 Draft& RecordLog::prepare_blend(const std::function<std::shared_ptr<const SegmentFormat>()>& make_format) {

@@ -56,9 +56,11 @@ class RecordLog {
   // See Catalogue::begin_write. A damaged store or a full disk does not stop it, since deleting is their remedy.
   bool begin_write();
   // Does the upkeep that is due, and whatever else could fail, so that a change that follows cannot. A statement that
-  // changes one row is not undone when it fails. prepare_append returns the number that the next record will get.
+  // changes one row is not undone when it fails. prepare_append returns the number that the first record will get.
   void prepare_change();
-  [[nodiscard]] int64_t prepare_append();
+  [[nodiscard]] int64_t prepare_append(size_t records = 1);
+  // Their numbers are consecutive.
+  void append(std::vector<Record> records);
   void append(RecordKey key, Bytes bytes);
   void kill(int64_t record);
   void drop();
@@ -90,6 +92,7 @@ class RecordLog {
   StatementCache sql_;
   std::string segments_;
   std::string dead_;
+  std::optional<SegmentRow> last_;  // from prepare_append to append
 };
 
 }  // namespace kindb::sql

@@ -72,6 +72,9 @@ class ReceptorFormat final : public SegmentFormat {
 
 void encode_receptor(const Receptor& receptor, std::vector<std::byte>& record) {
   FieldLengths lengths{};
+  size_t bytes = kRecordHeader;
+  for (const auto field : kFields) bytes += (receptor.*field).size();
+  record.reserve(bytes);
   record.resize(kRecordHeader);
   for (size_t field = 0; field < kFields.size(); ++field) {
     const Bytes text = std::as_bytes(std::span(receptor.*kFields[field]));

@@ -6,6 +6,8 @@
 
 namespace kindb::sql {
 
+struct ReceptorLoad;
+
 class ReceptorTable final : public Collection {
  public:
   static constexpr std::string_view kKind = "receptors";
@@ -43,6 +45,9 @@ class ReceptorTable final : public Collection {
   [[nodiscard]] Options settle(const Options& typed) override;
   [[nodiscard]] std::string_view row_columns() const override;
   [[nodiscard]] std::shared_ptr<const SegmentFormat> make_format() override;
+
+  void require_short_names(const Receptor& receptor) const;
+  int64_t load(ReceptorLoad& load);
 
   std::string insert_sql_;
 };

@@ -2,12 +2,22 @@
 // checked whole before any of it is made.
 #include <fmt/core.h>
 
+#include "sql/receptors/load.h"
 #include "sql/receptors/segments.h"
 #include "sql/receptors/table.h"
 
 namespace kindb::sql {
 
+void ReceptorTable::require_short_names(const Receptor& receptor) const {
+  if (std::max({receptor.repertoire.size(), receptor.v.size(), receptor.j.size(), receptor.locus.size()}) >
+      kLongestReceptorName)
+    throw SqlError(SqlError::kConstraint,
+                   fmt::format("{}.repertoire, v, j and locus take at most {} bytes", name(), kLongestReceptorName));
+}
+
 int64_t ReceptorTable::write(std::optional<int64_t> old_id, std::span<const Value> columns, OnConflict on_conflict) {
+  if (void* bulk = columns[kColumnCount].pointer(ReceptorLoad::kPointerTag))
+    return load(*static_cast<ReceptorLoad*>(bulk));
   const auto refuse = [&](std::string_view column, std::string_view cause) {
     throw SqlError(SqlError::kConstraint, fmt::format("{}.{} {}", name(), column, cause));
   };
@@ -36,9 +46,7 @@ int64_t ReceptorTable::write(std::optional<int64_t> old_id, std::span<const Valu
   }
   const Receptor receptor{now(kRepertoire).text(),          cdr3,  now(kV).text(), now(kJ).text(),
                           stored_locus(now(kLocus).text()), *count};
-  if (std::max({receptor.repertoire.size(), receptor.v.size(), receptor.j.size(), receptor.locus.size()}) >
-      kLongestReceptorName)
-    refuse("repertoire,", fmt::format("v, j and locus take at most {} bytes", kLongestReceptorName));
+  require_short_names(receptor);
   const bool taken = id && id != old_id && sql().integer("SELECT id FROM " + rows_table() + " WHERE id = ?", *id);
   if (taken && on_conflict != OnConflict::kReplace)
     throw SqlError(SqlError::kConstraint, fmt::format("UNIQUE constraint failed: {}.id", name()));

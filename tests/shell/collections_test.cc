@@ -100,5 +100,31 @@ TEST_F(Verbs, RepertoiresAreAddedOnceAndNeverMerged) {
   EXPECT_EQ(command("CATALOGUE", "SELECT group_concat(cdr3) AS all_rows FROM tcr;").out, "all_rows\nCASSF,CAWWF\n");
 }
 
+TEST_F(Verbs, AddingRepertoiresGivesTheRowsOfAPlainInsertOrNone) {
+  std::string table = "repertoire,cdr3,v,count,cell,note\n";
+  for (int row = 0; row < 200; ++row)
+    table += fmt::format("{},CAS{:c}F,{},{},{},{}\n", row % 3 == 0 ? "" : "r", 'K' + row % 4,
+                         row % 2 == 0 ? "" : "TRBV9", row, row % 5 == 0 ? "c" : "", row % 7 == 0 ? "n" : "");
+  const std::string good = scratch_.write("good.csv", table);
+  scratch_.write("worse.csv",
+                 "cdr3\n" + fmt::format("{}\nCAS1F\n", fmt::join(std::vector<std::string>(100, "CASF"), "\n")));
+  EXPECT_THAT(command("add CATALOGUE --receptors tcr SCRATCH/good.csv SCRATCH/worse.csv").err,
+              HasSubstr("worse.csv:102"));
+  const Db db(scratch_ / "x.kindb");
+  db.exec(
+      fmt::format("CREATE VIRTUAL TABLE plain USING receptors; INSERT INTO plain(repertoire, cdr3, v, j, count, locus, "
+                  "cell, extra) SELECT * FROM repertoire_files('{}')",
+                  good));
+  const auto rows_of = [&](std::string_view name) {
+    return std::pair(
+        db.rows(fmt::format("SELECT *, typeof(v), typeof(locus), typeof(cell), typeof(extra) FROM {}_rows", name)),
+        db.rows("SELECT * FROM receptor_search(?, 'CASKF', 1)", name));
+  };
+  EXPECT_EQ(rows_of("tcr"), rows_of("plain"));
+  EXPECT_THAT(db.rows("SELECT repertoire, first_id, last_id FROM tcr_files"),
+              testing::ElementsAre("good|1|199", "r|2|200"));
+  EXPECT_THAT(db.rows("SELECT * FROM kindb_check"), testing::IsEmpty());
+}
+
 }  // namespace
 }  // namespace kindb::test
