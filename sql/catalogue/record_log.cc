@@ -100,7 +100,8 @@ namespace {
 
 // Returns how many of `dead` it met.
 template <class Visit>
-size_t visit_live(const SegmentReader& records, size_t first, size_t end, std::span<const int64_t> dead, Visit visit) {
+size_t visit_live(const SegmentReader& records, size_t first, size_t end, std::span<const int64_t> dead,
+                  const Visit& visit) {
   const auto first_dead = std::ranges::lower_bound(dead, records.key(first).number);
   auto next_dead = first_dead;
   for (size_t slot = first; slot < end; ++slot) {

@@ -96,6 +96,14 @@ TEST_F(Receptors, RandomChangesGiveTheSameSearchesAndPairsAsAPlainModel) {
   EXPECT_THAT(db_.rows("SELECT * FROM kindb_check"), IsEmpty());
 }
 
+TEST_F(Receptors, ASegmentLoadedByManyThreadsLeavesOutItsDeadRows) {
+  db_.exec(
+      "SELECT kindb_set('threads', 3); WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < 33000) "
+      "INSERT INTO tcr(cdr3) SELECT char(67, 65 + i % 20, 65 + i / 20 % 20) FROM n; "
+      "DELETE FROM tcr WHERE id IN (1, 7, 32768, 32769, 33000)");
+  EXPECT_TRUE(db_.rows("SELECT id, cdr3 FROM receptor_clusters('tcr', 0)") == db_.rows("SELECT id, cdr3 FROM tcr"));
+}
+
 TEST_F(Receptors, BadRowsAreRefusedAndDamageIsFound) {
   db_.exec("INSERT INTO tcr(cdr3, locus) VALUES ('cassF', 'beta')");
   for (const auto& [values, reason] :
