@@ -83,23 +83,65 @@ SegmentRow RecordLog::segment_of(int64_t record) {
   return rows[0];
 }
 
-void RecordLog::for_each_live(const SegmentRow& row, const std::function<void(size_t, RecordKey)>& visit) {
+std::vector<int64_t> RecordLog::dead_of(const SegmentRow& row) {
   std::vector<int64_t> dead;
   sql_.for_each(
       "SELECT record FROM " + dead_ + " WHERE collection = ? AND record >= ? AND record < ? ORDER BY record",
       [&](const Statement& at) { dead.push_back(at[0].integer()); }, collection_, row.first_record, row.end_record);
-  const SegmentReader records = reader(row);
-  int64_t passed = 0;
-  for (int64_t slot = 0; slot < row.records; ++slot) {
+  return dead;
+}
+
+void RecordLog::require_all_met(const SegmentRow& row, size_t dead, size_t met) const {
+  if (met != static_cast<size_t>(row.dead) || met != dead)
+    catalogue_->throw_damaged("kindb_dead disagrees with kindb_segments");
+}
+
+namespace {
+
+// Returns how many of `dead` it met.
+template <class Visit>
+size_t visit_live(const SegmentReader& records, size_t first, size_t end, std::span<const int64_t> dead,
+                  const Visit& visit) {
+  const auto first_dead = std::ranges::lower_bound(dead, records.key(first).number);
+  auto next_dead = first_dead;
+  for (size_t slot = first; slot < end; ++slot) {
     const RecordKey key = records.key(slot);
-    if (passed < std::ssize(dead) && dead[passed] == key.number) {
-      ++passed;
+    if (next_dead != dead.end() && *next_dead == key.number) {
+      ++next_dead;
     } else {
       visit(slot, key);
     }
   }
-  if (passed != row.dead || passed != std::ssize(dead))
-    catalogue_->throw_damaged("kindb_dead disagrees with kindb_segments");
+  return next_dead - first_dead;
+}
+
+}  // namespace
+
+void RecordLog::for_each_live(const SegmentRow& row, const std::function<void(size_t, RecordKey)>& visit) {
+  const std::vector<int64_t> dead = dead_of(row);
+  require_all_met(row, dead.size(), visit_live(reader(row), 0, row.records, dead, visit));
+}
+
+// An interrupt may end the transaction, and a draft with it, so polling waits until no thread is reading.
+void RecordLog::for_each_live_in_runs(const SegmentRow& row, size_t run_slots,
+                                      const std::function<void(size_t, RecordKey, int)>& visit,
+                                      const std::function<void(size_t, int)>& end_run) {
+  const std::vector<int64_t> dead = dead_of(row);
+  const SegmentReader records = reader(row);
+  const auto runtime = catalogue_->connection().runtime();
+  const size_t slots = row.records, runs = (slots + run_slots - 1) / run_slots;
+  const size_t runs_a_poll = 4 * runtime->settings().threads;
+  std::atomic<size_t> met = 0;
+  for (size_t first = 0; first < runs; first += runs_a_poll) {
+    catalogue_->connection().poll()();
+    runtime->parallel_for(std::min(runs_a_poll, runs - first), [&](size_t later, int worker) {
+      const size_t run = first + later;
+      met += visit_live(records, run * run_slots, std::min(slots, (run + 1) * run_slots), dead,
+                        [&](size_t slot, RecordKey key) { visit(slot, key, worker); });
+      end_run(run, worker);
+    });
+  }
+  require_all_met(row, dead.size(), met);
 }
 
 Bytes RecordLog::read(RecordKey key) {
@@ -142,34 +184,43 @@ void RecordLog::prepare_change() {
   });
 }
 
-int64_t RecordLog::prepare_append() {
+int64_t RecordLog::prepare_append(size_t records) {
   prepare_change();
   catalogue_->require_whole_store();
   const auto last = select("ORDER BY first_record DESC LIMIT 1");
+  last_ = last.empty() ? std::nullopt : std::optional(last[0]);
   if (last.empty()) return 0;
   if (Draft* draft = catalogue_->draft(last[0].id)) {
     draft->keep_first(last[0].records);
     const size_t most_bytes = std::max<size_t>(catalogue_->connection().settings().memory / 4, 1 << 20);
-    if (draft->records.size() >= format_->most_records() || draft->bytes >= most_bytes)
+    if (draft->records.size() + records > format_->most_records() || draft->bytes >= most_bytes)
       catalogue_->store_draft(last[0].id);
   }
   return last[0].end_record;
 }
 
-void RecordLog::append(RecordKey key, Bytes bytes) {
-  auto record = std::make_shared<const Record>(Record{key, {bytes.begin(), bytes.end()}});
-  const auto last = select("ORDER BY first_record DESC LIMIT 1");
-  Draft* draft = last.empty() ? nullptr : catalogue_->draft(last[0].id);
-  const bool continues =
-      draft != nullptr && last[0].end_record == key.number && std::ssize(draft->records) == last[0].records;
+void RecordLog::append(std::vector<Record> records) {
+  const int64_t first = records.at(0).key.number, count = std::ssize(records);
+  const auto owner = std::make_shared<const std::vector<Record>>(std::move(records));
+  const std::optional<SegmentRow> last = std::exchange(last_, std::nullopt);
+  Draft* draft = last ? catalogue_->draft(last->id) : nullptr;
+  const bool continues = draft != nullptr && last->end_record == first && std::ssize(draft->records) == last->records;
   if (!continues) draft = &catalogue_->add_draft(collection_, format_);
-  draft->records.push_back(std::move(record));
-  draft->bytes += bytes.size();
-  if (!continues) return insert({key.number, key.number + 1, draft->name.segment, 1, 0, 0});
+  for (const Record& record : *owner) {
+    draft->records.emplace_back(owner, &record);
+    draft->bytes += record.bytes.size();
+  }
+  if (!continues) return insert({first, first + count, draft->name.segment, count, 0, 0});
   sql_.run("UPDATE " + segments_ +
-               " SET end_record = end_record + 1, records = records + 1, stamp = random() "
-               "WHERE collection = ? AND first_record = ?",
-           collection_, last[0].first_record);
+               " SET end_record = end_record + ?1, records = records + ?1, stamp = random() "
+               "WHERE collection = ?2 AND first_record = ?3",
+           count, collection_, last->first_record);
+}
+
+void RecordLog::append(RecordKey key, Bytes bytes) {
+  std::vector<Record> one;
+  one.push_back({key, {bytes.begin(), bytes.end()}});
+  append(std::move(one));
 }
 
 Draft& RecordLog::prepare_blend(const std::function<std::shared_ptr<const SegmentFormat>()>& make_format) {

@@ -46,15 +46,21 @@ class RecordLog {
   [[nodiscard]] SegmentReader reader(const SegmentRow& row) const { return {*catalogue_, collection_, *format_, row}; }
   // Calls visit(slot, key) for each record that is not dead.
   void for_each_live(const SegmentRow& row, const std::function<void(size_t slot, RecordKey key)>& visit);
+  // The same on every core, a run of `run_slots` at a time. `visit` and `end_run` may not use the connection.
+  void for_each_live_in_runs(const SegmentRow& row, size_t run_slots,
+                             const std::function<void(size_t slot, RecordKey key, int worker)>& visit,
+                             const std::function<void(size_t run, int worker)>& end_run);
   // Throws unless the record exists and belongs to `key.id`.
   [[nodiscard]] Bytes read(RecordKey key);
 
   // See Catalogue::begin_write. A damaged store or a full disk does not stop it, since deleting is their remedy.
   bool begin_write();
   // Does the upkeep that is due, and whatever else could fail, so that a change that follows cannot. A statement that
-  // changes one row is not undone when it fails. prepare_append returns the number that the next record will get.
+  // changes one row is not undone when it fails. prepare_append returns the number that the first record will get.
   void prepare_change();
-  [[nodiscard]] int64_t prepare_append();
+  [[nodiscard]] int64_t prepare_append(size_t records = 1);
+  // Their numbers are consecutive.
+  void append(std::vector<Record> records);
   void append(RecordKey key, Bytes bytes);
   void kill(int64_t record);
   void drop();
@@ -72,6 +78,8 @@ class RecordLog {
   template <class... Parameters>
   std::vector<SegmentRow> select(const std::string& where, const Parameters&... parameters);
   SegmentRow segment_of(int64_t record);
+  std::vector<int64_t> dead_of(const SegmentRow& row);
+  void require_all_met(const SegmentRow& row, size_t dead, size_t met) const;
   void insert(const SegmentRow& row);
   void erase(int64_t first_record, int64_t end_record);
   // Neighbouring segments that fit in one, each at most `ratio` times those after it.
@@ -84,6 +92,7 @@ class RecordLog {
   StatementCache sql_;
   std::string segments_;
   std::string dead_;
+  std::optional<SegmentRow> last_;  // from prepare_append to append
 };
 
 }  // namespace kindb::sql
