@@ -13,7 +13,7 @@ namespace kindb::bench {
 struct Context {
   std::filesystem::path scratch;
   std::filesystem::path kindb;    // the shell
-  std::filesystem::path genomes;  // real sequence files to mutate
+  std::filesystem::path genomes;  // real sequence files to mutate; empty for random bases
   std::filesystem::path cdr3s;    // a list; empty to make one
   size_t rows;                    // of the usual workloads; the large ones have ten times as many
   bool large;

@@ -1,10 +1,11 @@
-// Prints the table of docs/performance.md.
+// Prints the table of docs/performance.md. Its subcommands serve bench/matrix.
 #include <fmt/core.h>
 #include <unistd.h>
 
 #include <CLI/CLI.hpp>
 
-#include "bench/harness.h"
+#include "bench/engine_jobs.h"
+#include "bench/inputs.h"
 #include "engine/cuda/gpu.h"
 
 namespace kindb::bench {
@@ -21,6 +22,28 @@ std::string gpu_name() {
   } catch (const DeviceError&) {
     return "";
   }
+}
+
+void add_matrix_commands(CLI::App& app, Input& input, EngineJob& job) {
+  app.add_subcommand("gpu", "Print the GPU's name, if there is one")->callback([] { fmt::print("{}", gpu_name()); });
+
+  CLI::App* make = app.add_subcommand("input", "Generate one input")->callback([&] { write_input(input); });
+  make->add_option("kind", input.kind, "strains, species, viral, genomes, reference, reads or repertoires")->required();
+  make->add_option("path", input.path)->required();
+  make->add_option("count", input.count, "Rows, files, bases or reads")->required();
+  make->add_option("-k", input.params.k);
+  make->add_option("--buckets", input.params.buckets);
+  make->add_option("--length", input.length, "Of a genome or a read");
+  make->add_option("--from", input.from, "The sequence that genomes or reads are taken from");
+
+  CLI::App* engine = app.add_subcommand("engine", "Run one job through the C++ engine");
+  engine->callback([&] { run_engine_job(job); });
+  engine->add_option("name", job.name)->required();
+  engine->add_option("arguments", job.arguments);
+  engine->add_option("--device", job.device)->check(CLI::IsMember({"auto", "cpu", "gpu"}));
+  engine->add_option("--threads", job.settings.threads);
+  engine->add_option("--memory", job.settings.memory)->transform(CLI::AsSizeValue(false));
+  engine->add_flag("--avx2", job.avx2, "Leave AVX-512 unused");
 }
 
 int run(int argc, char** argv) {
@@ -53,7 +76,11 @@ int run(int argc, char** argv) {
   app.add_option("--size", context.rows, "Genomes in the usual workloads")->check(CLI::Range(10000, 1000000));
   app.add_flag("--large", context.large, "Also run the workloads of ten times that size (12 GB of disk each)");
   app.add_option("--scratch", context.scratch, "Keep the generated inputs here, for the next run");
+  Input input;
+  EngineJob job;
+  add_matrix_commands(app, input, job);
   CLI11_PARSE(app, argc, argv);
+  if (!app.get_subcommands().empty()) return 0;
 
   const bool temporary = context.scratch.empty();
   if (temporary) context.scratch = std::filesystem::temp_directory_path() / fmt::format("kindb-bench-{}", getpid());

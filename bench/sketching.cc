@@ -5,7 +5,7 @@
 #include <fstream>
 #include <random>
 
-#include "bench/harness.h"
+#include "bench/inputs.h"
 #include "engine/io/sequence_reader.h"
 #include "engine/io/sources.h"
 
@@ -30,7 +30,7 @@ std::string read_all_bases(const std::string& source) {
 std::vector<std::string> write_genomes(const Context& context, const std::string& directory, size_t count,
                                        size_t bases) {
   constexpr size_t kLine = 80, kContig = 500'000;
-  const std::string real = read_all_bases(context.genomes);
+  const std::string real = context.genomes.empty() ? seeded_bases(0, kContig) : read_all_bases(context.genomes);
   std::filesystem::create_directories(context.scratch / directory);
   std::vector<std::string> stems(count);
   Runtime().parallel_for(count, [&](size_t number, int) {

@@ -44,6 +44,9 @@ void mutate(std::vector<Smallest>& buckets, double kmers_a_bucket, double surviv
 
 constexpr uint32_t kClades = 12;
 
+// How far apart strains lie, beside those of a bacterial species.
+double spread(Workload::Kind kind) { return kind == Workload::kViral ? 0.1 : 1; }
+
 }  // namespace
 
 struct Workload::Genome {
@@ -59,7 +62,8 @@ struct Workload::Genome {
   }
 };
 
-Workload::Workload(Kind kind, size_t rows, const SketchParams& params, uint64_t seed) : params_(params), seed_(seed) {
+Workload::Workload(Kind kind, size_t rows, const SketchParams& params, uint64_t seed)
+    : kind_(kind), params_(params), seed_(seed) {
   std::mt19937_64 random(seed);
   uint32_t genus = 0;
   size_t left_in_genus = 0;
@@ -70,7 +74,7 @@ Workload::Workload(Kind kind, size_t rows, const SketchParams& params, uint64_t 
       ++genus;
     }
     // The exponent makes the sizes add up to all rows.
-    const double share = kind == kStrains ? 0.15 * std::pow(species + 1, -1.1) : 0;
+    const double share = kind == kStrains ? 0.15 * std::pow(species + 1, -1.1) : kind == kViral ? 1 : 0;
     const size_t size =
         std::clamp<size_t>(static_cast<size_t>(share * static_cast<double>(rows)), 1, rows - rows_.size());
     const size_t strains = divide_up(size, 2);
@@ -96,16 +100,17 @@ Sketch Workload::relative_of(size_t row) const {
 Workload::Genome Workload::clade_of(Lineage lineage) const {
   const size_t number = size_t{lineage.species} * kClades + lineage.strain % kClades;
   if (number < large_clades_.size()) return *large_clades_[number];
-  Genome genome{seed_, 1e6 * std::pow(10, unit(mix(~seed_, lineage.genus))), std::vector<Smallest>(params_.buckets)};
+  const double bases = kind_ == kViral ? 3e4 : 1e6 * std::pow(10, unit(mix(~seed_, lineage.genus)));
+  Genome genome{seed_, bases, std::vector<Smallest>(params_.buckets)};
   genome.diverge(lineage.genus, 1, 1, params_.k);
   genome.diverge(lineage.species, 0.035, 0.095, params_.k);
-  genome.diverge(lineage.strain % kClades, 0.002, 0.01, params_.k);
+  genome.diverge(lineage.strain % kClades, 0.002 * spread(kind_), 0.01 * spread(kind_), params_.k);
   return genome;
 }
 
 Sketch Workload::sketch_of(Lineage lineage) const {
   Genome genome = clade_of(lineage);
-  genome.diverge(lineage.strain, 0.0002, 0.005, params_.k);
+  genome.diverge(lineage.strain, 0.0002 * spread(kind_), 0.005 * spread(kind_), params_.k);
   if (lineage.copy != 0) genome.diverge(lineage.copy, 0.00001, 0.0002, params_.k);
   Sketch sketch(params_);
   const auto count = static_cast<uint64_t>(genome.bases);

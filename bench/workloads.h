@@ -11,9 +11,10 @@ namespace kindb::bench {
 //
 // kSpecies has one genome a species, like GTDB's representatives. kStrains is like RefSeq: species sizes follow Zipf's
 // law with the largest 15% of all rows, strains lie at 97-100% in clades, and half the rows nearly duplicate another.
+// kViral is one outbreak: genomes of 30 kb that differ by a few dozen bases at most.
 class Workload {
  public:
-  enum Kind : uint8_t { kStrains, kSpecies };
+  enum Kind : uint8_t { kStrains, kSpecies, kViral };
 
   Workload(Kind kind, size_t rows, const SketchParams& params = {}, uint64_t seed = 1);
 
@@ -34,6 +35,7 @@ class Workload {
   [[nodiscard]] Genome clade_of(Lineage lineage) const;
   [[nodiscard]] Sketch sketch_of(Lineage lineage) const;
 
+  Kind kind_;
   SketchParams params_;
   uint64_t seed_;
   std::vector<Lineage> rows_;

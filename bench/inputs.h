@@ -1,0 +1,24 @@
+// Seeded inputs for the benchmarks, made on every core.
+#pragma once
+
+#include "bench/harness.h"
+
+namespace kindb::bench {
+
+// The same for one seed, so a reference need not be kept. A shorter one is the start of a longer.
+[[nodiscard]] std::string seeded_bases(uint64_t seed, size_t length);
+
+struct Input {
+  // A catalogue of a Workload: strains, species or viral. Or files: genomes (a directory), reference (FASTA), reads
+  // (FASTQ, a fifth of them the reference's) or repertoires (AIRR).
+  std::string kind;
+  std::filesystem::path path;
+  size_t count = 0;
+  SketchParams params;
+  size_t length = 0;
+  std::string from;
+};
+
+void write_input(const Input& input);
+
+}  // namespace kindb::bench
