@@ -36,16 +36,27 @@ class DistanceTable {
   std::vector<Cell> by_equal_;
 };
 
-// Calls visit(query, counts) with each query's pairs: with the rows after it, or with all rows.
+// The rows that each row is paired with. A request can leave out only a query's first references, so the earlier rows
+// come in reverse.
+enum class Partners : uint8_t { kAll, kLater, kEarlierInReverse };
+
+// Calls visit(query, counts) with each query's pairs.
 template <class Visit>
-void for_each_row(const ExportJob& job, bool later_only, Visit visit) {
+void for_each_row(const ExportJob& job, Partners partners, Visit visit) {
+  const uint32_t rows = job.rows->size();
   SearchRequest request = SearchRequest::pairs(job.rows);
-  if (!later_only) request.excluded.clear();
+  if (partners == Partners::kAll) request.excluded.clear();
+  if (partners == Partners::kEarlierInReverse) {
+    std::vector<uint32_t> reversed = ordinals_in({0, rows});
+    std::ranges::reverse(reversed);
+    request.refs = job.rows->subset(reversed);
+    std::ranges::reverse(request.excluded);
+  }
   request.output = Output::kCounts;
   job.search(std::move(request), [&](const Tile& tile) {
     const auto* cells = reinterpret_cast<const Counts*>(tile.cells.data());
     for (uint32_t query = tile.queries.begin; query < tile.queries.end; ++query) {
-      const size_t count = job.rows->size() - (later_only ? query + 1 : 0);
+      const size_t count = partners == Partners::kAll ? rows : partners == Partners::kLater ? rows - query - 1 : query;
       if (job.poll) job.poll();
       visit(query, std::span(cells, count));
       cells += count;
@@ -85,10 +96,12 @@ void write_phylip(const ExportJob& job, OutputFile& out) {
   };
   const DistanceTable<PhylipCell> table(job.rows->params(), as_text);
   std::vector<PhylipCell> line;
-  for_each_row(job, /*later_only=*/false, [&](uint32_t query, std::span<const Counts> row) {
-    if (job.format == ExportFormat::kPhylipLower) row = row.first(query);
+  const bool lower = job.format == ExportFormat::kPhylipLower;
+  const Partners partners = lower ? Partners::kEarlierInReverse : Partners::kAll;
+  for_each_row(job, partners, [&](uint32_t query, std::span<const Counts> row) {
     line.resize(row.size());
     std::ranges::transform(row, line.begin(), std::cref(table));
+    if (lower) std::ranges::reverse(line);
     if (query < line.size()) line[query] = as_text(0);  // even for a sketch too small to match itself
     out.write(phylip_name(job.name_of(query)));
     out.write(std::as_bytes(std::span(line)));
@@ -99,7 +112,7 @@ void write_phylip(const ExportJob& job, OutputFile& out) {
 void write_npy(const ExportJob& job, OutputFile& out) {
   const DistanceTable<double> table(job.rows->params(), [](double distance) { return distance; });
   std::vector<double> line;
-  for_each_row(job, /*later_only=*/true, [&](uint32_t, std::span<const Counts> row) {
+  for_each_row(job, Partners::kLater, [&](uint32_t, std::span<const Counts> row) {
     line.resize(row.size());
     std::ranges::transform(row, line.begin(), std::cref(table));
     out.write(std::as_bytes(std::span(line)));
@@ -149,7 +162,7 @@ uint64_t write_records(const ExportJob& job, OutputFile& out) {
     ++written;
   };
   if (job.min_matches.value_or(0) == 0) {
-    for_each_row(job, /*later_only=*/true, [&](uint32_t query, std::span<const Counts> row) {
+    for_each_row(job, Partners::kLater, [&](uint32_t query, std::span<const Counts> row) {
       for (uint32_t at = 0; at < row.size(); ++at) add(query, query + 1 + at, row[at]);
     });
   } else {
@@ -175,7 +188,7 @@ std::vector<float> distance_matrix(const ExportJob& job) {
   const DistanceTable<float> table(job.rows->params(), [](double distance) { return static_cast<float>(distance); });
   std::vector<float> distances;
   distances.reserve(pairs);
-  for_each_row(job, /*later_only=*/true, [&](uint32_t, std::span<const Counts> row) {
+  for_each_row(job, Partners::kLater, [&](uint32_t, std::span<const Counts> row) {
     std::ranges::transform(row, std::back_inserter(distances), std::cref(table));
   });
   return distances;
