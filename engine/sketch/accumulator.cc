@@ -4,12 +4,30 @@
 
 #include <algorithm>
 #include <array>
+#include <numeric>
 #include <utility>
 
 #include "engine/core/error.h"
 #include "engine/simd/bases.h"
 
 namespace kindb {
+namespace {
+
+// Hashes are spread evenly, so sorting by their leading bits leaves little for an insertion sort.
+void sort_uniform(std::span<const uint64_t> hashes, std::vector<uint64_t>& sorted, std::vector<uint32_t>& starts) {
+  const int bits = std::bit_width(hashes.size());
+  const int shift = std::max(static_cast<int>(std::bit_width(std::ranges::max(hashes))) - bits, 0);
+  starts.assign(size_t{1} << bits, 0);
+  for (const uint64_t hash : hashes) ++starts[hash >> shift];
+  std::exclusive_scan(starts.begin(), starts.end(), starts.begin(), 0U);
+  sorted.resize(hashes.size());
+  for (const uint64_t hash : hashes) sorted[starts[hash >> shift]++] = hash;
+  for (size_t next = 1; next < sorted.size(); ++next) {
+    for (size_t at = next; at > 0 && sorted[at] < sorted[at - 1]; --at) std::swap(sorted[at], sorted[at - 1]);
+  }
+}
+
+}  // namespace
 
 Accumulator::Accumulator(const Recipe& recipe, bool reads)
     : recipe_(recipe),
@@ -18,7 +36,8 @@ Accumulator::Accumulator(const Recipe& recipe, bool reads)
                                                         : 1),
       longest_list_((size_t{1} << 23) / recipe.params.buckets),
       bars_(recipe.params.buckets, kNoHash),
-      lists_(frequent_ > 1 ? recipe.params.buckets : 0) {}
+      lists_(frequent_ > 1 ? recipe.params.buckets : 0),
+      waiting_(lists_.size()) {}
 
 // Nearly every hash is too large to matter to any bucket, so only the rest leave the SIMD loop.
 void Accumulator::add(std::string_view letters) {
@@ -60,20 +79,33 @@ void Accumulator::take(std::span<const uint64_t> hashes) {
   taken_since_ceiling_ = 0;
 }
 
+// Inserting one hash at a time would miss the cache and move half a long list for each, so they wait and are merged.
 void Accumulator::count(uint32_t bucket, uint64_t hash) {
+  constexpr size_t kFewestMerged = 4;
+  waiting_[bucket].push_back(hash);
+  if (waiting_[bucket].size() >= kFewestMerged + lists_[bucket].size() / 4) merge_waiting(bucket);
+}
+
+void Accumulator::merge_waiting(uint32_t bucket) {
   std::vector<Counted>& list = lists_[bucket];
-  auto entry = std::ranges::lower_bound(list, hash, {}, &Counted::hash);
-  if (entry == list.end() || entry->hash != hash) {
-    if (list.size() == longest_list_) {
-      const auto place = entry - list.begin();
-      list.pop_back();
-      entry = list.begin() + place;
-    }
-    entry = list.insert(entry, {hash, 0});
-  }
-  if (std::cmp_greater_equal(++entry->count, frequent_)) list.erase(entry + 1, list.end());
-  if (list.size() == longest_list_ || std::cmp_greater_equal(list.back().count, frequent_))
-    bars_[bucket] = list.back().hash;
+  std::vector<uint64_t>& waiting = waiting_[bucket];
+  if (waiting.empty()) return;
+  sort_uniform(waiting, sorted_, bin_starts_);
+  waiting.clear();
+  merged_.clear();
+  const auto is_full = [&] {
+    return merged_.size() == longest_list_ || std::cmp_greater_equal(merged_.back().count, frequent_);
+  };
+  auto old = list.begin();
+  auto fresh = sorted_.begin();
+  do {
+    const bool old_first = fresh == sorted_.end() || (old != list.end() && old->hash <= *fresh);
+    Counted entry = old_first ? *old++ : Counted{*fresh, 0};
+    for (; fresh != sorted_.end() && *fresh == entry.hash; ++fresh) ++entry.count;
+    merged_.push_back(entry);
+  } while ((old != list.end() || fresh != sorted_.end()) && !is_full());
+  if (is_full()) bars_[bucket] = merged_.back().hash;
+  list = merged_;
 }
 
 // The lists are a fair sample of the distinct k-mers, with exact counts. Errors swamp a sketch once coverage is deep,
@@ -90,7 +122,8 @@ int Accumulator::min_count_by_coverage() const {
   return 4 * from_ten > all ? 3 : 4 * from_five > all ? 2 : 1;
 }
 
-Accumulator::Result Accumulator::finish() const {
+Accumulator::Result Accumulator::finish() {
+  for (uint32_t bucket = 0; bucket < lists_.size(); ++bucket) merge_waiting(bucket);
   const SketchParams& params = recipe_.params;
   Result result{std::vector<Score>(params.buckets), frequent_};
   if (lists_.empty()) {

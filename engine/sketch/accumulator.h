@@ -25,7 +25,7 @@ class Accumulator {
     int min_count;
   };
   // Throws InputError if so few k-mers reach min_count that some could not be tracked.
-  [[nodiscard]] Result finish() const;
+  [[nodiscard]] Result finish();
 
  private:
   struct Counted {
@@ -34,6 +34,7 @@ class Accumulator {
   };
   void take(std::span<const uint64_t> hashes);
   void count(uint32_t bucket, uint64_t hash);
+  void merge_waiting(uint32_t bucket);
   [[nodiscard]] int min_count_by_coverage() const;
 
   Recipe recipe_;
@@ -43,7 +44,12 @@ class Accumulator {
   std::vector<uint64_t> bars_;  // no larger hash can matter to its bucket
   std::atomic<uint64_t> ceiling_ = kNoHash;
   size_t taken_since_ceiling_ = 0;
-  std::vector<std::vector<Counted>> lists_;  // ascending; only if k-mers are counted
+  std::vector<std::vector<Counted>> lists_;     // ascending; only if k-mers are counted
+  std::vector<std::vector<uint64_t>> waiting_;  // to join them
+  // Scratch for merging.
+  std::vector<uint64_t> sorted_;
+  std::vector<uint32_t> bin_starts_;
+  std::vector<Counted> merged_;
 };
 
 }  // namespace kindb

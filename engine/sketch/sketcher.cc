@@ -74,7 +74,7 @@ class Pieces {
 
 std::unique_ptr<Pieces::Buffer> make_buffer() { return std::make_unique_for_overwrite<Pieces::Buffer>(); }
 
-Sketched finish(const Accumulator& accumulator, const Recipe& recipe, const SequenceStats& stats, bool reads,
+Sketched finish(Accumulator& accumulator, const Recipe& recipe, const SequenceStats& stats, bool reads,
                 std::string_view path) {
   Sketched done{Sketch(recipe.params)};
   done.sketch.stats = stats;
@@ -230,7 +230,8 @@ Sketch sketch_text(std::string_view text, const Recipe& recipe, const Poll& poll
   SequenceReader reader = SequenceReader::of_text(text);
   Accumulator accumulator(recipe, reader.is_fastq());
   Pieces pieces(reader, recipe.params.k);
-  pieces.add_rest_to(accumulator, *make_buffer(), poll);
+  Pieces::Buffer buffer;  // beside the reader's, one on the heap would make it grow and shrink with every call
+  pieces.add_rest_to(accumulator, buffer, poll);
   return finish(accumulator, recipe, pieces.stats, /*reads=*/false, "sequence").sketch;
 }
 
