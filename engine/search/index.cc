@@ -210,7 +210,9 @@ void BlockIndex::look_up(std::span<Postings> queries, int buckets, std::span<uin
                          const std::stop_token& stop) const {
   constexpr size_t kLine = simd::PositionStream::kLine, kLongestCopied = simd::kMostShortLists / kStrip * kLine,
                    kAhead = 4;
-  if (queries.size() < rows_ / 64) {
+  // Going through a bucket costs as much as its scores, however few rows the block has.
+  constexpr size_t kFewestTogether = 128;
+  if (queries.size() < kFewestTogether + rows_ / 64) {
     constexpr uint64_t kQueriesThatRepayMapping = 16;
     for (Postings& query : queries) {
       throw_if_stopped(stop);
