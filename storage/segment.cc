@@ -182,6 +182,8 @@ void SegmentWriter::end_chunk() {
   if (poll_) poll_();
   Store::Entry& entry = unwritten_.emplace_back();
   entry.key = Key::of(name_, manifest_.part_count - 1, chunk_number_++);
+  if (!spare_.empty()) entry.value = std::move(spare_.back()), spare_.pop_back();
+  entry.value.clear();
   entry.value.reserve(payload_offset(chunk_.size()) + chunk_.size());
   entry.value.resize(payload_offset(chunk_.size()));
   const uint64_t seed = seed_of(entry.key);
@@ -194,6 +196,7 @@ void SegmentWriter::end_chunk() {
   unwritten_bytes_ += entry.value.size();
   if (unwritten_bytes_ < kTransactionBytes) return;
   store_.put(unwritten_);
+  for (Store::Entry& written : unwritten_) spare_.push_back(std::move(written.value));
   unwritten_.clear();
   unwritten_bytes_ = 0;
 }

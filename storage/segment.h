@@ -109,6 +109,7 @@ class SegmentWriter {
   std::vector<std::byte> chunk_;
   std::vector<Store::Entry> unwritten_;
   size_t unwritten_bytes_ = 0;
+  std::vector<std::vector<std::byte>> spare_;  // fresh pages would cost more than filling them
 };
 
 // Checks every byte on the way.

@@ -71,7 +71,8 @@ class Store::Transaction {
     MDB_val name = value_of(key), value{std::max(bytes.size(), padded_size), nullptr};
     check(mdb_cursor_put(cursor_.get(), &name, &value, MDB_NOOVERWRITE | MDB_RESERVE));
     auto* out = static_cast<std::byte*>(value.mv_data);
-    std::fill(std::ranges::copy(bytes, out).out, out + value.mv_size, std::byte{});
+    if (!bytes.empty()) std::memcpy(out, bytes.data(), bytes.size());
+    std::memset(out + bytes.size(), 0, value.mv_size - bytes.size());
   }
 
   void erase() { check(mdb_cursor_del(cursor_.get(), 0)); }

@@ -160,6 +160,7 @@ std::optional<SketchedSource::Item> SketchedSource::next() {
     try {
       std::optional<Item> item = next_unchecked();
       if (item && known_ && is_stored(*item)) continue;
+      if (item && known_) store_rows_if_due();
       last_given_ = sketches_->sample();
       return item;
     } catch (const InputError& error) {
@@ -187,6 +188,23 @@ std::optional<SketchedSource::Item> SketchedSource::next_unchecked() {
   last_file_ = &file;
   if (sketched->min_count) connection_.warn(coverage_notice(name, *sketched->min_count));
   return Item{&file, std::move(name), std::move(*sketched)};
+}
+
+// Rows are indexed and stored when their transaction commits, and by then nothing is left to sketch. Where that wait
+// would be felt, as beside a GPU, most are stored earlier, while the last files are sketched ahead. Those are few
+// enough that the next write does not merge the two segments.
+void SketchedSource::store_rows_if_due() {
+  constexpr size_t kFewestFiles = 8192;
+  constexpr double kBytesThatHideIt = 5e8;
+  constexpr std::chrono::microseconds kSlowFile{500};  // storing a row takes about 30
+  const size_t given = sketches_->sample();
+  if (files_.size() < kFewestFiles || files_.size() >= kMaxBlockRows || given != files_.size() - files_.size() / 6 ||
+      last_given_ == given)
+    return;
+  double bytes_left = 0;
+  for (const SourceFile& file : std::span(files_).subspan(given)) bytes_left += static_cast<double>(file.sample.bytes);
+  if (bytes_left >= kBytesThatHideIt && std::chrono::steady_clock::now() - started_ < kSlowFile * given)
+    (*known_)->catalogue().store_drafts_of((*known_)->log().collection());
 }
 
 // A file that was moved or touched is still known if it gives the same sketch.

@@ -55,6 +55,7 @@ class SketchedSource {
  private:
   std::optional<Item> next_unchecked();
   bool is_stored(const Item& item);
+  void store_rows_if_due();
 
   Connection& connection_;
   std::shared_ptr<Runtime> runtime_;
@@ -63,6 +64,7 @@ class SketchedSource {
   bool per_record_;
   std::optional<OpenGenomes> known_;
   std::vector<SourceFile> files_;
+  std::chrono::steady_clock::time_point started_ = std::chrono::steady_clock::now();
   std::optional<size_t> last_given_;
   const SourceFile* last_file_ = nullptr;
   std::unordered_map<std::string, int> imported_names_;
