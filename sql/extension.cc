@@ -24,7 +24,8 @@ Registry register_everything(Database db) {
     add(registry);
   }
   for (const Function& function : registry.functions) register_function(db, function);
-  for (const Relation& relation : registry.relations) register_table_function(db, relation);
+  const Warn warn = [connection = registry.connection](std::string message) { connection->warn(std::move(message)); };
+  for (const Relation& relation : registry.relations) register_table_function(db, relation, warn);
   register_collection<GenomeTable>(registry.connection);
   register_collection<FilterTable>(registry.connection);
   register_collection<ReceptorTable>(registry.connection);

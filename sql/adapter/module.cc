@@ -9,6 +9,11 @@ namespace {
 
 struct OpenCursor;
 
+struct TableFunction {
+  Relation relation;
+  Warn warn;
+};
+
 struct Connected : sqlite3_vtab {
   Connected(sqlite3* connection, Relation declared, std::shared_ptr<Table> writable)
       : sqlite3_vtab{}, db(connection), table(std::move(writable)), relation(std::move(declared)) {}
@@ -19,6 +24,7 @@ struct Connected : sqlite3_vtab {
   sqlite3* db;
   std::shared_ptr<Table> table;  // null for a function
   Relation relation;
+  Warn warn;  // only for a function
   OpenCursor* unstarted = nullptr;
 };
 
@@ -27,6 +33,8 @@ struct OpenCursor : sqlite3_vtab_cursor {
   std::unique_ptr<Call> call;
   bool has_row = false;
   int64_t row_number = 0;
+  int64_t starts = 0;
+  bool warned = false;
   std::optional<uint64_t> call_hash;
 };
 
@@ -43,11 +51,14 @@ void declare(sqlite3* db, const Relation& relation) {
   check(db, sqlite3_vtab_config(db, relation.direct_only ? SQLITE_VTAB_DIRECTONLY : SQLITE_VTAB_INNOCUOUS));
 }
 
-int connect_function(sqlite3* db, void* relation, int /*count*/, const char* const* /*words*/, sqlite3_vtab** out,
+int connect_function(sqlite3* db, void* context, int /*count*/, const char* const* /*words*/, sqlite3_vtab** out,
                      char** error) {
   return guard(error, [&] {
-    declare(db, *static_cast<Relation*>(relation));
-    *out = new Connected(db, *static_cast<Relation*>(relation), nullptr);
+    const auto& function = *static_cast<TableFunction*>(context);
+    declare(db, function.relation);
+    auto vtab = std::make_unique<Connected>(db, function.relation, nullptr);
+    vtab->warn = function.warn;
+    *out = vtab.release();
   });
 }
 
@@ -116,6 +127,7 @@ int filter(sqlite3_vtab_cursor* base, int columns_used, const char* plan, int co
   vtab.unstarted = nullptr;
   open.has_row = false;
   open.row_number = 0;
+  ++open.starts;
   open.call_hash.reset();
   return guard(&vtab.zErrMsg, [&] {
     std::optional<Call> call =
@@ -128,11 +140,21 @@ int filter(sqlite3_vtab_cursor* base, int columns_used, const char* plan, int co
   });
 }
 
+// SQLite keeps a WHERE from the right side of a LEFT JOIN, and compares the option's default instead. All that shows
+// here is a join's inner loop reading an option that it was not given.
+void warn_of_unset_option(OpenCursor& open, const Column& column) {
+  const Connected& vtab = connected(open.pVtab);
+  if (column.role != Column::kOptional || vtab.table || open.starts < 2 || std::exchange(open.warned, true)) return;
+  vtab.warn(fmt::format("{}.{} is read but was not set; in a LEFT JOIN, set it in ON, since WHERE only filters rows",
+                        vtab.relation.name, column.name));
+}
+
 int column_value(sqlite3_vtab_cursor* base, sqlite3_context* context, int column) {
   OpenCursor& open = opened(base);
   return guard(&base->pVtab->zErrMsg, [&] {
     const auto& argument = open.call->arguments[column];
     if (argument.size() == 1) return Result(context).set(argument[0]);
+    warn_of_unset_option(open, open.call->columns[column]);
     open.cursor->column(column, Result(context));
   });
 }
@@ -215,10 +237,10 @@ void register_module(Database db, std::string_view name, const sqlite3_module& m
 
 }  // namespace
 
-void register_table_function(Database db, Relation relation) {
+void register_table_function(Database db, Relation relation, Warn warn) {
   static const sqlite3_module module = function_module();
   const std::string_view name = relation.name;
-  register_module(db, name, module, std::move(relation));
+  register_module(db, name, module, TableFunction{std::move(relation), std::move(warn)});
 }
 
 void register_table_module(Database db, std::string_view name, ConnectTable connect) {

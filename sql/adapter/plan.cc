@@ -85,14 +85,14 @@ class Planner {
     const auto* comparison = std::ranges::find(kComparisons, constraint.op, &Comparison::code);
     if (constraint.usable == 0 || comparison == kComparisons.end() || column_at(constraint.iColumn) < 0) return;
     const Column& column = relation_.columns[column_at(constraint.iColumn)];
-    if (column.role < Column::kBounded || column.role > Column::kKey) return;
+    if (column.role < Column::kBounded || column.role > Column::kListedKey) return;
     const bool equality = constraint.op == SQLITE_INDEX_CONSTRAINT_EQ;
     if (column.type == "TEXT" && (!equality || sqlite3_stricmp(sqlite3_vtab_collation(&info_, i), "BINARY") != 0))
       return;
     // An IN list that is not taken whole would run the search once for each of its values.
     const bool list = column.role != Column::kKey && sqlite3_vtab_in(&info_, i, 1) != 0;
     pass(i, column.name, list ? kIn : comparison->symbol);
-    unique_ = unique_ || (equality && column.role == Column::kKey);
+    unique_ = unique_ || (equality && column.role >= Column::kKey);
     narrowed_ = true;
   }
 
@@ -180,7 +180,8 @@ std::optional<Call> read_plan(const Relation& relation, int columns_used, std::s
     } else {
       const auto comparison =
           symbol == kIn ? 0 : std::ranges::find(kComparisons, symbol, &Comparison::symbol) - kComparisons.begin();
-      call.constraints.push_back({column, static_cast<Constraint::Operator>(comparison), std::move(given)});
+      call.constraints.push_back(
+          {column, static_cast<Constraint::Operator>(comparison), std::move(given), symbol == kIn});
     }
   }
   for (size_t column = 0; column < call.columns.size(); ++column) {

@@ -12,9 +12,10 @@ namespace kindb::sql {
 struct Column {
   enum Role : uint8_t {
     kPlain,
-    kBounded,   // =, <, <=, > and >= are passed on
-    kIdentity,  // so are those and whole IN lists
-    kKey,       // the same comparisons are passed on, and = finds at most one row
+    kBounded,    // =, <, <=, > and >= are passed on
+    kIdentity,   // so are those and whole IN lists
+    kKey,        // the same comparisons are passed on, and = finds at most one row
+    kListedKey,  // a key that also takes whole IN lists
     kHidden,
     kRequired,      // an argument
     kRequiredList,  // an argument that also takes a whole IN list
@@ -35,6 +36,7 @@ struct Constraint {
   int column;
   Operator comparison;
   std::vector<OwnedValue> values;  // one that is not NULL; for kEqual any number
+  bool is_list = false;            // from IN, whose collation is unknown
 };
 
 struct OrderTerm {
@@ -89,7 +91,9 @@ struct Relation {
   std::function<bool(std::span<const OrderTerm> order, bool limited)> gives_order = nullptr;
 };
 
-void register_table_function(Database db, Relation relation);
+using Warn = std::function<void(std::string message)>;
+
+void register_table_function(Database db, Relation relation, Warn warn);
 
 // A table made by CREATE VIRTUAL TABLE. Its first column is the rowid. SQLite may connect several of these to one table
 // within a transaction, so none may keep state that the transaction needs.

@@ -28,6 +28,11 @@ struct Genome {
   uint32_t cluster = 0;
 };
 
+struct ClusterOf {
+  std::span<const Genome> genomes;
+  int64_t operator()(uint32_t row) const { return genomes[row].cluster; }
+};
+
 class ClusterCursor final : public Cursor {
  public:
   enum Number : uint8_t { kId, kName, kCluster, kRepresentative, kAni, kCollection, kMinAni, kMethod, kMinSizeRatio };
@@ -43,8 +48,8 @@ class ClusterCursor final : public Cursor {
     }
     chosen_.reset();
     for (const Constraint& constraint : call.constraints) {
-      if (!chosen_)
-        chosen_ = constraint.column == kId ? side_->matching_id(constraint) : side_->matching_name(constraint);
+      std::optional<Ordinals> rows = matching(constraint);
+      if (rows && (!chosen_ || rows->size() < chosen_->size())) chosen_ = std::move(rows);
     }
     read_ = 0;
   }
@@ -81,6 +86,26 @@ class ClusterCursor final : public Cursor {
   [[nodiscard]] std::optional<int64_t> row_key() const override { return row_; }
 
  private:
+  std::optional<Ordinals> matching(const Constraint& constraint) {
+    if (constraint.column == kId) return side_->matching_id(constraint);
+    if (constraint.column == kName) return side_->matching_name(constraint);
+    if (constraint.comparison != Constraint::kEqual) return std::nullopt;
+    std::set<int64_t> clusters;
+    if (constraint.column == kCluster) {
+      for (const Value& value : constraint.values) clusters.insert(value.as_whole_number().value_or(0));
+    } else {
+      for (const uint32_t row : side_->matching_name(constraint).value_or(Ordinals())) {
+        if (genomes_[row].representative == row) clusters.insert(genomes_[row].cluster);
+      }
+    }
+    Ordinals members;
+    for (const int64_t number : clusters)
+      std::ranges::copy(std::ranges::equal_range(by_cluster_, number, {}, ClusterOf{genomes_}),
+                        std::back_inserter(members));
+    std::ranges::sort(members);
+    return members;
+  }
+
   [[nodiscard]] std::optional<double> ani_to_representative() const {
     const RowSet& rows = *side_->rows();
     const uint32_t representative = genomes_[row_].representative;
@@ -114,6 +139,8 @@ class ClusterCursor final : public Cursor {
       if (representatives[at] == at) genomes_[order[at]].cluster = ++clusters;
     }
     for (Genome& genome : genomes_) genome.cluster = genomes_[genome.representative].cluster;
+    by_cluster_ = std::move(order);
+    std::ranges::sort(by_cluster_, {}, ClusterOf{genomes_});
   }
 
   void read_genomes() {
@@ -146,6 +173,7 @@ class ClusterCursor final : public Cursor {
   std::optional<std::string> arguments_;
   std::optional<Side> side_;
   std::vector<Genome> genomes_;
+  Ordinals by_cluster_;
   std::optional<Ordinals> chosen_;
   size_t read_ = 0;
   uint32_t row_ = 0;
@@ -159,8 +187,8 @@ void add_clusters(Registry& registry) {
        .example = "SELECT name, cluster, representative, ani FROM genome_clusters('refs', 0.95)",
        .columns = {{"id", "INTEGER", Column::kIdentity},
                    {"name", "TEXT", Column::kIdentity},
-                   {"cluster", "INTEGER"},
-                   {"representative", "TEXT"},
+                   {"cluster", "INTEGER", Column::kIdentity},
+                   {"representative", "TEXT", Column::kIdentity},
                    {"ani", "REAL"},
                    {"collection", "TEXT", Column::kRequired},
                    {"min_ani", "REAL", Column::kRequired},

@@ -129,13 +129,15 @@ class ReceptorClustersCursor final : public ReceptorCursor {
       rows_ = job_->run(cluster_receptors);
       sizes_.assign(rows_.size() + 1, 0);
       for (const ClusteredRow& row : rows_) ++sizes_[row.cluster];
+      by_cluster_.clear();
     }
-    // Joins look rows up by id.
+    // Joins look rows up by id or by cluster.
     rest_ = rows_;
     for (const Constraint& constraint : call.constraints) {
       if (constraint.comparison != Constraint::kEqual) continue;
-      const std::optional<int64_t> id = constraint.values[0].as_whole_number();
-      rest_ = id ? std::span(std::ranges::equal_range(rest_, *id, {}, &ClusteredRow::id)) : rest_.first(0);
+      const std::optional<int64_t> key = constraint.values[0].as_whole_number();
+      const auto rows = !key ? rest_.first(0) : constraint.column == 0 ? with_id(*key) : in_cluster(*key);
+      if (rows.size() < rest_.size()) rest_ = rows;
     }
   }
 
@@ -157,7 +159,18 @@ class ReceptorClustersCursor final : public ReceptorCursor {
   [[nodiscard]] std::optional<int64_t> row_key() const override { return row_->id; }
 
  private:
+  [[nodiscard]] std::span<const ClusteredRow> with_id(int64_t id) const {
+    return std::ranges::equal_range(rows_, id, {}, &ClusteredRow::id);
+  }
+
+  std::span<const ClusteredRow> in_cluster(int64_t cluster) {
+    const auto cluster_of = [](const ClusteredRow& row) { return int64_t{row.cluster}; };
+    if (by_cluster_.empty()) std::ranges::stable_sort(by_cluster_ = rows_, {}, cluster_of);
+    return std::ranges::equal_range(by_cluster_, cluster, {}, cluster_of);
+  }
+
   std::vector<ClusteredRow> rows_;
+  std::vector<ClusteredRow> by_cluster_;  // made at first need
   std::vector<uint32_t> sizes_;
   std::span<const ClusteredRow> rest_;
   const ClusteredRow* row_ = nullptr;
@@ -242,9 +255,12 @@ void add_receptor_sets(Registry& registry) {
         {.name = files ? "repertoire_clusters" : "receptor_clusters",
          .example = files ? "SELECT cdr3, cluster, size FROM repertoire_clusters('examples/repertoires', 1)"
                           : "SELECT id, cluster, size FROM receptor_clusters('tcr', 1)",
-         .columns = ReceptorJob::with_arguments(
-             from, {{"id", "INTEGER", Column::kKey}, {"cluster", "INTEGER"}, {"size", "INTEGER"}, {"cdr3", "TEXT"}},
-             /*takes_other=*/false),
+         .columns = ReceptorJob::with_arguments(from,
+                                                {{"id", "INTEGER", Column::kKey},
+                                                 {"cluster", "INTEGER", Column::kKey},
+                                                 {"size", "INTEGER"},
+                                                 {"cdr3", "TEXT"}},
+                                                /*takes_other=*/false),
          .direct_only = files,
          .make_cursor = [=] { return std::make_unique<ReceptorClustersCursor>(connection, from); }});
     std::vector<Column> overlap = ReceptorJob::with_arguments(from, {{"a", "TEXT"}, {"b", "TEXT"}, {"score", ""}});

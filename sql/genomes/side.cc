@@ -19,7 +19,7 @@ Ordinals sorted_once_each(Ordinals ordinals) {
 }  // namespace
 
 Side::Side(Connection& connection, std::string_view table)
-    : table_(std::in_place, connection, table), snapshot_((*table_)->snapshot()) {}
+    : table_(std::in_place, connection, table), snapshot_((*table_)->snapshot()), lookup_(**table_) {}
 
 Side::Side(std::span<const Sketch> sketches, const SketchParams& params, std::vector<std::string> names)
     : names_(std::move(names)) {
@@ -76,20 +76,20 @@ std::optional<uint32_t> Side::find_name(std::string_view name) const {
 }
 
 std::optional<Ordinals> Side::matching_name(const Constraint& constraint) {
-  // How a number compares with a name depends on where the number came from, which only SQLite knows.
-  if (std::ranges::any_of(constraint.values, [](const Value& value) { return value.type() != Value::Type::kText; }))
-    return std::nullopt;
   Ordinals ordinals;
-  if (table_) {
-    for (const Value& value : constraint.values) {
-      if (const auto ordinal = find_name(value.text())) ordinals.push_back(*ordinal);
+  if (lookup_) {
+    for (const int64_t id : lookup_->ids_for(constraint)) {
+      if (const auto ordinal = snapshot_->ordinal_of(id)) ordinals.push_back(*ordinal);
     }
     return sorted_once_each(std::move(ordinals));
   }
-  std::set<std::string_view> wanted;
-  for (const Value& value : constraint.values) wanted.insert(value.text());
+  std::set<std::string> wanted;
+  for (const Value& value : constraint.values) {
+    if (value.type() != Value::Type::kText) return std::nullopt;
+    wanted.insert(collation_key(value.text()));
+  }
   for (uint32_t ordinal = 0; ordinal < names_.size(); ++ordinal) {
-    if (wanted.contains(names_[ordinal])) ordinals.push_back(ordinal);
+    if (wanted.contains(collation_key(names_[ordinal]))) ordinals.push_back(ordinal);
   }
   return ordinals;
 }

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "sql/genomes/table.h"
+#include "sql/genomes/name_lookup.h"
 
 namespace kindb::sql {
 
@@ -39,7 +39,8 @@ class Side {
 
   std::optional<OpenGenomes> table_;
   std::shared_ptr<const GenomeSnapshot> snapshot_;
-  std::vector<std::string> names_;  // for a table, filled as they are asked for once many have been
+  std::optional<NameLookup> lookup_;  // in that table
+  std::vector<std::string> names_;    // for a table, filled as they are asked for once many have been
   std::pair<uint32_t, std::optional<std::string>> last_name_{RowSet::kAbsent, std::nullopt};
   size_t lookups_ = 0;
 };

@@ -8,6 +8,7 @@
 #include <numeric>
 
 #include "sql/catalogue/rows_cursor.h"
+#include "sql/genomes/name_lookup.h"
 #include "sql/genomes/segments.h"
 
 namespace kindb::sql {
@@ -16,15 +17,35 @@ namespace {
 // It reads the store only for the `sketch` column.
 class GenomeCursor final : public RowsCursor {
  public:
-  explicit GenomeCursor(GenomeTable& table) : RowsCursor(table, GenomeTable::kSelectRows), table_(table) {}
+  explicit GenomeCursor(GenomeTable& table)
+      : RowsCursor(table, GenomeTable::kSelectRows), table_(table), names_(table) {}
+
+  void start(const Call& call) override {
+    const auto inexact = [](const Constraint& one) { return one.column == GenomeTable::kName && !is_exact(one); };
+    const auto found = std::ranges::find_if(call.constraints, inexact);
+    if (found == call.constraints.end()) return RowsCursor::start(call);
+    // A bound that every row meets takes its place, and ids_with narrows that.
+    named_ = names_.ids_for(*found);
+    Call by_id = call;
+    std::erase_if(by_id.constraints, inexact);
+    by_id.constraints.push_back(
+        {GenomeTable::kId, Constraint::kAtMost, {table_.connection().db().value("SELECT 9e999")}});
+    RowsCursor::start(by_id);
+  }
 
  private:
+  std::optional<std::vector<int64_t>> ids_with(const Constraint& /*constraint*/) override {
+    return std::exchange(named_, std::nullopt);
+  }
+
   void give(const Statement& row, int column, Result result) override {
     column == GenomeTable::kSketch ? result.set(Bytes(to_blob(table_.sketch_of(row[GenomeTable::kId].integer()))))
                                    : result.set(row[column]);
   }
 
   GenomeTable& table_;
+  NameLookup names_;
+  std::optional<std::vector<int64_t>> named_;
 };
 
 }  // namespace
@@ -66,7 +87,7 @@ Relation GenomeTable::relation() {
   return {.name = "genomes",
           .example = "",
           .columns = {{"id", "INTEGER", Column::kKey},
-                      {"name", "TEXT", Column::kKey},
+                      {"name", "TEXT", Column::kListedKey},
                       {"path", "TEXT"},
                       {"bases", "INTEGER"},
                       {"contigs", "INTEGER"},

@@ -127,6 +127,48 @@ TEST_P(Pushdown, JoinsSubqueriesAndParametersEqualTheirPlainForms) {
   EXPECT_GT(rows_seen_, 2000);
 }
 
+TEST_P(Pushdown, NamesMatchNumbersAndListsInAnyCollation) {
+  db_.exec(
+      "UPDATE refs SET name = CASE id WHEN 2 THEN '7' WHEN 3 THEN '007' WHEN 4 THEN ' 7e0' WHEN 5 THEN '-2.5' "
+      "WHEN 6 THEN 'aB1c' WHEN 7 THEN 'Ab1C' ELSE 'ab1c  ' END WHERE id BETWEEN 2 AND 8;"
+      "CREATE TABLE numbers(typed NUMERIC, bare); INSERT INTO numbers VALUES (7, 7), (-2.5, -2.5), (8, x'37')");
+  for (const auto& [call, name] : {std::pair{"genome_neighbors('refs')", "query"},
+                                   {"genome_clusters('refs', 1)", "name"},
+                                   {"genome_clusters('refs', 0.95)", "representative"},
+                                   {"refs", "name"}}) {
+    for (const char* sql : {"SELECT @ FROM {f} WHERE @ IN (SELECT 'AB1c' COLLATE NOCASE)",
+                            "SELECT @ FROM {f} WHERE @ IN (SELECT 'ab1c ' COLLATE RTRIM)",
+                            "SELECT @ FROM {f} WHERE @ IN ('aB1c', 7, 'g20', 'nobody') ORDER BY 1 DESC",
+                            "SELECT @ FROM {f} WHERE @ IN (SELECT typed FROM numbers)",
+                            "SELECT typed, @ FROM numbers LEFT JOIN {f} ON @ = typed",
+                            "SELECT typed, @ FROM numbers LEFT JOIN {f} ON @ = bare",
+                            "SELECT typed, @ FROM numbers LEFT JOIN {f} ON @ = typed + 0"}) {
+      std::string text;
+      for (const char letter : std::string_view(sql)) text += letter == '@' ? name : std::string(1, letter);
+      expect_same(call, text);
+    }
+  }
+  db_.exec("SELECT rank FROM numbers CROSS JOIN genome_neighbors('refs') ON query = typed WHERE typed = -2.5");
+  EXPECT_EQ(db_.number("SELECT pairs_compared FROM kindb_last_run"), 88);
+}
+
+TEST_P(Pushdown, ClustersAreLookedUpByNumberAndRepresentative) {
+  for (const char* sql : {"SELECT m.name, c.name FROM meta m LEFT JOIN {f} c ON c.representative = m.name",
+                          "SELECT m.name, c.name FROM meta m LEFT JOIN {f} c ON c.cluster = m.genome AND c.id > 9",
+                          "SELECT name FROM {f} WHERE cluster IN (1, '2', 2.5, 'x', -1) OR cluster > 30"})
+    expect_same("genome_clusters('refs', 0.95)", sql);
+}
+
+TEST_P(Pushdown, AnOptionInTheWhereOfALeftJoinIsReported) {
+  const std::string join = "SELECT n.ref FROM meta LEFT JOIN genome_neighbors('refs') n ON n.query = meta.name ";
+  db_.exec("SELECT * FROM kindb_warnings");
+  db_.exec(join + "AND n.rank_by = 'wkid'; SELECT min_matches FROM genome_pairs('refs')");
+  EXPECT_EQ(db_.number("SELECT count(*) FROM kindb_warnings"), 0);
+  db_.exec(join + "WHERE n.rank_by = 'wkid'");
+  EXPECT_THAT(db_.one("SELECT message FROM kindb_warnings"),
+              HasSubstr("genome_neighbors.rank_by is read but was not set"));
+}
+
 TEST_P(Pushdown, RankIsByJaccardThenIdAndAmongAppliesBeforeIt) {
   const std::string ranked =
       "SELECT query_id, ref_id, row_number() OVER (PARTITION BY query_id ORDER BY jaccard DESC, ref_id) FROM "
