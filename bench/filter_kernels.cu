@@ -45,7 +45,7 @@ KernelRun time_filter_kernels(const FilterParams& params, size_t letters, size_t
     write_random_bases<<<divide_up(letters, 256), 256, 0, stream>>>(bases.data(), letters, seed);
   };
   const auto query = [&](double& seconds, uint64_t& hits) {
-    seconds = median([] {}, [&] { mark_kmers(stream, view, bases.data(), letters, marks.data()); });
+    seconds = median([] {}, [&] { mark_on_device(view, bases.data(), letters, marks.data(), stream); });
     Array<unsigned long long> counted(stream, 1);
     counted.fill_bytes(0);
     count_hits<<<divide_up(letters, 1024), 1024, 0, stream>>>(marks.data(), letters, counted.data());

@@ -13,8 +13,9 @@ struct LongDiagonals {
 
   template <int Diagonal>
   [[nodiscard]] KINDB_ALIGNING uint32_t next(uint32_t from) const {
-    while (from < a_size && from - Diagonal < b_size && a[from] == b[from - Diagonal]) ++from;
-    return from >= a_size && from - Diagonal >= b_size ? kEnd : from;
+    const auto facing = [](uint32_t at) { return static_cast<uint32_t>(static_cast<int>(at) - Diagonal); };
+    while (from < a_size && facing(from) < b_size && a[from] == b[facing(from)]) ++from;
+    return from >= a_size && facing(from) >= b_size ? kEnd : from;
   }
 };
 

@@ -26,7 +26,8 @@ class LoadedFilter final : public GpuFilter {
     const Staging::Loan buffer = stage(letters);
     auto* made = reinterpret_cast<uint8_t*>(buffer->memory.get()) + kMostLetters;
     for (const FilterView& layer : views_)
-      mark_kmers(buffer->stream, layer, text_of(buffer), letters.size(), made, /*keep_hits=*/&layer != views_.data());
+      mark_on_device(layer, text_of(buffer), letters.size(), made, buffer->stream,
+                     /*keep_hits=*/&layer != views_.data());
     buffer->stream.wait();
     const size_t first = std::min<size_t>(views_[0].params.k - 1, letters.size());
     std::copy(made + first, made + letters.size(), marks + first);

@@ -4,6 +4,9 @@
 #include "engine/cuda/filter_kernels.cuh"
 #ifndef PREFETCH
 #define PREFETCH 1
+#define MB 5
+#define IB 4
+#define GR 12
 #endif
 
 namespace kindb::cuda {
@@ -11,7 +14,7 @@ namespace {
 
 constexpr int kTileThreads = 128;
 // Whole groups of the default's m-mers, and an odd number of words, which puts a warp's threads in different banks.
-constexpr int kThreadLetters = 12 * FilterParams().mmers();
+constexpr int kThreadLetters = GR * FilterParams().mmers();
 constexpr int kLead = 32;  // letters before the tile, where its first k-mers begin
 constexpr int kTileLetters = kTileThreads * kThreadLetters;
 constexpr uint32_t kBreak = 0x80, kNoBlock = UINT32_MAX;
@@ -137,7 +140,7 @@ __device__ FilterBlock load_block(const FilterBlock* block) {
 
 // A group's blocks are fetched together, and a run of k-mers keeps its block in registers. Marks replace the codes.
 template <bool Defaults>
-__global__ void __launch_bounds__(kTileThreads, 5)
+__global__ void __launch_bounds__(kTileThreads, MB)
     mark_tile(__grid_constant__ const FilterView layer, const char* letters, size_t size, uint8_t* marks,
               bool keep_hits) {
   __shared__ uint4 tile[(kLead + kTileLetters) / 16];
@@ -233,7 +236,7 @@ class WordOfRun {
 
 // Four threads share their stretches' runs, each taking one word, so that a block costs one memory access.
 template <bool Defaults>
-__global__ void __launch_bounds__(kTileThreads, 4)
+__global__ void __launch_bounds__(kTileThreads, IB)
     insert_tile(__grid_constant__ const FilterView layer, const uint32_t* overflowing, const char* letters,
                 size_t size) {
   __shared__ uint4 tile[(kLead + kTileLetters) / 16];
@@ -272,14 +275,6 @@ __global__ void vote_overflowing(const FilterBlock* blocks, uint32_t* overflowin
 
 }  // namespace
 
-void mark_kmers(cudaStream_t stream, const FilterView& layer, const char* letters, size_t size, uint8_t* marks,
-                bool keep_hits) {
-  if (size == 0) return;
-  const auto kernel = layer.params == FilterParams() ? mark_tile<true> : mark_tile<false>;
-  kernel<<<divide_up(size, kTileLetters), kTileThreads, 0, stream>>>(layer, letters, size, marks, keep_hits);
-  check_launch("looking up k-mers");
-}
-
 // Blocks come in whole pages, so no thread is left over.
 Array<uint32_t> find_overflowing(const Stream& stream, const FilterView& layer) {
   if (layer.overflow_blocks == 0) return {};
@@ -298,3 +293,12 @@ void insert_kmers(cudaStream_t stream, const FilterView& layer, const uint32_t* 
 }
 
 }  // namespace kindb::cuda
+
+void kindb::mark_on_device(const FilterView& layer, const char* letters, size_t size, uint8_t* marks,
+                           cudaStream_t stream, bool keep_hits) {
+  using namespace cuda;
+  if (size == 0) return;
+  const auto kernel = layer.params == FilterParams() ? mark_tile<true> : mark_tile<false>;
+  kernel<<<divide_up(size, kTileLetters), kTileThreads, 0, stream>>>(layer, letters, size, marks, keep_hits);
+  check_launch("looking up k-mers");
+}

@@ -1,4 +1,5 @@
 // What stands in for the CUDA files in a build without them.
+#include "engine/cuda/device_filter.h"
 #include "engine/cuda/device_sketches.h"
 #include "engine/cuda/gpu.h"
 
@@ -20,6 +21,10 @@ DeviceSketchView::DeviceSketchView(const SketchParams& params, Score* scores) : 
 }
 void DeviceSketchView::add_kmers(const uint64_t*, size_t, CudaStream) const { fail_without_cuda(); }
 void DeviceSketchView::add_bases(const char*, size_t, CudaStream) const { fail_without_cuda(); }
+
+void mark_on_device(const FilterView&, const char*, size_t, uint8_t*, CudaStream, bool) {
+  fail_without_cuda("use Filter::mark");
+}
 
 void compare_device_batch(const SketchParams&, std::span<const Score>, std::span<const Score>, std::span<Counts>,
                           CudaStream) {

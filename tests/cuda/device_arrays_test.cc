@@ -1,9 +1,11 @@
-// Sketches in the caller's GPU memory, against the host's view and batches.
-#include "engine/cuda/device_sketches.h"
+// Sketches and filters in the caller's GPU memory, against the host's.
 
 #include <cuda_runtime_api.h>
 
 #include "engine/core/sketch_view.h"
+#include "engine/cuda/device_filter.h"
+#include "engine/cuda/device_sketches.h"
+#include "engine/filter/filter.h"
 #include "tests/support/backends.h"
 #include "tests/support/files.h"
 #include "tests/support/genomes.h"
@@ -11,7 +13,7 @@
 namespace kindb {
 namespace {
 
-class DeviceSketches : public test::OnBackend {
+class DeviceArrays : public test::OnBackend {
  protected:
   void SetUp() override {
     OnBackend::SetUp();
@@ -45,9 +47,31 @@ class DeviceSketches : public test::OnBackend {
   cudaStream_t stream_ = nullptr;
   std::vector<void*> arrays_;
 };
-RUN_ON(only_gpu, DeviceSketches);
+RUN_ON(only_gpu, DeviceArrays);
 
-TEST_P(DeviceSketches, ViewEqualsTheHostsAtEveryAlignmentAndTouchesNothingElse) {
+TEST_P(DeviceArrays, MarksEqualTheHostsAtEveryAlignmentAndTouchNothingElse) {
+  test::Random random(3);
+  const std::string reference = test::random_bases(50'000, random), letters = test::mutated(reference, 0.02, random);
+  Runtime runtime({.device = DeviceChoice::kCpu});
+  SequencePacker packer({});
+  SequenceReader reader = SequenceReader::of_text(reference);
+  packer.add(reader);
+  const Filter filter = Filter(FilterOptions{}).with({{packer.bytes}}, runtime);
+  const std::vector<FilterBlock> blocks = filter.layers()[0].copy_blocks();
+  const FilterView view = filter.layers()[0].view_of(on_device(blocks).data(), {});
+  const auto device_letters = on_device(letters);
+  for (const size_t size : {0, 30, 31, 32, 19'968, 19'969, 45'007}) {
+    for (const auto& [from, to] : {std::pair{0, 16}, {16, 1}, {5, 16}}) {
+      std::vector<uint8_t> expected(size + 32, 0xEE);
+      const auto marks = on_device(expected);
+      mark_on_device(view, &device_letters[from], size, &marks[to], stream_);
+      std::ranges::copy(filter.mark(letters.substr(from, size)), &expected[to]);
+      EXPECT_TRUE(on_host(marks) == expected) << size << ' ' << from;
+    }
+  }
+}
+
+TEST_P(DeviceArrays, ViewEqualsTheHostsAtEveryAlignmentAndTouchesNothingElse) {
   test::Random random(1);
   std::string letters = test::random_bases(140'000, random);
   for (int i = 0; i < 300; ++i) letters[random() % letters.size()] = "Nacgu\n\xC1"[i % 7];
@@ -77,7 +101,7 @@ TEST_P(DeviceSketches, ViewEqualsTheHostsAtEveryAlignmentAndTouchesNothingElse) 
 }
 
 // Host letters cross 64 MiB at a time, and that many also give each thread a second stretch.
-TEST_P(DeviceSketches, NoKmerIsLostWhereALongInputIsDivided) {
+TEST_P(DeviceArrays, NoKmerIsLostWhereALongInputIsDivided) {
   constexpr size_t kPart = 64 << 20;
   const SketchParams params;
   test::Random random(2);
@@ -93,7 +117,7 @@ TEST_P(DeviceSketches, NoKmerIsLostWhereALongInputIsDivided) {
 }
 
 // CUDA refuses to capture a call that waits for the stream, and a captured one does nothing until its graph runs.
-TEST_P(DeviceSketches, AddingOnlyEnqueuesWorkOnTheCallersStream) {
+TEST_P(DeviceArrays, AddingOnlyEnqueuesWorkOnTheCallersStream) {
   const SketchParams params;
   test::Random random(3);
   const std::string bases = test::random_bases(5000, random);
@@ -115,7 +139,7 @@ TEST_P(DeviceSketches, AddingOnlyEnqueuesWorkOnTheCallersStream) {
   cudaGraphDestroy(graph);
 }
 
-TEST_P(DeviceSketches, BatchesEqualTheHostsAlignedOrNot) {
+TEST_P(DeviceArrays, BatchesEqualTheHostsAlignedOrNot) {
   for (const SketchParams& params : {SketchParams{.buckets = 256}, SketchParams{.buckets = 8192, .exponent = 6}}) {
     for (const size_t offset : {0, 1}) {
       std::vector<Score> array(offset);
