@@ -23,11 +23,15 @@ from unmeasured import unmeasured
 DEVICES = ("cpu", "gpu", "auto")  # auto is judged by the two before it
 
 
+def size(text: str) -> float:
+    return SIZES.get(text) or float(text)
+
+
 def parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(prog="./run bench matrix", description=__doc__)
     add = parser.add_argument
     add("jobs", nargs="*", default=["*"], help="names or patterns, such as 'export-*' (default: all)")
-    add("--size", nargs="+", default=list(SIZES), help="small, usual, large, or a multiple of the usual (default: all)")
+    add("--size", nargs="+", type=size, default=SIZES.values(), help="small, usual, large, or a multiple of usual")
     add("--shape", nargs="+", choices=[shape.name for shape in SHAPES], help="default: all")
     add("--through", nargs="+", choices=[*INTERFACES, "first"], default=INTERFACES, help="first: each job's first")
     add("--device", nargs="+", choices=DEVICES, default=DEVICES, help="with no GPU, only cpu")
@@ -77,7 +81,6 @@ def main(options: argparse.Namespace, scratch: Path) -> int:
 
     examples = REPOSITORY / "examples" / "genomes"
     real_sequence = options.genomes or (str(examples) if examples.exists() else "")
-    scales = sorted(SIZES.get(size) or float(size) for size in options.size)
     gpu = output_of(programs.bench, "gpu")
     print(f"{len(os.sched_getaffinity(0))} cores, {gpu or 'no GPU'}\n")
     table = Table(options.limit, deadline)
@@ -86,7 +89,7 @@ def main(options: argparse.Namespace, scratch: Path) -> int:
             print(f"{shape.name} is left out: it needs {lacking}")
             continue
         for job in (job for job in jobs if matches(job.name, shape.jobs)):
-            for count in dict.fromkeys(shape.count or math.ceil(job.usual * scale) for scale in scales):
+            for count in dict.fromkeys(shape.count or math.ceil(job.usual * scale) for scale in sorted(options.size)):
                 for interface, device in ways_to_run(job, shape, options, bool(gpu)):
                     table.add(job, Inputs(programs, scratch, real_sequence, shape, count), interface, device)
     return 1 if table.faults else 0
