@@ -53,19 +53,27 @@ bool Workload::walks(size_t block) const {
 }
 
 void Workload::sample() {
+  const RowSet& refs = *request_.refs;
+  const auto in_family = [](Counts counts) { return level_of(Measure::kJaccard, counts) >= kFullLevel / 4; };
   const auto samples = static_cast<int>(std::clamp(pairs_ / 20000, 8.0, 1024.0));
   std::minstd_rand random;  // NOLINT(cert-msc32-c,cert-msc51-cpp): the same request gets the same plan
   for (int i = 0; i < samples; ++i) {
     const Score* query = request_.queries->row(random() % request_.queries->size());
-    const Score* ref = request_.refs->row(random() % request_.refs->size());
-    const Counts counts = simd::compare_pair(query, ref, request_.buckets());
-    if (level_of(Measure::kJaccard, counts) >= kFullLevel / 4) {
+    const uint32_t ref = random() % refs.size();
+    const Counts counts = simd::compare_pair(query, refs.row(ref), request_.buckets());
+    if (in_family(counts)) {
       family_share_ += 1.0 / samples;
-    } else {
-      // A query with close relatives has a high top-k bar, which cuts its walks short.
-      postings_ += static_cast<double>(counts.equal) / samples / (request_.top_k != 0 ? 2 : 1);
-      candidates_ += counts.equal >= request_.criteria.min_equal ? 1.0 / samples : 0;
+    } else if (counts.equal >= request_.criteria.min_equal) {
+      candidates_ += 1.0 / samples;
     }
+    // A block's lists hold all its rows, however few of them are references.
+    const uint32_t number = refs.location(ref).block;
+    const SketchBlock& block = *refs.blocks()[number];
+    const double rows_a_ref = walks(number) ? static_cast<double>(block.rows) / refs.rows_in(number) : 1;
+    const Counts listed =
+        rows_a_ref == 1 ? counts : simd::compare_pair(query, block.row(random() % block.rows), request_.buckets());
+    // A query with close relatives has a high top-k bar, which cuts its walks short.
+    if (!in_family(listed)) postings_ += rows_a_ref * listed.equal / samples / (request_.top_k != 0 ? 2 : 1);
   }
 }
 
