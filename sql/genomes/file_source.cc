@@ -203,8 +203,11 @@ void SketchedSource::store_rows_if_due() {
     return;
   double bytes_left = 0;
   for (const SourceFile& file : std::span(files_).subspan(given)) bytes_left += static_cast<double>(file.sample.bytes);
-  if (bytes_left >= kBytesThatHideIt && std::chrono::steady_clock::now() - started_ < kSlowFile * given)
-    (*known_)->catalogue().store_drafts_of((*known_)->log().collection());
+  if (bytes_left < kBytesThatHideIt || std::chrono::steady_clock::now() - started_ >= kSlowFile * given) return;
+  Catalogue& catalogue = (*known_)->catalogue();
+  for (const SegmentRow& segment : (*known_)->log().segments()) {
+    if (catalogue.draft(segment.id) != nullptr) catalogue.store_draft(segment.id);
+  }
 }
 
 // A file that was moved or touched is still known if it gives the same sketch.
