@@ -2,19 +2,13 @@
 // hashes along its own stretch of the tile, so a k-mer costs one m-mer's hash and one s-mer's. The kernels are compiled
 // for any parameters, and again for the defaults, whose loops unroll so that the windows stay in registers.
 #include "engine/cuda/filter_kernels.cuh"
-#ifndef PREFETCH
-#define PREFETCH 1
-#define MB 5
-#define IB 4
-#define GR 12
-#endif
 
 namespace kindb::cuda {
 namespace {
 
 constexpr int kTileThreads = 128;
 // Whole groups of the default's m-mers, and an odd number of words, which puts a warp's threads in different banks.
-constexpr int kThreadLetters = GR * FilterParams().mmers();
+constexpr int kThreadLetters = 20 * FilterParams().mmers();
 constexpr int kLead = 32;  // letters before the tile, where its first k-mers begin
 constexpr int kTileLetters = kTileThreads * kThreadLetters;
 constexpr uint32_t kBreak = 0x80, kNoBlock = UINT32_MAX;
@@ -140,7 +134,7 @@ __device__ FilterBlock load_block(const FilterBlock* block) {
 
 // A group's blocks are fetched together, and a run of k-mers keeps its block in registers. Marks replace the codes.
 template <bool Defaults>
-__global__ void __launch_bounds__(kTileThreads, MB)
+__global__ void __launch_bounds__(kTileThreads, 6)
     mark_tile(__grid_constant__ const FilterView layer, const char* letters, size_t size, uint8_t* marks,
               bool keep_hits) {
   __shared__ uint4 tile[(kLead + kTileLetters) / 16];
@@ -155,18 +149,12 @@ __global__ void __launch_bounds__(kTileThreads, MB)
   for (int first = 0; first < kThreadLetters; first += params.mmers()) {
     const int count = roller.group_size(first);
     roller.hash_group(stretch + first, count);
-#if PREFETCH
 #pragma unroll
     for (int i = 0; i < count; ++i) {
       const uint32_t number = roller.main_block(i);
       if (number != kNoBlock && number != (i == 0 ? loaded : roller.main_block(i - 1)))
-#if PREFETCH == 1
         asm volatile("prefetch.global.L2 [%0];" ::"l"(layer.blocks + number));
-#else
-        asm volatile("prefetch.global.L1 [%0];" ::"l"(layer.blocks + number));
-#endif
     }
-#endif
 #pragma unroll
     for (int i = 0; i < count; ++i) {
       const uint32_t number = roller.main_block(i);
@@ -236,7 +224,7 @@ class WordOfRun {
 
 // Four threads share their stretches' runs, each taking one word, so that a block costs one memory access.
 template <bool Defaults>
-__global__ void __launch_bounds__(kTileThreads, IB)
+__global__ void __launch_bounds__(kTileThreads, 4)
     insert_tile(__grid_constant__ const FilterView layer, const uint32_t* overflowing, const char* letters,
                 size_t size) {
   __shared__ uint4 tile[(kLead + kTileLetters) / 16];

@@ -113,10 +113,11 @@ bool Filter::matches(std::string_view letters, std::span<const uint8_t> marks, s
   if (counts.hits == 0) return false;
   const size_t k = options_.params.k;
   uint64_t needed = chance_.too_many(counts.kmers);
-  for (size_t end = k - 1; needed != 0 && needed <= counts.hits; ++end) {
+  for (size_t end = k - 1, complex_until = 0; needed != 0 && needed <= counts.hits; ++end) {
     if ((marks[end] & kIsHit) == 0) continue;
     --counts.hits;
-    if (!simd::is_low_complexity(letters.substr(end + 1 - k, k))) --needed;
+    if (end >= complex_until) complex_until = end + simd::complexity_margin(letters.substr(end + 1 - k, k));
+    if (end < complex_until) --needed;
   }
   return needed == 0;
 }

@@ -23,8 +23,8 @@ void Marker::check_gpu(const Poll& poll) {
   ready_ = loaded_.get();
 }
 
-std::vector<uint8_t> Marker::mark(std::string_view letters, const std::stop_token& stop) const {
-  std::vector<uint8_t> marks(letters.size());
+void Marker::mark(std::string_view letters, std::vector<uint8_t>& marks, const std::stop_token& stop) const {
+  marks.assign(letters.size(), 0);
   const size_t step = GpuFilter::kMostLetters - filter_.options().params.k + 1;
   runtime_.parallel_for(divide_up(letters.size(), step), [&](size_t piece, int) {
     throw_if_stopped(stop);
@@ -32,7 +32,6 @@ std::vector<uint8_t> Marker::mark(std::string_view letters, const std::stop_toke
     const GpuFilter* gpu = ready_;
     gpu != nullptr ? gpu->mark(some, &marks[piece * step]) : filter_.mark_into(some, &marks[piece * step]);
   });
-  return marks;
 }
 
 }  // namespace kindb

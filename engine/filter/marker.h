@@ -26,7 +26,7 @@ class Marker {
   [[nodiscard]] bool on_gpu() const { return ready_ != nullptr; }
 
   // Thread-safe. A long text is shared among idle threads.
-  [[nodiscard]] std::vector<uint8_t> mark(std::string_view letters, const std::stop_token& stop) const;
+  void mark(std::string_view letters, std::vector<uint8_t>& marks, const std::stop_token& stop) const;
 
  private:
   Runtime& runtime_;

@@ -36,7 +36,7 @@ Marker::Job estimate_screening(std::span<const ReadSample> samples, int threads)
 
 void read_mates(ReadsFile& file, ScreenedReads& batch) {
   const size_t wanted = batch.files[0].size();
-  batch.files[1] = file.read([&](const Reads& some) { return some.size() == std::max<size_t>(wanted, 1); });
+  file.read(batch.files[1], [&](const Reads& some) { return some.size() == std::max<size_t>(wanted, 1); });
   if (wanted == 0 && batch.files[1].size() != 0)
     throw InputError(
         fmt::format("{} has more reads than {}, so they are not mates", batch.sample->mates, batch.sample->path));
@@ -70,14 +70,18 @@ std::unique_ptr<ScreenedReads> Screener::next(const Poll& poll) {
   for (;;) {
     marker_.check_gpu(poll);
     if (sliced_ && next_slice_ == slices_->size() && coming_.empty()) end_slices(/*whole=*/true);
-    while (std::ssize(coming_) < runtime_.settings().threads + 2 && start_batch()) {
+    // Slices wait for nothing, so spare ones keep the threads busy while the first is late.
+    while (std::ssize(coming_) < runtime_.settings().threads * (sliced_ ? 2 : 1) + 2 && start_batch()) {
     }
     if (coming_.empty()) return nullptr;
     if (poll) poll();
     std::unique_ptr<ScreenedReads> batch = await(coming_.front(), poll);
     coming_.pop_front();
     if (!batch) end_slices(/*whole=*/false);
-    if (!batch || batch->verdicts.empty()) continue;
+    if (!batch || batch->verdicts.empty()) {
+      reuse(std::move(batch));
+      continue;
+    }
     if (batch->of_slice) {
       reads_given_ += batch->verdicts.size();
     } else {
@@ -85,6 +89,24 @@ std::unique_ptr<ScreenedReads> Screener::next(const Poll& poll) {
     }
     return batch;
   }
+}
+
+void Screener::reuse(std::unique_ptr<ScreenedReads> batch) {
+  if (!batch || batch->files[0].bytes() + batch->files[1].bytes() > 4 * kSliceBytes) return;
+  batch->paired = batch->of_slice = false;
+  for (Reads& reads : batch->files) reads.clear();
+  for (std::string& text : batch->made) text.clear();
+  batch->verdicts.clear();
+  const std::lock_guard lock(spares_mutex_);
+  spares_.push_back(std::move(batch));
+}
+
+std::unique_ptr<ScreenedReads> Screener::empty_batch() {
+  const std::lock_guard lock(spares_mutex_);
+  if (spares_.empty()) return std::make_unique<ScreenedReads>();
+  std::unique_ptr<ScreenedReads> batch = std::move(spares_.back());
+  spares_.pop_back();
+  return batch;
 }
 
 bool Screener::start_batch() {
@@ -118,13 +140,13 @@ void Screener::end_sample() {
 }
 
 std::unique_ptr<ScreenedReads> Screener::make_batch(size_t slice) {
-  auto batch = std::make_unique<ScreenedReads>();
+  auto batch = empty_batch();
   batch->sample = &samples_[next_sample_];
   batch->of_slice = true;
   try {
     thread_local std::string buffer;
-    batch->files[0] =
-        ReadsFile::parse(slices_->read(slice, buffer), filter_->options().params.alphabet, options_.keep_text);
+    ReadsFile::parse(batch->files[0], slices_->read(slice, buffer), filter_->options().params.alphabet,
+                     options_.keep_text);
   } catch (const InputError&) {
     return nullptr;
   }
@@ -133,7 +155,7 @@ std::unique_ptr<ScreenedReads> Screener::make_batch(size_t slice) {
 }
 
 std::unique_ptr<ScreenedReads> Screener::make_batch(Turns& turns) {
-  auto batch = std::make_unique<ScreenedReads>();
+  auto batch = empty_batch();
   std::shared_ptr<ReadsFile> mates;
   for (const int file : {0, 1}) {
     if (turns.before[file].valid()) turns.before[file].get();
@@ -168,7 +190,8 @@ std::shared_ptr<ReadsFile> Screener::read_first_file(ScreenedReads& batch) {
   const bool first = !files_[0];
   if (first) open_sample(sample);
   files_[0]->skip(std::exchange(reads_given_, 0));
-  const Reads& reads = batch.files[0] = files_[0]->read([](const Reads& some) {
+  Reads& reads = batch.files[0];
+  files_[0]->read(reads, [](const Reads& some) {
     return some.size() % 2 == 0 && (some.all_letters().size() >= kBatchLetters || some.size() == kBatchReads);
   });
   if (reads.size() == 0) {
@@ -207,14 +230,13 @@ void Screener::judge(ScreenedReads& batch) const {
                           sample.path, name, sample.mates, found));
   }
 
-  const std::array marks{marker_.mark(batch.files[0].all_letters(), stop_.get_token()),
-                         marker_.mark(batch.files[1].all_letters(), stop_.get_token())};
+  for (const int file : {0, 1}) marker_.mark(batch.files[file].all_letters(), batch.marks[file], stop_.get_token());
   batch.verdicts.resize(count);
   for (size_t number = 0; number < count; ++number) {
     const ScreenedReads::Read read = batch[number];
     const Reads& reads = batch.files[read.file];
     const size_t offset = reads.offset(read.number), length = reads.length(read.number);
-    const auto own_marks = std::span(marks[read.file]).subspan(offset, length);
+    const auto own_marks = std::span(batch.marks[read.file]).subspan(offset, length);
     auto& [counts, matched] = batch.verdicts[number];
     counts = simd::count_marks(own_marks);
     if (read.mate == 2 && batch.verdicts[number - 1].matched) {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <deque>
+#include <mutex>
 
 #include "engine/filter/marker.h"
 #include "engine/io/reads.h"
@@ -37,6 +38,7 @@ struct ScreenedReads {
   bool paired = false;
   bool of_slice = false;
   std::array<Reads, 2> files;
+  std::array<std::vector<uint8_t>, 2> marks;  // of their letters
   std::vector<Verdict> verdicts;
   std::vector<std::string> made;  // by the screener's `finish`
 
@@ -61,12 +63,16 @@ class Screener {
   // Null at the end. Throws InputError for a bad file, and for mates whose names or numbers disagree.
   std::unique_ptr<ScreenedReads> next(const Poll& poll);
 
+  // Fresh memory costs as much as parsing, so give back a batch that is finished with.
+  void reuse(std::unique_ptr<ScreenedReads> batch);
+
   [[nodiscard]] bool on_gpu() const { return marker_.on_gpu(); }
 
  private:
   struct Turns;
   // False if no batch can be started until those that are coming have been taken.
   bool start_batch();
+  std::unique_ptr<ScreenedReads> empty_batch();
   std::unique_ptr<ScreenedReads> make_batch(Turns& turns);
   // Null if the slice is malformed, or was cut wrongly.
   std::unique_ptr<ScreenedReads> make_batch(size_t slice);
@@ -86,6 +92,8 @@ class Screener {
   std::stop_source stop_;
   std::deque<std::future<std::unique_ptr<ScreenedReads>>> coming_;
   std::array<std::shared_future<void>, 2> last_turns_;
+  std::mutex spares_mutex_;
+  std::vector<std::unique_ptr<ScreenedReads>> spares_;
   std::atomic<size_t> bytes_held_ = 0;
   std::atomic<bool> ended_ = false;
   std::atomic<bool> sliced_ = false;

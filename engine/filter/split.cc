@@ -54,7 +54,7 @@ void sort_reads(Runtime& runtime, const SortJob& job, const std::function<void(S
   };
 
   Screener screener(runtime, job.filter, job.samples, job.options, sort_out);
-  while (const auto batch = screener.next(poll)) {
+  while (auto batch = screener.next(poll)) {
     SortedReads sorted{
         .path = batch->sample->path, .counts = {.on_gpu = screener.on_gpu()}, .made = std::move(batch->made)};
     for (const Reads& reads : batch->files) {
@@ -67,6 +67,8 @@ void sort_reads(Runtime& runtime, const SortJob& job, const std::function<void(S
       sorted.counts.bases[matched] += batch->files[read.file].length(read.number);
     }
     visit(sorted);
+    batch->made = std::move(sorted.made);
+    screener.reuse(std::move(batch));
   }
 }
 
@@ -92,7 +94,7 @@ SplitCounts split_reads(Runtime& runtime, std::shared_ptr<const Filter> filter, 
     counts.on_gpu = counts.on_gpu || batch.counts.on_gpu;
     for (const int matched : {0, 1})
       counts.reads[matched] += batch.counts.reads[matched], counts.bases[matched] += batch.counts.bases[matched];
-    for (size_t output = 0; output < outputs.size(); ++output) files.write(output, std::move(batch.made[output]));
+    for (size_t output = 0; output < outputs.size(); ++output) files.write(output, batch.made[output]);
   };
   spread_sort_reads(runtime, job, write, poll);
   for (size_t output = 0; output < outputs.size(); ++output)

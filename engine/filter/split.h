@@ -32,7 +32,7 @@ struct SortedReads {
   std::vector<std::string> made;  // what each output gains
 };
 
-// The part of split_reads that needs no output file. Visits the batches in order; their text may be taken.
+// The part of split_reads that needs no output file. Visits the batches in order.
 void sort_reads(Runtime& runtime, const SortJob& job, const std::function<void(SortedReads&)>& visit, const Poll& poll);
 
 // Copies each record, byte for byte and in order, to its file, compressed as that file's suffix says. The files appear

@@ -28,11 +28,11 @@ Outputs::~Outputs() {
   }
 }
 
-void Outputs::write(size_t output, std::string text) {
+void Outputs::write(size_t output, std::string_view text) {
   if (files_[output]) return files_[output]->write(text);
   if (pipes_[output].path.empty() || text.empty()) return;
   waiting_bytes_ += text.size();
-  pipes_[output].waiting.push_back(std::move(text));
+  pipes_[output].waiting.emplace_back(text);
   send_all(/*to_the_end=*/false);
 }
 

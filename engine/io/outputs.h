@@ -19,7 +19,7 @@ class Outputs {
   Outputs& operator=(const Outputs&) = delete;
   ~Outputs();
 
-  void write(size_t output, std::string text);
+  void write(size_t output, std::string_view text);
   void publish();
 
  private:

@@ -5,8 +5,6 @@
 
 namespace kindb {
 
-constexpr size_t kGrowth = 64 << 10;  // of a batch's letters
-
 // Keeps what passes through it until it is taken.
 class ReadsFile::Recorder final : public ByteStream {
  public:
@@ -19,13 +17,11 @@ class ReadsFile::Recorder final : public ByteStream {
   }
 
   // By offsets in the stream. What lies before `end` is forgotten.
-  std::string take(uint64_t begin, uint64_t end) {
-    std::string rest;
-    rest.reserve(std::min<size_t>(kept_.capacity(), 8 << 20));
-    rest.assign(kept_, end - forgotten_);
+  void take(uint64_t begin, uint64_t end, std::string& taken) {
+    taken.assign(kept_, end - forgotten_);
     kept_.resize(end - forgotten_);
     kept_.erase(0, begin - std::exchange(forgotten_, end));
-    return std::exchange(kept_, std::move(rest));
+    kept_.swap(taken);
   }
 
  private:
@@ -38,41 +34,38 @@ ReadsFile::ReadsFile(std::unique_ptr<ByteStream> bytes, const std::string& path,
     : reader_(keep_text ? std::unique_ptr<ByteStream>(recorder_ = new Recorder(std::move(bytes))) : std::move(bytes),
               path, alphabet) {}
 
-Reads ReadsFile::read(const std::function<bool(const Reads&)>& enough) {
+void ReadsFile::read(Reads& reads, const std::function<bool(const Reads&)>& enough) {
   constexpr size_t kLeastRoom = 4096, kSlack = SequenceReader::kSlack;
-  Reads reads;
+  reads.clear();
   const uint64_t start = reader_.next_offset();
   reads.fastq_ = reader_.is_fastq();
   std::string& letters = reads.letters_;
-  letters.reserve(last_letters_);
   for (size_t filled = 0; !enough(reads) && reader_.next_record();) {
     const std::string_view title = reader_.title();
     reads.names_.append(title.begin(),
                         std::ranges::find_if(title, [](char letter) { return letter == ' ' || letter == '\t'; }));
     for (size_t room = 0, count = 0; count == room; filled += count) {
-      if (letters.size() < filled + kLeastRoom + kSlack) letters.resize(filled + kGrowth);
+      if (letters.size() < filled + kLeastRoom + kSlack) letters.resize(filled + 16 * kLeastRoom);
       room = letters.size() - filled - kSlack;
       count = reader_.read({&letters[filled], room});
     }
     letters[filled++] = '*';
     reads.ends_.push_back({filled, reads.names_.size(), reader_.next_offset() - start});
   }
-  last_letters_ = std::min<size_t>(letters.size(), 8 << 20);
-  if (recorder_ != nullptr) reads.text_ = recorder_->take(start, start + reads.ends_.back().text);
-  return reads;
+  if (recorder_ != nullptr) recorder_->take(start, start + reads.ends_.back().text, reads.text_);
 }
 
 void ReadsFile::skip(uint64_t records) {
-  const auto enough = [&](const Reads& some) { return some.size() == records || some.bytes() > 1 << 20; };
-  for (size_t passed = 1; records != 0 && passed != 0; records -= passed) passed = read(enough).size();
+  for (Reads passed; records != 0; records -= passed.size()) {
+    read(passed, [&](const Reads& some) { return some.size() == records || some.bytes() > 1 << 20; });
+    if (passed.size() == 0) return;
+  }
 }
 
-Reads ReadsFile::parse(std::string_view text, Alphabet alphabet, bool keep_text) {
+void ReadsFile::parse(Reads& reads, std::string_view text, Alphabet alphabet, bool keep_text) {
   ReadsFile file(std::make_unique<PrefixedStream>(text), "", alphabet, /*keep_text=*/false);
-  file.last_letters_ = text.size() / (text.starts_with('@') ? 2 : 1) + 2 * kGrowth;
-  Reads reads = file.read([](const Reads&) { return false; });
+  file.read(reads, [](const Reads&) { return false; });
   if (keep_text) reads.text_ = text;
-  return reads;
 }
 
 bool are_mates(std::string_view first, std::string_view second) {

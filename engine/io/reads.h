@@ -11,8 +11,11 @@ namespace kindb {
 class Reads {
  public:
   [[nodiscard]] size_t size() const { return ends_.size() - 1; }
-  [[nodiscard]] size_t bytes() const { return letters_.size() + names_.size() + text_.size(); }
+  [[nodiscard]] size_t bytes() const { return ends_.back().letters + names_.size() + text_.size(); }
   [[nodiscard]] bool is_fastq() const { return fastq_; }
+
+  // Keeps the memory.
+  void clear() { names_.clear(), text_.clear(), ends_.resize(1); }
 
   // Every read's letters, each followed by a break.
   [[nodiscard]] std::string_view all_letters() const {
@@ -44,12 +47,12 @@ class ReadsFile {
  public:
   ReadsFile(std::unique_ptr<ByteStream> bytes, const std::string& path, Alphabet alphabet, bool keep_text);
 
-  // Records until `enough` says so; fewer only at the end of the file.
-  [[nodiscard]] Reads read(const std::function<bool(const Reads&)>& enough);
+  // Replaces `reads`, and reuses its memory. Takes records until `enough` says so; fewer only at the end of the file.
+  void read(Reads& reads, const std::function<bool(const Reads&)>& enough);
 
   void skip(uint64_t records);
   // All the records of a text that begins with one.
-  [[nodiscard]] static Reads parse(std::string_view text, Alphabet alphabet, bool keep_text);
+  static void parse(Reads& reads, std::string_view text, Alphabet alphabet, bool keep_text);
 
   // Of the next record in the text.
   [[nodiscard]] uint64_t offset() { return reader_.next_offset(); }
@@ -59,7 +62,6 @@ class ReadsFile {
 
   Recorder* recorder_ = nullptr;
   SequenceReader reader_;
-  size_t last_letters_ = 0;
 };
 
 // Whether these are the names of a read and its mate: the same, or the same but for a final /1 and /2, or the like.

@@ -239,8 +239,9 @@ void insert_kmers(const KmerProbes& probes, FilterBlock* blocks, size_t main_blo
   if (open != nullptr) gathered.add_to(*open);
 }
 
-bool is_low_complexity(std::string_view kmer) {
+size_t complexity_margin(std::string_view kmer) {
   const Bytes d;
+  size_t margin = kmer.size();
   std::array<char, 2 * kMaxVectorBytes> text{};
   kmer.copy(text.data(), kMaxK);
   const auto letters_at = [&](size_t at) HWY_ATTR { return load_text(&text[at]) | hn::Set(d, 0x20); };
@@ -251,9 +252,11 @@ bool is_low_complexity(std::string_view kmer) {
       const auto within = hn::FirstN(d, std::min(compared - at, kByteLanes));
       repeated += hn::CountTrue(d, hn::And(letters_at(at) == letters_at(at + period), within));
     }
-    if (10 * repeated >= 7 * compared) return true;
+    const size_t low = divide_up(7 * compared, 10);
+    if (repeated >= low) return 0;
+    margin = std::min(margin, low - repeated);
   }
-  return false;
+  return margin;
 }
 
 }  // namespace kindb::simd::HWY_NAMESPACE
@@ -266,7 +269,7 @@ HWY_EXPORT(hash_kmers);
 HWY_EXPORT(mark_hits);
 HWY_EXPORT(count_marks);
 HWY_EXPORT(insert_kmers);
-HWY_EXPORT(is_low_complexity);
+HWY_EXPORT(complexity_margin);
 
 void hash_kmers(std::string_view letters, const FilterParams& params, KmerProbes& probes) {
   HWY_DYNAMIC_DISPATCH(hash_kmers)(letters, params, probes);
@@ -278,7 +281,7 @@ HitCounts count_marks(std::span<const uint8_t> marks) { return HWY_DYNAMIC_DISPA
 void insert_kmers(const KmerProbes& probes, FilterBlock* blocks, size_t main_blocks, size_t overflow_blocks) {
   HWY_DYNAMIC_DISPATCH(insert_kmers)(probes, blocks, main_blocks, overflow_blocks);
 }
-bool is_low_complexity(std::string_view kmer) { return HWY_DYNAMIC_DISPATCH(is_low_complexity)(kmer); }
+size_t complexity_margin(std::string_view kmer) { return HWY_DYNAMIC_DISPATCH(complexity_margin)(kmer); }
 
 }  // namespace kindb::simd
 #endif

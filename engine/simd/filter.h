@@ -54,7 +54,9 @@ HitCounts count_marks(std::span<const uint8_t> marks);
 // Threads may insert at once.
 void insert_kmers(const KmerProbes& probes, FilterBlock* blocks, size_t main_blocks, size_t overflow_blocks);
 
-// Whether 70% of a k-mer repeats with a period of up to six letters, as in a poly-A tail or a microsatellite.
-bool is_low_complexity(std::string_view kmer);
+// A k-mer has low complexity if 70% of it repeats with a period of up to six letters, as in a poly-A tail or a
+// microsatellite. This is how many more repeated letters that would take: 0 if it has. A step along a sequence adds at
+// most one.
+size_t complexity_margin(std::string_view kmer);
 
 }  // namespace kindb::simd

@@ -95,6 +95,7 @@ class ScreenCursor final : public Cursor {
   bool next() override {
     if (batch_ && ++number_ < batch_->verdicts.size()) return true;
     number_ = 0;
+    screener_->reuse(std::move(batch_));
     batch_ = screener_->next(connection_->poll());
     connection_->report_run(screener_->on_gpu(), "filter", reads_ += batch_ ? batch_->verdicts.size() : 0, started_);
     return batch_ != nullptr;

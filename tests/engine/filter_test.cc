@@ -24,7 +24,9 @@ std::vector<uint8_t> marks_of(const Filter& filter, std::string_view letters, co
   Marker marker(runtime, filter, {});
   marker.check_gpu(nullptr);
   EXPECT_EQ(marker.on_gpu(), settings.device == DeviceChoice::kGpu);
-  return marker.mark(letters, {});
+  std::vector<uint8_t> marks;
+  marker.mark(letters, marks, {});
+  return marks;
 }
 
 double hit_rate(const Filter& filter, std::string_view letters) {
@@ -150,8 +152,7 @@ TEST_P(FilteringDevices, SlicedFilesSplitAsTheirRecordsDoOneByOne) {
       expected.at(read_matches(*filter, bases) ? 1 : 0) += record;
     }
     const auto split = [&](const std::string& content) {
-      const std::string path =
-          dir.write("reads", compress(content, kind == Kind::kBgzf ? Compression::kGzip : Compression::kNone));
+      const std::string path = dir.write("reads", kind == Kind::kBgzf ? bgzf(content) : content);
       return split_reads(runtime, filter, {{path, ""}}, {}, {{{dir / "other", ""}, {dir / "own", ""}}}, nullptr);
     };
     EXPECT_EQ(split(text).on_gpu, on_gpu());
@@ -203,6 +204,22 @@ TEST(FilterRate, HoldsForRepeatsAndShortMinimizersWhateverTheThreads) {
     const std::string more = mutated(genome.substr(0, 1000), 0.05, random);
     EXPECT_EQ(hit_rate(with_text(filter, more), (more + 'N').append(genome)), 1);
   }
+}
+
+TEST(FilterThreshold, AStepAlongASequenceCostsAtMostOneOfAKmersMargin) {
+  Random random(7);
+  std::string letters;
+  for (const std::string unit : {"A", "CA", "GAT", "TTAGGG"}) {
+    letters += random_bases(60, random);
+    for (int copy = 0; copy < 50; ++copy) letters += mutated(unit, 0.1, random);
+  }
+  int low = 0;
+  for (size_t at = 0, last = 0; at + 31 <= letters.size(); ++at) {
+    const size_t margin = simd::complexity_margin(letters.substr(at, 31));
+    EXPECT_GE(margin + 1, std::exchange(last, margin));
+    low += margin == 0 ? 1 : 0;
+  }
+  EXPECT_GT(low, 100);
 }
 
 TEST(FilterThreshold, KeepsDivergedPairsAndRejectsUnrelatedReadsOfAnyLength) {
