@@ -92,7 +92,9 @@ std::unique_ptr<ScreenedReads> Screener::next(const Poll& poll) {
 }
 
 void Screener::reuse(std::unique_ptr<ScreenedReads> batch) {
-  if (!batch || batch->files[0].bytes() + batch->files[1].bytes() > 4 * kSliceBytes) return;
+  const Settings& settings = runtime_.settings();
+  const size_t largest = std::max(4 * kSliceBytes, settings.memory / 4 / (settings.threads + 2));
+  if (!batch || batch->files[0].bytes() + batch->files[1].bytes() > largest) return;
   batch->paired = batch->of_slice = false;
   for (Reads& reads : batch->files) reads.clear();
   for (std::string& text : batch->made) text.clear();
@@ -168,15 +170,18 @@ std::unique_ptr<ScreenedReads> Screener::make_batch(Turns& turns) {
   return batch;
 }
 
-// One program may be writing two pipes in step, so each must flow while the other is read.
+// One program may be writing two pipes in step, so each must flow while the other is read. With cores to spare, a
+// packed file too gets a thread, since inflating is all that limits it.
 void Screener::open_sample(const ReadSample& sample) {
-  constexpr size_t kPipeLead = 64 << 20;
+  constexpr size_t kPipeLead = 64 << 20, kInflatedLead = 4 << 20;
   const std::stop_token stop = stop_.get_token();
   const auto open = [&](const std::string& path) {
     const bool in_step = !sample.mates.empty() && (path == "-" || !std::filesystem::is_regular_file(path));
+    const bool apart = runtime_.settings().threads >= 6 && compression_by_suffix(path) != Compression::kNone;
     return std::make_shared<ReadsFile>(
-        in_step ? read_ahead(path, runtime_.read_options(stop), kPipeLead, [stop] { throw_if_stopped(stop); })
-                : open_bytes(path, runtime_.read_options(stop)),
+        in_step || apart ? read_ahead(path, runtime_.read_options(stop), in_step ? kPipeLead : kInflatedLead,
+                                      [stop] { throw_if_stopped(stop); })
+                         : open_bytes(path, runtime_.read_options(stop)),
         path, filter_->options().params.alphabet, options_.keep_text);
   };
   files_ = {open(sample.path), sample.mates.empty() ? nullptr : open(sample.mates)};

@@ -26,11 +26,14 @@ class Clusterer {
     constexpr uint32_t kFirstRound = 256;
     for (uint32_t first = 0, length = kFirstRound; first < rows_.size(); first += length, length = first) {
       Members round = ordinals_in({first, first + std::min(length, rows_.size() - first)});
+      // The last step costs about as much as the rounds.
+      repeats_ = 2.0 * (rows_.size() - first) / static_cast<double>(round.size());
       for_each_link(round, representatives_, {},
                     [&](uint32_t row, uint32_t representative, Counts) { joined_[row] = representative; });
       for (Members rest = round; !rest.empty();) settle_some(rest);
       std::ranges::copy_if(round, std::back_inserter(representatives_), [&](uint32_t row) { return represents(row); });
     }
+    repeats_ = 1;
   }
 
   Members join_best() && {
@@ -95,6 +98,7 @@ class Clusterer {
     request.refs = rows_.subset(refs);
     request.excluded = std::move(excluded);
     request.start_small = after_tile != nullptr;
+    request.repeats = repeats_;
     request.criteria.min_equal = identity_.min_matches();
     const double threshold = identity_.wkid_at(rule_.min_ani) * kFullLevel;
     request.criteria.lowest[static_cast<int>(Measure::kWkid)] = static_cast<Level>(std::max(threshold - 2, 0.0));
@@ -117,6 +121,7 @@ class Clusterer {
   Identity identity_;
   Members joined_;
   Members representatives_;
+  double repeats_ = 1;
 };
 
 }  // namespace

@@ -42,8 +42,8 @@ void Search::resume(Range queries) {
 std::vector<TileQueue::Device> Search::choose_devices() {
   const Settings& settings = runtime_.settings();
   const Workload::Estimate on_cpu = workload_->on_cpu(settings.threads);
-  const std::vector<Gpu*> gpus =
-      runtime_.choose_gpus(on_cpu.seconds, workload_->on_gpu(/*resident=*/true, /*can_walk=*/true).seconds);
+  const double on_gpu = workload_->on_gpu(/*resident=*/true, /*can_walk=*/true).seconds;
+  const std::vector<Gpu*> gpus = runtime_.choose_gpus(request_.repeats * on_cpu.seconds, request_.repeats * on_gpu);
   std::vector<TileQueue::Device> devices;
   for (size_t i = 0; i < std::min(gpus.size(), divide_up(request_.queries->size(), TileQueue::kStep)); ++i) {
     auto backend = gpus[i]->make_backend(runtime_, request_);
