@@ -18,9 +18,10 @@ void RowsCursor::start(const Call& call) {
   std::vector<Value> parameters;
   for (const Constraint& constraint : call.constraints) {
     const Column& column = call.columns[constraint.column];
-    // How a number compares with text depends on where the number came from, which only SQLite knows.
-    if (column.type == "TEXT" && constraint.values[0].type() != Value::Type::kText) continue;
-    if (const auto ids = ids_with(constraint)) sql += fmt::format(" AND id IN ({})", fmt::join(*ids, ","));
+    if (const auto ids = ids_with(constraint)) {
+      sql += fmt::format(" AND id IN ({})", fmt::join(*ids, ","));
+      continue;
+    }
     sql += fmt::format(" AND {} {} ?", column.name, kOperators.at(constraint.comparison));
     parameters.emplace_back(constraint.values[0].raw());
   }

@@ -16,7 +16,8 @@ class RowsCursor : public Cursor {
   [[nodiscard]] std::optional<int64_t> row_key() const final { return lookup_rows_ ? 0 : rows_[0].integer(); }
 
  protected:
-  // The rows that can meet a constraint on a column that the shadow table does not index.
+  // The rows that can meet a constraint that the shadow table cannot apply: a list, a number compared with text, or one
+  // on a column that it does not index. More rows do no harm.
   virtual std::optional<std::vector<int64_t>> ids_with(const Constraint& /*constraint*/) { return std::nullopt; }
   virtual void give(const Statement& row, int column, Result result) { result.set(row[column]); }
 

@@ -20,22 +20,10 @@ class GenomeCursor final : public RowsCursor {
   explicit GenomeCursor(GenomeTable& table)
       : RowsCursor(table, GenomeTable::kSelectRows), table_(table), names_(table) {}
 
-  void start(const Call& call) override {
-    const auto inexact = [](const Constraint& one) { return one.column == GenomeTable::kName && !is_exact(one); };
-    const auto found = std::ranges::find_if(call.constraints, inexact);
-    if (found == call.constraints.end()) return RowsCursor::start(call);
-    // A bound that every row meets takes its place, and ids_with narrows that.
-    named_ = names_.ids_for(*found);
-    Call by_id = call;
-    std::erase_if(by_id.constraints, inexact);
-    by_id.constraints.push_back(
-        {GenomeTable::kId, Constraint::kAtMost, {table_.connection().db().value("SELECT 9e999")}});
-    RowsCursor::start(by_id);
-  }
-
  private:
-  std::optional<std::vector<int64_t>> ids_with(const Constraint& /*constraint*/) override {
-    return std::exchange(named_, std::nullopt);
+  std::optional<std::vector<int64_t>> ids_with(const Constraint& constraint) override {
+    if (constraint.column != GenomeTable::kName || is_exact(constraint)) return std::nullopt;
+    return names_.ids_for(constraint);
   }
 
   void give(const Statement& row, int column, Result result) override {
@@ -45,7 +33,6 @@ class GenomeCursor final : public RowsCursor {
 
   GenomeTable& table_;
   NameLookup names_;
-  std::optional<std::vector<int64_t>> named_;
 };
 
 }  // namespace

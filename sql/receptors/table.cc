@@ -21,10 +21,16 @@ class ReceptorRowsCursor final : public RowsCursor {
  private:
   std::optional<std::vector<int64_t>> ids_with(const Constraint& constraint) override {
     if (constraint.column != ReceptorTable::kCdr3) return std::nullopt;
-    const std::string_view cdr3 = constraint.values[0].text();
     std::vector<int64_t> ids;
-    if (cdr3.size() > kLongestCdr3 || !is_cdr3_text(cdr3, /*with_marks=*/false)) return ids;
-    for (const ReceptorTable::Hit& hit : table_.search({.cdr3 = cdr3}, {.max_distance = 0})) ids.push_back(hit.id);
+    for (const Value& value : constraint.values) {
+      // A list may come with NOCASE or RTRIM, and stored CDR3s have neither lower case nor spaces.
+      std::string cdr3(value.text().substr(0, value.text().find_last_not_of(' ') + 1));
+      if (cdr3.size() > kLongestCdr3) continue;
+      for (char& letter : cdr3)
+        letter = letter >= 'a' && letter <= 'z' ? static_cast<char>(letter - 'a' + 'A') : letter;
+      if (!is_cdr3_text(cdr3, /*with_marks=*/false)) continue;
+      for (const ReceptorTable::Hit& hit : table_.search({.cdr3 = cdr3}, {.max_distance = 0})) ids.push_back(hit.id);
+    }
     return ids;
   }
 
@@ -66,7 +72,7 @@ std::vector<Column> ReceptorTable::own_columns() {
 Relation ReceptorTable::relation() {
   std::vector<Column> columns = own_columns();
   columns.insert(columns.begin(), {"id", "INTEGER", Column::kKey});
-  columns[kCdr3].role = Column::kKey;
+  columns[kCdr3].role = Column::kListedKey;
   columns.push_back(kHandleColumn);
   return {.name = kKind,
           .example = "",

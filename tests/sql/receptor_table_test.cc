@@ -198,10 +198,14 @@ TEST_F(Receptors, AnUnknownLocusDoesNotCountACloneTwiceInAnIndex) {
 TEST_F(Receptors, JoinsEqualThoseWithOrdinaryTablesAndWritesDoNotDisturbASearch) {
   load("tcr", "examples/repertoires");
   db_.exec("CREATE TABLE plain AS SELECT * FROM tcr; CREATE TABLE pairs AS SELECT * FROM receptor_pairs('tcr', 2)");
-  for (const char* join : {"SELECT t.id, p.b_id FROM {0} t LEFT JOIN {1} p ON p.a_id = t.id ORDER BY 1, 2",
-                           "SELECT id FROM {0} t WHERE EXISTS (SELECT 1 FROM {1} WHERE b_id = t.id AND a_id > 3)",
-                           "SELECT a.id, b.id FROM {0} a JOIN {0} b USING (cdr3) ORDER BY 1, 2",
-                           "SELECT id FROM {0} WHERE cdr3 IN ('CASSLGQAYEQYF', 'casslgqgyeqyf', '*', 7) ORDER BY 1"}) {
+  for (const char* join :
+       {"SELECT t.id, p.b_id FROM {0} t LEFT JOIN {1} p ON p.a_id = t.id ORDER BY 1, 2",
+        "SELECT id FROM {0} t WHERE EXISTS (SELECT 1 FROM {1} WHERE b_id = t.id AND a_id > 3)",
+        "SELECT a.id, b.id FROM {0} a JOIN {0} b USING (cdr3) ORDER BY 1, 2",
+        "SELECT id FROM {0} WHERE cdr3 IN (SELECT lower(cdr3) COLLATE NOCASE FROM plain) ORDER BY 1",
+        "SELECT id FROM {0} WHERE cdr3 IN (SELECT (cdr3 || ' ') COLLATE RTRIM FROM plain) ORDER BY 1",
+        "SELECT id FROM {0} WHERE cdr3 IN (7, '', 'CASSLGQAYEQYF', 'casslgqgyeqyf') AND id > 0 ORDER BY 1",
+        "SELECT id FROM {0} WHERE cdr3 IN ('CASSLGQAYEQYF', 'casslgqgyeqyf', '*', 7) ORDER BY 1"}) {
     const Rows expected = db_.rows(fmt::format(fmt::runtime(join), "plain", "pairs"));
     EXPECT_GE(expected.size(), 3);
     EXPECT_EQ(db_.rows(fmt::format(fmt::runtime(join), "tcr", "receptor_pairs('tcr', 2)")), expected) << join;
