@@ -72,10 +72,7 @@ constexpr std::array kCommands{
 std::string describe_columns(const sql::Relation& relation) {
   std::vector<std::string_view> required, optional, columns;
   for (const sql::Column& column : relation.columns)
-    (column.role == sql::Column::kOptional ? optional
-     : column.is_argument()                ? required
-                                           : columns)
-        .push_back(column.name);
+    (column.is_optional() ? optional : column.is_argument() ? required : columns).push_back(column.name);
   const auto line = [](std::string_view title, const std::vector<std::string_view>& names) {
     return names.empty() ? "" : fmt::format("  {:18}{}\n", title, fmt::join(names, ", "));
   };

@@ -25,8 +25,7 @@ Registry register_everything(Database db) {
     add(registry);
   }
   for (const Function& function : registry.functions) register_function(db, function);
-  const Warn warn = [connection = registry.connection](std::string message) { connection->warn(std::move(message)); };
-  for (const Relation& relation : registry.relations) register_table_function(db, relation, warn);
+  for (const Relation& relation : registry.relations) register_table_function(db, relation);
   register_collection<GenomeTable>(registry.connection);
   register_collection<FilterTable>(registry.connection);
   register_collection<ReceptorTable>(registry.connection);

@@ -9,11 +9,6 @@ namespace {
 
 struct OpenCursor;
 
-struct TableFunction {
-  Relation relation;
-  Warn warn;
-};
-
 struct Connected : sqlite3_vtab {
   Connected(sqlite3* connection, Relation declared, std::shared_ptr<Table> writable)
       : sqlite3_vtab{}, db(connection), table(std::move(writable)), relation(std::move(declared)) {}
@@ -24,7 +19,6 @@ struct Connected : sqlite3_vtab {
   sqlite3* db;
   std::shared_ptr<Table> table;  // null for a function
   Relation relation;
-  Warn warn;  // only for a function
   OpenCursor* unstarted = nullptr;
 };
 
@@ -33,8 +27,6 @@ struct OpenCursor : sqlite3_vtab_cursor {
   std::unique_ptr<Call> call;
   bool has_row = false;
   int64_t row_number = 0;
-  int64_t starts = 0;
-  bool warned = false;
   std::optional<uint64_t> call_hash;
 };
 
@@ -51,14 +43,11 @@ void declare(sqlite3* db, const Relation& relation) {
   check(db, sqlite3_vtab_config(db, relation.direct_only ? SQLITE_VTAB_DIRECTONLY : SQLITE_VTAB_INNOCUOUS));
 }
 
-int connect_function(sqlite3* db, void* context, int /*count*/, const char* const* /*words*/, sqlite3_vtab** out,
+int connect_function(sqlite3* db, void* relation, int /*count*/, const char* const* /*words*/, sqlite3_vtab** out,
                      char** error) {
   return guard(error, [&] {
-    const auto& function = *static_cast<TableFunction*>(context);
-    declare(db, function.relation);
-    auto vtab = std::make_unique<Connected>(db, function.relation, nullptr);
-    vtab->warn = function.warn;
-    *out = vtab.release();
+    declare(db, *static_cast<Relation*>(relation));
+    *out = new Connected(db, *static_cast<Relation*>(relation), nullptr);
   });
 }
 
@@ -121,18 +110,30 @@ int next_row(sqlite3_vtab_cursor* base) {
   return guard(&base->pVtab->zErrMsg, [&] { open.has_row = open.cursor->next(); });
 }
 
+// SQLite does not pass on a condition in the WHERE of a LEFT JOIN, or under OR. It filters the rows by it instead,
+// which would silently lose them. All that shows here is a statement that names an option without setting it.
+void refuse_unset_options(const Relation& function, const Call& call) {
+  for (int column = 0; column < std::ssize(call.columns); ++column) {
+    if (call.columns[column].role != Column::kOptional || !call.uses(column) || !call.arguments[column].empty())
+      continue;
+    throw InputError(fmt::format(
+        "{0}'s option `{1}` is named but not set; write `AND {1} = ...` in WHERE or, for a LEFT JOIN, in its ON clause",
+        function.name, call.columns[column].name));
+  }
+}
+
 int filter(sqlite3_vtab_cursor* base, int columns_used, const char* plan, int count, sqlite3_value** values) {
   OpenCursor& open = opened(base);
   Connected& vtab = connected(base->pVtab);
   vtab.unstarted = nullptr;
   open.has_row = false;
   open.row_number = 0;
-  ++open.starts;
   open.call_hash.reset();
   return guard(&vtab.zErrMsg, [&] {
     std::optional<Call> call =
         read_plan(vtab.relation, columns_used, plan != nullptr ? plan : "", std::span(values, count));
     if (!call) return;
+    if (!vtab.table) refuse_unset_options(vtab.relation, *call);
     if (!open.cursor) open.cursor = vtab.relation.make_cursor();
     const auto previous = std::exchange(open.call, std::make_unique<Call>(std::move(*call)));
     open.cursor->start(*open.call);
@@ -140,21 +141,11 @@ int filter(sqlite3_vtab_cursor* base, int columns_used, const char* plan, int co
   });
 }
 
-// SQLite keeps a WHERE from the right side of a LEFT JOIN, and compares the option's default instead. All that shows
-// here is a join's inner loop reading an option that it was not given.
-void warn_of_unset_option(OpenCursor& open, const Column& column) {
-  const Connected& vtab = connected(open.pVtab);
-  if (column.role != Column::kOptional || vtab.table || open.starts < 2 || std::exchange(open.warned, true)) return;
-  vtab.warn(fmt::format("{}.{} is read but was not set; in a LEFT JOIN, set it in ON, since WHERE only filters rows",
-                        vtab.relation.name, column.name));
-}
-
 int column_value(sqlite3_vtab_cursor* base, sqlite3_context* context, int column) {
   OpenCursor& open = opened(base);
   return guard(&base->pVtab->zErrMsg, [&] {
     const auto& argument = open.call->arguments[column];
     if (argument.size() == 1) return Result(context).set(argument[0]);
-    warn_of_unset_option(open, open.call->columns[column]);
     open.cursor->column(column, Result(context));
   });
 }
@@ -237,10 +228,10 @@ void register_module(Database db, std::string_view name, const sqlite3_module& m
 
 }  // namespace
 
-void register_table_function(Database db, Relation relation, Warn warn) {
+void register_table_function(Database db, Relation relation) {
   static const sqlite3_module module = function_module();
   const std::string_view name = relation.name;
-  register_module(db, name, module, TableFunction{std::move(relation), std::move(warn)});
+  register_module(db, name, module, std::move(relation));
 }
 
 void register_lone_table(Database db, std::string_view name, ConnectTable connect) {

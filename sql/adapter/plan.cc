@@ -70,7 +70,7 @@ class Planner {
       }
       if (usable < 0) {
         if (present) return false;
-        complete_ = complete_ && argument.role == Column::kOptional;
+        complete_ = complete_ && argument.is_optional();
         continue;
       }
       const bool list = argument.role == Column::kRequiredList && sqlite3_vtab_in(&info_, usable, 1) != 0;
@@ -186,7 +186,7 @@ std::optional<Call> read_plan(const Relation& relation, int columns_used, std::s
   }
   for (size_t column = 0; column < call.columns.size(); ++column) {
     const Column& argument = call.columns[column];
-    if (argument.is_argument() && argument.role != Column::kOptional && call.arguments[column].empty()) {
+    if (argument.is_argument() && !argument.is_optional() && call.arguments[column].empty()) {
       throw InputError(fmt::format(
           "{} needs its `{}` argument, as in: {} (to the right of a RIGHT or FULL JOIN, call it in a subquery)",
           relation.name, argument.name, relation.example));

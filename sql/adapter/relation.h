@@ -20,6 +20,7 @@ struct Column {
     kRequired,      // an argument
     kRequiredList,  // an argument that also takes a whole IN list
     kOptional,      // an argument that may be left out
+    kReported,      // one that, if it is left out, can be read for the value that was chosen
   };
 
   std::string_view name;
@@ -27,6 +28,7 @@ struct Column {
   Role role = kPlain;
 
   [[nodiscard]] bool is_argument() const { return role >= kRequired; }
+  [[nodiscard]] bool is_optional() const { return role >= kOptional; }
 };
 
 // Only a hint: SQLite checks it again on every row.
@@ -74,7 +76,7 @@ class Cursor {
   virtual void start(const Call& call) = 0;
   // Moves to the first row, or to the next.
   virtual bool next() = 0;
-  // Also asked for an argument that was left out, which may report its default.
+  // Also asked for an argument that is a list, or that is kReported and was left out.
   virtual void column(int column, Result result) = 0;
   // Tells a row from the others with the same arguments, whatever the constraints. Nothing means its number.
   [[nodiscard]] virtual std::optional<int64_t> row_key() const { return std::nullopt; }
@@ -91,9 +93,7 @@ struct Relation {
   std::function<bool(std::span<const OrderTerm> order, bool limited)> gives_order = nullptr;
 };
 
-using Warn = std::function<void(std::string message)>;
-
-void register_table_function(Database db, Relation relation, Warn warn);
+void register_table_function(Database db, Relation relation);
 
 // A table made by CREATE VIRTUAL TABLE. Its first column is the rowid. SQLite may connect several of these to one table
 // within a transaction, so none may keep state that the transaction needs.

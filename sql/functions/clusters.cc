@@ -35,7 +35,7 @@ struct ClusterOf {
 
 class ClusterCursor final : public Cursor {
  public:
-  enum Number : uint8_t { kId, kName, kCluster, kRepresentative, kAni, kCollection, kMinAni, kMethod, kMinSizeRatio };
+  enum Number : uint8_t { kId, kName, kCluster, kRepresentative, kAni };
 
   explicit ClusterCursor(std::shared_ptr<Connection> connection) : connection_(std::move(connection)) {}
 
@@ -74,10 +74,6 @@ class ClusterCursor final : public Cursor {
         return result.set(genomes_[genome.representative].name);
       case kAni:
         return result.set(ani_to_representative());
-      case kMethod:
-        return result.set(kMethods[0]);
-      case kMinSizeRatio:
-        return result.set(kDefaultSizeRatio);
       default:
         return;
     }
@@ -160,13 +156,13 @@ class ClusterCursor final : public Cursor {
     if (const auto columns = columns_of(db, source); !columns.contains("name") || !columns.contains("score")) {
       throw InputError(fmt::format("{} needs columns called `name` and `score`", priority));
     }
-    for (Statement rows = db.prepare("SELECT name, score FROM " + source); rows.step();) {
-      const std::optional<uint32_t> row = side_->find_name(rows[0].text());
-      if (!row || rows[1].text().empty()) continue;
-      const std::optional<double> score = rows[1].as_number();
-      if (!score) reject(fmt::format("the score of {} in {}", rows[0].text(), priority), rows[1].text(), "a number");
-      genomes_[*row].score = std::max(genomes_[*row].score, *score);
-    }
+    const auto keep = [&](uint32_t ordinal, const Statement& row) {
+      if (row[1].text().empty()) return;
+      const std::optional<double> score = row[1].as_number();
+      if (!score) reject(fmt::format("the score of {} in {}", row[0].text(), priority), row[1].text(), "a number");
+      genomes_[ordinal].score = std::max(genomes_[ordinal].score, *score);
+    };
+    side_->for_each_listed(priority, db.prepare("SELECT name AS name, score FROM " + source), keep);
   }
 
   std::shared_ptr<Connection> connection_;

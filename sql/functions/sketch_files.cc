@@ -123,7 +123,8 @@ void add_sketch_files(Registry& registry) {
                                        {"file_stamp", "TEXT", Column::kHidden},
                                        {"taxon", "INTEGER", Column::kHidden},
                                        {"lineage", "TEXT", Column::kHidden},
-                                       {"changed", "INTEGER", Column::kOptional}}),
+                                       {"changed", "INTEGER", Column::kOptional}},
+                                      /*min_count=*/Column::kReported),
        .direct_only = true,
        .make_cursor = [connection] { return std::make_unique<SketchFilesCursor>(connection); }});
   registry.relations.push_back(

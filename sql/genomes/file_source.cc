@@ -87,11 +87,11 @@ class FileLister {
 
 }  // namespace
 
-std::vector<Column> with_source_options(std::vector<Column> columns) {
+std::vector<Column> with_source_options(std::vector<Column> columns, Column::Role min_count) {
   columns.insert(columns.end(), {{"name_from", "TEXT", Column::kOptional},
                                  {"per_record", "INTEGER", Column::kOptional},
                                  {"paired", "INTEGER", Column::kOptional},
-                                 {"min_count", "INTEGER", Column::kOptional},
+                                 {"min_count", "INTEGER", min_count},
                                  {"skip_known", "INTEGER", Column::kOptional},
                                  {"keep_going", "INTEGER", Column::kOptional}});
   return columns;

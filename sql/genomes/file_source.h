@@ -19,7 +19,7 @@ struct SourceFile {
 };
 
 // The arguments that say how a source is read.
-std::vector<Column> with_source_options(std::vector<Column> columns);
+std::vector<Column> with_source_options(std::vector<Column> columns, Column::Role min_count = Column::kOptional);
 
 // Lists the `source` argument of a call. Throws InputError if two genomes would get one name, or a mate is missing.
 [[nodiscard]] std::vector<SourceFile> list_files(Connection& connection, const Call& call);

@@ -20,7 +20,7 @@ class PairCursor final : public Cursor {
 
   void start(const Call& call) override {
     const auto running = connection_->enter();
-    call_ = &call;
+    if (!job_) warn_of_percentage(call);
     rows_.reset();
     std::string arguments = call.fingerprint();
     const bool repeated = job_ && arguments == arguments_ && job_->refs->is_current() && job_->queries->is_current();
@@ -93,16 +93,21 @@ class PairCursor final : public Cursor {
       case kBothEmpty:
         return result.set(counts.both_empty);
       default:
-        break;
+        if (column == kRank && function_->ranked) result.set(row_.rank);
     }
-    if (column == kRank && function_->ranked) return result.set(row_.rank);
-    if (call_->columns[column].name == "min_matches") return result.set(job_->min_matches);
-    if (call_->columns[column].name == "rank_by") return result.set(kRankings[0]);
   }
 
   [[nodiscard]] std::optional<int64_t> row_key() const override { return int64_t{row_.hit.query} << 32 | row_.hit.ref; }
 
  private:
+  // The verbs take 95 for 0.95, so it is easily typed here too.
+  void warn_of_percentage(const Call& call) const {
+    for (const Constraint& bound : call.constraints) {
+      if (bound.column == kAni && bound.values[0].as_number().value_or(0) > 1)
+        connection_->warn("ani is a fraction, such as 0.95, but is compared with a number above 1");
+    }
+  }
+
   [[nodiscard]] PairJob prepare(const Call& call, const std::optional<PairJob>& previous) const {
     PairJob job;
     function_->prepare(*connection_, call, job);
@@ -135,7 +140,6 @@ class PairCursor final : public Cursor {
 
   std::shared_ptr<Connection> connection_;
   std::shared_ptr<const PairFunction> function_;
-  const Call* call_ = nullptr;
   std::string arguments_;
   std::optional<PairJob> job_;
   Identity identity_{SketchParams()};

@@ -103,11 +103,28 @@ Ordinals Side::listed_in(std::string_view table_or_view) {
   if (!by_name && !columns.contains("id"))
     throw InputError(fmt::format("{} needs a column called `name` or `id`", table_or_view));
   Ordinals ordinals;
-  Statement rows = db.prepare(fmt::format("SELECT {} FROM {}", by_name ? "name" : "id", source));
-  while (rows.step()) {
-    if (const auto ordinal = by_name ? find_name(rows[0].text()) : find_id(rows[0])) ordinals.push_back(*ordinal);
-  }
+  for_each_listed(table_or_view, db.prepare(fmt::format("SELECT {0} AS {0} FROM {1}", by_name ? "name" : "id", source)),
+                  [&](uint32_t ordinal, const Statement&) { ordinals.push_back(ordinal); });
   return sorted_once_each(std::move(ordinals));
+}
+
+void Side::for_each_listed(std::string_view table_or_view, Statement rows,
+                           const std::function<void(uint32_t ordinal, const Statement& row)>& visit) {
+  const std::string key(rows.column_name(0));
+  size_t listed = 0, unknown = 0;
+  std::string example;
+  while (rows.step()) {
+    if (rows[0].is_null()) continue;
+    ++listed;
+    if (const auto ordinal = key == "name" ? find_name(rows[0].text()) : find_id(rows[0])) {
+      visit(*ordinal, rows);
+    } else if (unknown++ == 0) {
+      example = rows[0].text();
+    }
+  }
+  if (unknown == 0) return;
+  table()->connection().warn(fmt::format("{} has no genome for {} of the {} {}s in {}, such as '{}'", table()->name(),
+                                         unknown, listed, key, table_or_view, example));
 }
 
 }  // namespace kindb::sql

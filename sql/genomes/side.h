@@ -24,17 +24,19 @@ class Side {
   // Valid until the next call.
   [[nodiscard]] std::optional<std::string_view> name(uint32_t ordinal);
 
-  // Only for a table.
-  [[nodiscard]] std::optional<uint32_t> find_name(std::string_view name) const;
-
   // The rows that can meet a constraint on their id, or on their name, ascending. Nothing if that may be any.
   [[nodiscard]] std::optional<Ordinals> matching_id(const Constraint& constraint) const;
   [[nodiscard]] std::optional<Ordinals> matching_name(const Constraint& constraint);
 
   // The rows that a table or view lists in its `id` or `name` column, ascending.
   [[nodiscard]] Ordinals listed_in(std::string_view table_or_view);
+  // Visits those of `rows` whose first column, `name` or `id`, is a genome's, and warns of the others. Only for a
+  // table.
+  void for_each_listed(std::string_view table_or_view, Statement rows,
+                       const std::function<void(uint32_t ordinal, const Statement& row)>& visit);
 
  private:
+  [[nodiscard]] std::optional<uint32_t> find_name(std::string_view name) const;
   [[nodiscard]] std::optional<uint32_t> find_id(Value id) const;
 
   std::optional<OpenGenomes> table_;

@@ -39,7 +39,6 @@ TEST_F(Functions, UnrelatedPairsAppearOnlyOnRequestAndHaveNoAni) {
   EXPECT_EQ(db_.one("SELECT count(*), max(ani), min(distance) FROM genome_neighbors('refs') WHERE query = 'lambda' AND "
                     "min_matches = 0"),
             "4|NULL|1.0");
-  EXPECT_EQ(db_.one("SELECT DISTINCT min_matches FROM genome_pairs('refs')"), "5");
   EXPECT_EQ(db_.one("SELECT ani, distance, sketch_ani(a, b) FROM sketch_compare(sketch('ACGT'), "
                     "sketch_file('examples/genomes'))"),
             "NULL|1.0|NULL");
@@ -200,6 +199,22 @@ TEST_F(Functions, TheExtensionLoadsIntoTheStockSqliteShell) {
                                "INSERT INTO refs(name, sketch) SELECT 'all', sketch_union(sketch) FROM refs",
                                "SELECT ref FROM genome_search('refs', 'examples/genomes/lambda.fa.gz')"});
   EXPECT_EQ(result.out + result.err, "lambda\nall\n");
+}
+
+TEST_F(Functions, APercentageAndNamesOfNoGenomeAreReported) {
+  const auto warning_of = [&](std::string_view sql) {
+    db_.exec("SELECT * FROM kindb_warnings"), db_.exec(sql);
+    return db_.one("SELECT group_concat(message) FROM kindb_warnings");
+  };
+  EXPECT_THAT(warning_of("SELECT * FROM genome_pairs('refs') WHERE ani > 95"), HasSubstr("ani is a fraction"));
+  db_.exec("CREATE TABLE sheet(name, score); INSERT INTO sheet VALUES ('dwv', 1), (NULL, 2)");
+  for (const char* sql : {"SELECT * FROM genome_clusters('refs', 0.95) WHERE priority = 'sheet'",
+                          "SELECT * FROM genome_neighbors('refs') WHERE among = 'sheet' AND ani <= 1"}) {
+    EXPECT_EQ(warning_of(sql), "NULL");
+    db_.exec("INSERT INTO sheet VALUES ('vdv1.fa', 3)");
+    EXPECT_EQ(warning_of(sql), "refs has no genome for 1 of the 2 names in sheet, such as 'vdv1.fa'");
+    db_.exec("DELETE FROM sheet WHERE score = 3");
+  }
 }
 
 }  // namespace

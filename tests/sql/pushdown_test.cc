@@ -159,14 +159,14 @@ TEST_P(Pushdown, ClustersAreLookedUpByNumberAndRepresentative) {
     expect_same("genome_clusters('refs', 0.95)", sql);
 }
 
-TEST_P(Pushdown, AnOptionInTheWhereOfALeftJoinIsReported) {
+TEST_P(Pushdown, AnOptionThatSqliteDoesNotPassOnIsAnError) {
   const std::string join = "SELECT n.ref FROM meta LEFT JOIN genome_neighbors('refs') n ON n.query = meta.name ";
-  db_.exec("SELECT * FROM kindb_warnings");
-  db_.exec(join + "AND n.rank_by = 'wkid'; SELECT min_matches FROM genome_pairs('refs')");
-  EXPECT_EQ(db_.number("SELECT count(*) FROM kindb_warnings"), 0);
-  db_.exec(join + "WHERE n.rank_by = 'wkid'");
-  EXPECT_THAT(db_.one("SELECT message FROM kindb_warnings"),
-              HasSubstr("genome_neighbors.rank_by is read but was not set"));
+  db_.exec(join + "AND n.rank_by = 'wkid' AND n.min_matches = 0");
+  for (const std::string& sql :
+       {join + "WHERE n.min_matches = 0", join + "AND n.query = 'nobody' WHERE n.min_matches = 0",
+        std::string("SELECT ref FROM genome_pairs('refs') WHERE min_matches >= 0"),
+        std::string("SELECT ref FROM genome_pairs('refs') WHERE min_matches = 0 OR equal + 0 = 9")})
+    EXPECT_THAT(db_.error(sql), HasSubstr("`min_matches` is named but not set")) << sql;
 }
 
 TEST_P(Pushdown, RankIsByJaccardThenIdAndAmongAppliesBeforeIt) {
