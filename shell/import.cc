@@ -5,6 +5,7 @@
 #include <filesystem>
 
 #include "shell/column_type.h"
+#include "shell/encoding.h"
 #include "shell/progress.h"
 #include "shell/sheet.h"
 #include "shell/verb.h"
@@ -49,10 +50,13 @@ class Importer {
     std::error_code not_a_file;
     const auto bytes = static_cast<double>(std::filesystem::file_size(path_, not_a_file));
     const Progress progress(session_, not_a_file ? 0 : 2 * bytes);
-    if (not_a_file || path_ == "-") hold_pipe();
+    if (not_a_file || path_ == "-") held_ = read_all();
+    if (given_.has("encoding") || has_utf16_mark(PrefixedStream::peek(open_text({}))->head()))
+      held_ = to_utf8(read_all(), given_.text("encoding", "UTF-16"), path_);
     survey();
     Sheet sheet = open_sheet();
     const auto transaction = session_.transaction();
+    if (given_.has("replace")) drop_table();
     const bool exists = !session_.db().value("SELECT 1 FROM pragma_table_info(?)", table_).is_null();
     choose_columns(sheet, exists);
     const auto declare = [](const Target& column) { return with_type(sql::quote_name(column.name), column.type); };
@@ -61,8 +65,11 @@ class Importer {
     session_.commit();
     for (const std::string& warning : warnings_) tell("warning: " + warning);
     const auto describe = [](const Target& column) { return with_type(column.name, column.type); };
-    tell(fmt::format("imported {} into {}{}", counted(rows_, "row"), table_,
-                     exists ? "" : " (" + list_columns(describe) + ')'));
+    const std::string outcome =
+        exists ? fmt::format(", which now has {}",
+                             session_.db().value("SELECT count(*) FROM " + sql::quote_name(table_)).integer())
+               : " (" + list_columns(describe) + ')';
+    tell(fmt::format("imported {} into {}{}", counted(rows_, "row"), table_, outcome));
   }
 
  private:
@@ -74,22 +81,30 @@ class Importer {
     std::optional<char> decimal_mark;
   };
 
-  void hold_pipe() {
+  [[nodiscard]] std::unique_ptr<ByteStream> open_text(const std::stop_token& stop) const {
+    if (held_) return std::make_unique<PrefixedStream>(*held_);
+    return open_bytes(path_, session_.registry().connection->runtime()->read_options(stop));
+  }
+
+  [[nodiscard]] std::string read_all() const {
     const auto runtime = session_.registry().connection->runtime();
-    held_ = run_polled(
+    return run_polled(
         *runtime, [&] { session_.poll(); },
         [&](const std::stop_token& stop) {
-          const auto pipe = open_raw(path_, runtime->read_options(stop));
+          const auto text = open_text(stop);
           std::string all, piece(1 << 16, 0);
-          while (const size_t count = pipe->read(piece)) all.append(piece, 0, count);
+          while (const size_t count = text->read(piece)) all.append(piece, 0, count);
           return all;
         });
   }
 
-  [[nodiscard]] Sheet open_sheet() const {
-    auto raw = held_ ? std::make_unique<PrefixedStream>(*held_)
-                     : open_raw(path_, session_.registry().connection->runtime()->read_options({}));
-    return {decompress(std::move(raw), path_), path_, sheet_options(given_)};
+  [[nodiscard]] Sheet open_sheet() const { return {open_text({}), path_, sheet_options(given_)}; }
+
+  // A slip of the name must not cost a collection.
+  void drop_table() {
+    if (!session_.db().value("SELECT 1 FROM pragma_table_list(?) WHERE type != 'table'", table_).is_null())
+      throw InputError(fmt::format("{} is not an ordinary table, and will not be replaced", table_));
+    session_.query("DROP TABLE IF EXISTS " + sql::quote_name(table_));
   }
 
   void survey() {
@@ -210,7 +225,7 @@ class Importer {
   const Given& given_;
   std::string path_;
   std::string table_;
-  std::optional<std::string> held_;  // a pipe's bytes, which cannot be read again
+  std::optional<std::string> held_;  // the text of a pipe, which cannot be read again, or of a file that is not UTF-8
   std::vector<ColumnSurvey> surveys_;
   size_t rows_ = 0;
   std::vector<Target> columns_;
@@ -226,6 +241,9 @@ Verb import_verb() {
           .example = "kindb import refs.kindb samples.csv meta",
           .parameters = {{"file", Parameter::kPositional, "The file, which may be compressed, or -"},
                          {"table", Parameter::kPositional, "The table"},
+                         {"replace", Parameter::kFlag, "Replace the table if it exists, instead of appending"},
+                         {"encoding", Parameter::kOption,
+                          "Such as windows-1252 (default: UTF-8, or UTF-16 if it is marked)"},
                          {"text", Parameter::kOption, "Columns to keep as text, separated by commas, or all"},
                          {"decimal", Parameter::kOption, "point or comma (default: by content)"},
                          {"separator", Parameter::kOption, "A character, or tab (default: by content)"},

@@ -152,7 +152,7 @@ TableReader::Row Sheet::next_in_utf8() {
   const TableReader::Row row = reader_.next();
   for (const std::string_view cell : row) {
     if (valid_utf8_bytes(cell) != cell.size())
-      fail("this is not UTF-8; save the file as CSV UTF-8, or run iconv on it");
+      fail("this is not UTF-8; save the file as CSV UTF-8, or give --encoding, such as windows-1252");
   }
   return row;
 }

@@ -93,7 +93,7 @@ TEST_F(Import, ABrokenFileNamesTheLineAndCreatesNothing) {
 
 TEST_F(Import, AppendingGoesByColumnNameAndIsAllOrNothing) {
   db_.exec("CREATE TABLE m(name TEXT UNIQUE, depth INTEGER, site DEFAULT 'here')");
-  EXPECT_EQ(import_into("m", "Depth,NAME\n30,1.50\n"), "kindb: imported 1 row into m\n");
+  EXPECT_EQ(import_into("m", "Depth,NAME\n30,1.50\n"), "kindb: imported 1 row into m, which now has 1\n");
   EXPECT_THAT(import_into("m", "name,depth\nb,1\n1.50,2\n"), HasSubstr(":3: UNIQUE constraint failed"));
   EXPECT_THAT(import_into("m", "name,depth\nb,1\nc,007\n"),
               HasSubstr(":3: depth holds numbers, but here it has '007'"));
@@ -106,6 +106,25 @@ TEST_F(Import, TextFromAPipeStaysTextInSqlAndInASpreadsheet) {
             "kindb: imported 2 rows into it's (a\"`); -- TEXT)\n");
   EXPECT_EQ(run({built("kindb"), path_, ".mode csv", "SELECT * FROM \"it's\""}).out,
             "\"a\"\"`); --\"\n\"'=1+1\"\n\"'@x\"\n");
+}
+
+TEST_F(Import, OtherEncodingsAreConverted) {
+  const std::string latin = "site\tn\r\nZ\xFCrich\t1\r\n", expected = "site|n / 'Z\u00FCrich'|1";
+  std::string little = "\xFF\xFE", big = "\xFE\xFF";
+  for (const char letter : latin) little += {letter, '\0'}, big += {'\0', letter};
+  for (const std::string& content : {little, big, gzip(little)}) EXPECT_EQ(imported(content), expected);
+  EXPECT_EQ(imported(latin, "--encoding windows-1252"), expected);
+  EXPECT_THAT(imported(little + 'x'), HasSubstr(":3: this is not UTF-16"));
+  EXPECT_THAT(imported(latin, "--encoding nonsense"), HasSubstr("--encoding must be"));
+}
+
+TEST_F(Import, OnlyAnOrdinaryTableIsReplacedAndOnlyByAWholeFile) {
+  import_into("m", "name,n\na,1\n", "--replace"), import_into("m", "name,depth\nb,2\n", "--replace");
+  EXPECT_THAT(import_into("m", "name,n\nc,1\nd,2\ne,x\n", "--replace"), HasSubstr("holds numbers"));
+  EXPECT_THAT(db_.rows("SELECT * FROM m"), ElementsAre("b|2"));
+  db_.exec("CREATE VIRTUAL TABLE refs USING genomes");
+  for (const char* table : {"REFS", "refs_rows"})
+    EXPECT_THAT(import_into(table, "name,n\na,1\n", "--replace"), HasSubstr("will not be replaced"));
 }
 
 }  // namespace
