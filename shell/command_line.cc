@@ -4,7 +4,8 @@
 
 #include <CLI/CLI.hpp>
 #include <filesystem>
-#include <fstream>
+
+#include "engine/io/sources.h"
 
 namespace kindb::shell {
 namespace {
@@ -83,13 +84,6 @@ void refuse_unlikely_catalogue(std::span<const std::string> words) {
         fmt::format("there is no verb or catalogue called {0}; see `kindb --help`, or create it as ./{0}", first));
 }
 
-// Looking inside a pipe would take its first bytes.
-bool is_catalogue(const std::string& path) {
-  std::string magic(15, 0);
-  if (std::filesystem::is_regular_file(path)) std::ifstream(path).read(magic.data(), std::ssize(magic));
-  return magic == "SQLite format 3" || path.ends_with(".kindb");
-}
-
 std::optional<CommandLine> parse_verb(const Verb& verb, std::vector<std::string> words, bool with_catalogue) {
   CommandLine line;
   line.verb = &verb;
@@ -99,6 +93,9 @@ std::optional<CommandLine> parse_verb(const Verb& verb, std::vector<std::string>
   add_verb_options(app, verb, line);
   auto rest = parse(app, std::move(words));
   if (!rest) return std::nullopt;
+  if (is_sequence_file(line.options.out))
+    throw InputError(
+        "--out takes the printed table, not sequences; `screen` writes reads to --unmatched and --matched");
   if (verb.catalogue_optional && with_catalogue) {
     const bool given = !rest->empty() && is_catalogue(rest->front());
     if (given && rest->size() > 1) throw InputError("give a catalogue or files, not both");
@@ -108,7 +105,12 @@ std::optional<CommandLine> parse_verb(const Verb& verb, std::vector<std::string>
   if (verb.catalogue_optional && !with_catalogue && rest->empty()) return line;
   for (const Parameter& parameter : verb.parameters) {
     if (parameter.kind != Parameter::kPositionals) continue;
-    if (rest->empty()) throw InputError(fmt::format("{} are missing, as in: {}", parameter.name, verb.example));
+    if (rest->empty()) {
+      const std::vector<std::string> examples = CLI::detail::split(verb.example, '\n');
+      throw InputError(fmt::format(
+          "{} are missing, as in: {}", parameter.name,
+          CLI::detail::join(examples, [](const std::string& one) { return CLI::detail::trim_copy(one); }, "; or ")));
+    }
     line.given.values[parameter.name] = *rest;
   }
   return line;

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <charconv>
 #include <filesystem>
+#include <set>
 
 #include "shell/progress.h"
 #include "shell/verb.h"
@@ -34,6 +35,27 @@ std::string genomes(Session& session, const Given& given) {
   return sql::quote_text(choose_table(session, given, "genomes"));
 }
 
+// Only where each file is one query, and the sources can be listed a second time.
+void tell_queries_without_hits(Session& session, const Given& given,
+                               const std::set<std::string, std::less<>>& with_hits) {
+  const auto is_piped_list = [](const std::string& source) {
+    return source.starts_with('@') && !std::filesystem::is_regular_file(source.substr(1));
+  };
+  if (given.has("per-record") || std::ranges::any_of(given.list("sources"), is_piped_list)) return;
+  constexpr size_t kMostNamed = 10;
+  std::vector<std::string> names;
+  sql::Statement files = session.db().prepare(fmt::format(
+      "SELECT name FROM source_files WHERE source IN ({}){} AND file_stamp IS NOT NULL AND sketches IS NULL",
+      given.quoted("sources"), given.conditions({"name-from", "paired"})));
+  while (files.step()) {
+    if (!with_hits.contains(files[0].text())) names.emplace_back(files[0].text());
+  }
+  if (names.empty()) return;
+  tell(fmt::format("warning: no genome matches {} of the queries: {}{}", names.size(),
+                   fmt::join(std::span(names).first(std::min(names.size(), kMostNamed)), ", "),
+                   names.size() > kMostNamed ? ", ..." : ""));
+}
+
 void search(Session& session, const Given& given) {
   std::string conditions =
       given.conditions({"rank-by", "among", "min-matches", "name-from", "per-record", "paired", "min-count"});
@@ -42,7 +64,9 @@ void search(Session& session, const Given& given) {
     conditions += fmt::format(" AND rank <= {}", sql::parse_integer<uint32_t>("--top", given.text("top", "10")));
   // Containment falls with ANI too, so it is judged against what the hit's own containment allows.
   std::vector<std::string> doubts;
+  std::set<std::string, std::less<>> with_hits;
   const auto judge = [&](const sql::Statement& row) {
+    with_hits.emplace(row[0].text());
     const double explained = row[5].real(), of_hit = row[6].real();
     if (row[1].integer() != 1 || explained >= 0.6 * of_hit) return;
     doubts.push_back(fmt::format(
@@ -55,7 +79,7 @@ void search(Session& session, const Given& given) {
                                 kMeasures, genomes(session, given), given.quoted("sources"), conditions),
                     judge);
   std::ranges::for_each(doubts, tell);
-  if (rows == 0) tell("no genome matches");
+  rows == 0 ? tell("no genome matches") : tell_queries_without_hits(session, given, with_hits);
 }
 
 // Genomes are dealt to the shards back and forth. Each shard then has as many queries and as many pairs as the next,

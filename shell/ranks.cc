@@ -42,7 +42,7 @@ bool Ranks::join(const std::vector<std::string>& words) {
 }
 
 void Ranks::apply(Session& session, SessionOptions options) const {
-  if (output_is_forwarded() && options.mode.empty()) options.mode = "tsv";
+  if (output_is_forwarded() && options.mode.empty() && options.out.empty()) options.mode = "tsv";
   if (!link_) return session.apply(options);
   for (auto& [name, value] : options.settings) {
     if (sql::lower_case(value) == "auto") value.clear();

@@ -1,10 +1,22 @@
 // kindb neighbors | overlap, on a catalogue or straight on files
 #include <fmt/format.h>
 
+#include <filesystem>
+
 #include "shell/verb.h"
+#include "sql/catalogue/collection.h"
 
 namespace kindb::shell {
 namespace {
+
+void refuse_table_against_files(Session& session, const Given& given) {
+  const std::string other = given.text("other");
+  if (given.has("files") ? is_catalogue(other) : std::filesystem::exists(other) && !has_table(session, other)) {
+    throw InputError(
+        "--other compares two tables of a catalogue, or two sources of files; `kindb add --receptors` puts files in a "
+        "table");
+  }
+}
 
 // The FROM and WHERE of a function such as receptor_pairs, or of its twin for files.
 std::string from_receptors(Session& session, const Given& given, std::string_view function) {
@@ -13,6 +25,7 @@ std::string from_receptors(Session& session, const Given& given, std::string_vie
   const std::string options =
       fmt::format(" AND max_distance = {}{}", sql::quote_text(given.text("distance", usual_distance)),
                   given.conditions({"other", "metric", "genes", "measure", "name-from"}));
+  refuse_table_against_files(session, given);
   if (given.has("files") && given.has("table")) throw InputError("--table needs a catalogue, not files");
   if (!given.has("files") && given.has("name-from")) throw InputError("--name-from needs files, not a catalogue");
   if (given.has("files"))
@@ -21,7 +34,17 @@ std::string from_receptors(Session& session, const Given& given, std::string_vie
                      sql::quote_text(choose_table(session, given, "receptors")), options);
 }
 
+std::string annotation_columns(Session& session, const Given& given) {
+  if (!given.has("annotate")) return "";
+  if (given.has("files")) return ", a_repertoire, b_repertoire";
+  const std::string table = given.has("other") ? given.text("other") : choose_table(session, given, "receptors");
+  return fmt::format(", a_repertoire, b_repertoire, (SELECT extra FROM {} WHERE id = b_id) AS b_extra",
+                     sql::resolve_table(session.db(), table));
+}
+
 void list_neighbors(Session& session, const Given& given) {
+  if (given.has("annotate") && (given.has("count") || given.has("clusters")))
+    throw InputError("--annotate excludes --count and --clusters");
   if (given.has("clusters") && (given.has("count") || given.has("other")))
     throw InputError("--clusters excludes --count and --other");
   if (given.has("count")) {
@@ -30,18 +53,26 @@ void list_neighbors(Session& session, const Given& given) {
   } else if (given.has("clusters")) {
     session.print("SELECT id, cdr3, cluster, size " + from_receptors(session, given, "clusters"));
   } else {
-    session.print(fmt::format("SELECT a_id, b_id, distance, a_cdr3, b_cdr3 {} ORDER BY a_id, b_id",
-                              from_receptors(session, given, "pairs")));
+    const std::string from = from_receptors(session, given, "pairs");
+    session.print(fmt::format("SELECT a_id, b_id, distance, a_cdr3, b_cdr3{} {} ORDER BY a_id, b_id",
+                              annotation_columns(session, given), from));
   }
 }
 
 // CompAIRR's layout: a header of "#" and the names, then a row for each repertoire.
 void print_overlap(Session& session, const Given& given) {
   const std::string from = from_receptors(session, given, "overlap");
-  if (given.has("long")) return static_cast<void>(session.print("SELECT a, b, score " + from));
-  const auto cell = [](sql::Value name) {
-    return (name.text().find_first_of("=+-@") == 0 ? "'" : "") +
-           printable(name.text());  // no formula for a spreadsheet
+  if (given.has("long") || session.mode() == Mode::kJson)
+    return static_cast<void>(session.print("SELECT a, b, score " + from));
+  const char separator = session.mode() == Mode::kCsv ? ',' : '\t';
+  const auto cell = [&](sql::Value name) {
+    std::string text;
+    if (separator == ',') {
+      append_csv(text, name.text());
+    } else {  // no formula for a spreadsheet
+      text = (name.text().find_first_of("=+-@") == 0 ? "'" : "") + printable(name.text());
+    }
+    return text;
   };
   std::string header = "#", rows;
   std::optional<std::string> row_name;
@@ -52,9 +83,10 @@ void print_overlap(Session& session, const Given& given) {
       rows += '\n' + cell(row[0]);
       ++row_count;
     }
-    if (row_count == 1) header += '\t' + cell(row[1]);
-    rows += row[2].type() == sql::Value::Type::kReal ? fmt::format("\t{:.10g}", row[2].real())
-                                                     : fmt::format("\t{}", row[2].text());
+    if (row_count == 1) header += separator + cell(row[1]);
+    rows += separator;
+    rows +=
+        row[2].type() == sql::Value::Type::kReal ? fmt::format("{:.10g}", row[2].real()) : std::string(row[2].text());
   });
   fmt::print(session.out(), "{}{}\n", header, rows);
 }
@@ -81,7 +113,9 @@ std::vector<Verb> receptor_verbs() {
        .summary = "List, count or cluster the CDR3s within a few edits of each other",
        .example = "kindb neighbors cdr3.txt --distance 2 --count",
        .parameters = with_nearness({{"count", Parameter::kFlag, "Print only the number of pairs"},
-                                    {"clusters", Parameter::kFlag, "Print each receptor's single-linkage cluster"}}),
+                                    {"clusters", Parameter::kFlag, "Print each receptor's single-linkage cluster"},
+                                    {"annotate", Parameter::kFlag,
+                                     "Add each pair's repertoires and, from a catalogue, the second's other columns"}}),
        .run = list_neighbors,
        .catalogue_optional = true},
       {.name = "overlap",

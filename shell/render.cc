@@ -61,18 +61,6 @@ void append_tsv(std::string& line, std::string_view text) {
   }
 }
 
-// A spreadsheet would run text that begins like a formula; an apostrophe keeps it text.
-void append_csv(std::string& line, std::string_view text) {
-  const bool formula = text.find_first_of("=+-@\t\r") == 0;
-  if (!formula && !text.empty() && text.find_first_of(",;\"\t\r\n") == std::string_view::npos) {
-    line += text;
-    return;
-  }
-  line += formula ? "\"'" : "\"";
-  for (const char letter : text) line.append(letter == '"' ? 2 : 1, letter);
-  line += '"';
-}
-
 void write(std::FILE* out, std::string_view text) {
   Progress::give_way();
   if (std::fwrite(text.data(), 1, text.size(), out) != text.size())
@@ -174,6 +162,18 @@ size_t render_table(Statement& statement, std::FILE* out) {
 }
 
 }  // namespace
+
+// A spreadsheet would run text that begins like a formula; an apostrophe keeps it text.
+void append_csv(std::string& line, std::string_view text) {
+  const bool formula = text.find_first_of("=+-@\t\r") == 0;
+  if (!formula && !text.empty() && text.find_first_of(",;\"\t\r\n") == std::string_view::npos) {
+    line += text;
+    return;
+  }
+  line += formula ? "\"'" : "\"";
+  for (const char letter : text) line.append(letter == '"' ? 2 : 1, letter);
+  line += '"';
+}
 
 std::string printable(std::string_view text) {
   std::string escaped, shown;

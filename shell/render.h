@@ -16,6 +16,8 @@ using RowVisitor = std::function<void(const sql::Statement&)>;
 // Throws if the output cannot be written.
 size_t render(sql::Statement& statement, Mode mode, std::FILE* out, const RowVisitor& observe);
 
+void append_csv(std::string& line, std::string_view text);
+
 // With control characters spelled out, so that a name cannot steer the terminal.
 [[nodiscard]] std::string printable(std::string_view text);
 

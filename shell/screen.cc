@@ -3,6 +3,7 @@
 
 #include "shell/progress.h"
 #include "shell/verb.h"
+#include "sql/functions/split_plan.h"
 #include "sql/source_names.h"
 
 namespace kindb::shell {
@@ -43,11 +44,11 @@ void screen_reads(Session& session, const Given& given) {
         arguments);
     return;
   }
-  const std::string summary =
-      "SELECT reads, matched_reads, unmatched_reads, round(100.0 * matched_reads / reads, 3) AS matched_percent, "
-      "bases, "
-      "matched_bases, unmatched_bases FROM filter_split WHERE " +
-      arguments + outputs;
+  const bool by_sample = sql::names_directory(given.text("matched")) || sql::names_directory(given.text("unmatched"));
+  const std::string summary = fmt::format(
+      "SELECT {}reads, matched_reads, unmatched_reads, round(100.0 * matched_reads / reads, 3) AS matched_percent, "
+      "bases, matched_bases, unmatched_bases FROM filter_split WHERE {}{}",
+      by_sample ? "file, " : "", arguments, outputs);
   if (!reads_on_screen) return static_cast<void>(session.print(summary));
   session.query(summary, [](const sql::Statement& row) {
     tell(fmt::format("{} of {} matched", row[1].integer(), counted(row[0].integer(), "read")));
@@ -66,7 +67,8 @@ Verb screen_verb() {
           {{"reads", Parameter::kPositionals,
             "a file, directory, glob, - or @list.txt, and then another for their mates"},
            {"matched", Parameter::kOption, "Write matching reads here, compressed as the suffix says, or to -"},
-           {"unmatched", Parameter::kOption, "Write the other reads here"},
+           {"unmatched", Parameter::kOption,
+            "Write the other reads here; a directory/ gets a file for each input file"},
            {"matched-mates", Parameter::kOption, "Write their second mates here (default: interleaved with the first)"},
            {"unmatched-mates", Parameter::kOption, "The same for the other reads"},
            {"interleaved", Parameter::kOption,

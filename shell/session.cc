@@ -8,6 +8,7 @@
 #include <csignal>
 #include <filesystem>
 
+#include "engine/io/compress.h"
 #include "shell/commands.h"
 #include "shell/mistake.h"
 #include "shell/progress.h"
@@ -32,7 +33,14 @@ int wait_for_lock(void* /*context*/, int attempts) {
   return !interrupted && attempts < kMostAttempts ? 1 : 0;
 }
 
+std::string mode_for_file(const std::string& path) {
+  const std::string suffix = sql::lower_case(std::filesystem::path(path).extension().string());
+  return suffix == ".csv" || suffix == ".json" ? suffix.substr(1) : "tsv";
+}
+
 std::shared_ptr<sql::Database> open_catalogue(const std::string& path, bool create) {
+  if (std::error_code absent; std::filesystem::is_directory(path, absent))
+    throw InputError(fmt::format("{} is a directory; the catalogue comes before other files", path));
   if (!create && !std::filesystem::exists(path))
     throw InputError(fmt::format("{}: no such catalogue; make one with `kindb add`", path));
   return sql::Database::open(path, create);
@@ -86,7 +94,8 @@ std::shared_ptr<void> Session::without_waiting() {
 
 void Session::apply(const SessionOptions& options) {
   show_sql_ = options.show_sql;
-  if (!options.mode.empty() || !options.out.empty()) set_mode(options.mode.empty() ? "tsv" : options.mode);
+  if (!options.mode.empty() || !options.out.empty())
+    set_mode(options.mode.empty() ? mode_for_file(options.out) : options.mode);
   // The device goes last, since it starts a GPU within the other settings.
   for (auto setting = options.settings.rbegin(); setting != options.settings.rend(); ++setting) {
     if (!setting->second.empty())
@@ -114,6 +123,8 @@ void Session::send_output_to(const std::string& path) {
 
 void Session::printing_to(const std::string& path, const std::function<void()>& job) {
   if (path.empty()) return job();
+  if (compression_by_suffix(path) != Compression::kNone)
+    throw InputError(fmt::format("--out is not compressed, so it cannot be {}; use a pipe", path));
   registry_.connection->require_safe_to_overwrite(path);
   OutputFile file(path);
   {

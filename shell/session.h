@@ -52,6 +52,7 @@ class Session {
   [[nodiscard]] size_t take_files_skipped() { return std::exchange(registry_.connection->skipped, {}).size(); }
   void report_skipped(std::string_view cause);
 
+  [[nodiscard]] Mode mode() const { return mode_; }
   [[nodiscard]] sql::Database db() const { return *db_; }
   [[nodiscard]] const sql::Registry& registry() const { return registry_; }
   [[nodiscard]] std::FILE* out() const { return file_ ? file_.get() : staged_ != nullptr ? staged_ : stdout; }

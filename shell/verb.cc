@@ -3,6 +3,8 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <filesystem>
+#include <fstream>
 
 namespace kindb::shell {
 
@@ -60,6 +62,13 @@ const std::vector<Verb>& all_verbs() {
 const Verb* find_verb(std::string_view name) {
   const auto found = std::ranges::find(all_verbs(), name, &Verb::name);
   return found != all_verbs().end() ? &*found : nullptr;
+}
+
+// Looking inside a pipe would take its first bytes.
+bool is_catalogue(const std::string& path) {
+  std::string magic(15, 0);
+  if (std::filesystem::is_regular_file(path)) std::ifstream(path).read(magic.data(), std::ssize(magic));
+  return magic == "SQLite format 3" || path.ends_with(".kindb");
 }
 
 bool has_table(Session& session, const std::string& name) {

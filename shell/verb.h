@@ -54,6 +54,7 @@ struct Verb {
 [[nodiscard]] std::vector<Verb> genome_verbs();
 [[nodiscard]] std::vector<Verb> upkeep_verbs();
 
+[[nodiscard]] bool is_catalogue(const std::string& path);
 [[nodiscard]] bool has_table(Session& session, const std::string& name);
 
 // The table that --table names; else the catalogue's only table of this kind; else the one named as the kind is.

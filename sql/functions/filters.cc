@@ -4,9 +4,9 @@
 // SELECT bytes, fill, estimated_fpr FROM filter_info('host');
 #include <fmt/core.h>
 
-#include "engine/filter/split.h"
 #include "sql/arguments.h"
 #include "sql/filters/table.h"
+#include "sql/functions/split_plan.h"
 #include "sql/listing.h"
 
 namespace kindb::sql {
@@ -138,22 +138,28 @@ class ScreenCursor final : public Cursor {
 };
 
 Listing split_source(Connection& connection, const Call& call) {
-  const auto output = [&](std::string_view name) {
-    std::string path(call[name].text());
-    if (!call[name].is_null()) connection.require_safe_to_overwrite(path);
-    return path;
-  };
+  const auto output = [&](std::string_view name) { return std::string(call[name].text()); };
   const SplitPaths paths{
       {{output("unmatched_to"), output("unmatched_mates_to")}, {output("matched_to"), output("matched_mates_to")}}};
   const auto started = std::chrono::steady_clock::now();
   const ScreenJob job(connection, call);
-  const SplitCounts counts = split_reads(*job.runtime, job.filter, job.samples, job.options, paths, connection.poll());
-  connection.report_run(counts.on_gpu, "filter", counts.reads[0] + counts.reads[1], started);
-  std::vector<Cell> row;
-  for (const auto& [unmatched, matched] : {counts.reads, counts.bases})
-    row.insert(row.end(), {static_cast<int64_t>(unmatched + matched), static_cast<int64_t>(matched),
-                           static_cast<int64_t>(unmatched)});
-  return {row};
+  Listing rows;
+  uint64_t reads = 0;
+  for (const SplitPart& part : plan_split(job.samples, paths)) {
+    for (const std::string& path : {part.paths[0][0], part.paths[0][1], part.paths[1][0], part.paths[1][1]}) {
+      if (!path.empty()) connection.require_safe_to_overwrite(path);
+    }
+    const SplitCounts counts =
+        split_reads(*job.runtime, job.filter, part.samples, job.options, part.paths, connection.poll());
+    connection.report_run(counts.on_gpu, "filter", reads += counts.reads[0] + counts.reads[1], started);
+    std::vector<Cell>& row = rows.emplace_back();
+    for (const auto& [unmatched, matched] : {counts.reads, counts.bases})
+      row.insert(row.end(), {static_cast<int64_t>(unmatched + matched), static_cast<int64_t>(matched),
+                             static_cast<int64_t>(unmatched)});
+    row.resize(call.columns.size());
+    if (part.samples.size() == 1) row.back() = part.samples[0].path;
+  }
+  return rows;
 }
 
 Listing describe_filter(Connection& connection, const Call& call) {
@@ -199,16 +205,19 @@ void add_filter_functions(Registry& registry) {
                                          {"matched", "INTEGER"}}),
        .direct_only = true,
        .make_cursor = [connection] { return std::make_unique<ScreenCursor>(connection); }});
+  std::vector<Column> split =
+      with_screen_arguments({{"reads", "INTEGER"},
+                             {"matched_reads", "INTEGER"},
+                             {"unmatched_reads", "INTEGER"},
+                             {"bases", "INTEGER"},
+                             {"matched_bases", "INTEGER"},
+                             {"unmatched_bases", "INTEGER"}},
+                            {"matched_to", "matched_mates_to", "unmatched_to", "unmatched_mates_to"});
+  split.push_back({"file", "TEXT", Column::kHidden});
   registry.relations.push_back(
       {.name = "filter_split",
        .example = "SELECT * FROM filter_split('host', 'examples/reads') WHERE unmatched_to = 'clean.fq.gz'",
-       .columns = with_screen_arguments({{"reads", "INTEGER"},
-                                         {"matched_reads", "INTEGER"},
-                                         {"unmatched_reads", "INTEGER"},
-                                         {"bases", "INTEGER"},
-                                         {"matched_bases", "INTEGER"},
-                                         {"unmatched_bases", "INTEGER"}},
-                                        {"matched_to", "matched_mates_to", "unmatched_to", "unmatched_mates_to"}),
+       .columns = std::move(split),
        .direct_only = true,
        .make_cursor = listing_cursor([connection](const Call& call) { return split_source(*connection, call); })});
   registry.relations.push_back(

@@ -126,5 +126,53 @@ TEST_F(Verbs, AddingRepertoiresGivesTheRowsOfAPlainInsertOrNone) {
   EXPECT_THAT(db.rows("SELECT * FROM kindb_check"), testing::IsEmpty());
 }
 
+TEST_F(Verbs, SamplesScreenedIntoADirectoryStayApart) {
+  command("add CATALOGUE --filter host examples/genomes/lambda.fa.gz");
+  const std::string r1 = read_file("examples/reads/run_R1.fq.gz"), r2 = read_file("examples/reads/run_R2.fq.gz");
+  scratch_.write("run/a_R1_001.fq.gz", r1), scratch_.write("run/a_R2_001.fq.gz", r2), scratch_.write("run/b.fq.gz", r1);
+  EXPECT_THAT(command("screen CATALOGUE SCRATCH/run --unmatched SCRATCH/clean/ --matched SCRATCH/host/").out,
+              testing::AllOf(StartsWith("file\treads"), HasSubstr("a_R1_001.fq.gz\t200\t140\t"),
+                             HasSubstr("b.fq.gz\t100\t70\t")));
+  command("screen CATALOGUE examples/reads --unmatched SCRATCH/1.fq.gz --unmatched-mates SCRATCH/2.fq.gz");
+  EXPECT_EQ(read_file(scratch_ / "clean/a_R2_001.fq.gz"), read_file(scratch_ / "2.fq.gz"));
+  EXPECT_THAT(command("screen CATALOGUE SCRATCH/host").out, HasSubstr("\n210\t210\t0\t"));
+  scratch_.write("run/again/b.fq.gz", r1);
+  for (const auto& [words, cause] :
+       {std::pair{"SCRATCH/host --unmatched SCRATCH/host", "is an input"},
+        {"SCRATCH/run --unmatched SCRATCH/clean", "would be written to one file"},
+        {"- --unmatched SCRATCH/clean", "standard input has no name"},
+        {"SCRATCH/host --unmatched SCRATCH/clean --matched SCRATCH/x.fq", "must be too"},
+        {"SCRATCH/host --unmatched SCRATCH/clean --unmatched-mates SCRATCH/x.fq", "receives both mates"},
+        {"SCRATCH/host --out SCRATCH/clean.fq", "--out takes the printed table"}})
+    EXPECT_THAT(command(std::string("screen CATALOGUE ") + words).err, HasSubstr(cause));
+}
+
+TEST_F(Verbs, OutIsInTheFormThatItsNameSays) {
+  scratch_.write("s/a,b.txt", "CASSF\n");
+  command("overlap SCRATCH/s --out SCRATCH/x.csv"), command("overlap SCRATCH/s --out SCRATCH/x.json");
+  EXPECT_EQ(read_file(scratch_ / "x.csv"), "#,\"a,b\"\n\"a,b\",1\n");
+  EXPECT_THAT(read_file(scratch_ / "x.json"), HasSubstr(R"("score": 1)"));
+  command("overlap SCRATCH/s --out SCRATCH/x.csv --mode tsv");
+  EXPECT_EQ(read_file(scratch_ / "x.csv"), "#\ta,b\na,b\t1\n");
+  EXPECT_THAT(command("overlap SCRATCH/s --out SCRATCH/x.tsv.gz").err, HasSubstr("is not compressed"));
+}
+
+TEST_F(Verbs, NeighborsInAReferenceShowItsAnnotations) {
+  scratch_.write("s.txt", "CASSF\n"), scratch_.write("known.csv", "cdr3,epitope\nCAWWF,A\nCASF,B\n");
+  command("add CATALOGUE --receptors tcr SCRATCH/s.txt"), command("add CATALOGUE --receptors known SCRATCH/known.csv");
+  EXPECT_THAT(command("neighbors CATALOGUE --table tcr --other known --annotate").out,
+              HasSubstr("\n1\t2\t1\tCASSF\tCASF\ts\tknown\t{\"epitope\":\"B\"}\n"));
+  EXPECT_THAT(command("neighbors SCRATCH/s.txt --other SCRATCH/known.csv --annotate").out, HasSubstr("\ts\tknown\n"));
+  for (const std::string mixed : {"CATALOGUE --table tcr --other SCRATCH/known.csv", "SCRATCH/s.txt --other CATALOGUE"})
+    EXPECT_THAT(command("neighbors " + mixed).err, HasSubstr("two tables of a catalogue, or two sources"));
+}
+
+TEST_F(Verbs, AQueryWithNoHitIsNamed) {
+  command("add CATALOGUE examples/genomes/dwv.fa.gz");
+  EXPECT_EQ(command("search CATALOGUE examples/genomes").err,
+            "kindb: warning: no genome matches 1 of the queries: lambda\n");
+  EXPECT_EQ(command("search CATALOGUE examples/genomes/dwv.fa.gz --per-record").err, "");
+}
+
 }  // namespace
 }  // namespace kindb::test
