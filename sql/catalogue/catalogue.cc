@@ -166,11 +166,13 @@ void Catalogue::store_drafts() {
   }
 }
 
-// A rollback could not take records out of a blended segment, so that kind must wait for the commit.
-void Catalogue::provide_for_draft_of(int64_t collection) {
+// A rollback could not take records out of a blended segment, so that kind must wait for the commit. The stand-in also
+// ends this catalogue's transaction, but for that alone an attached database does not ask to write to the main one.
+void Catalogue::prepare_to_drop(int64_t collection) {
   const auto own = std::ranges::find(drafts_, collection, [](const auto& entry) { return entry.second.collection; });
-  if (own == drafts_.end()) return;
-  own->second.format->blends_records() ? engage_stand_in(connection_.db()) : store_draft(own->first);
+  const bool must_wait = own != drafts_.end() && own->second.format->blends_records();
+  if (own != drafts_.end() && !must_wait) store_draft(own->first);
+  if (must_wait || schema_ == "main") engage_stand_in(connection_.db());
 }
 
 void Catalogue::write_segment(const storage::SegmentName& name, const SegmentFormat& format,

@@ -99,7 +99,7 @@ class Catalogue {
   // Before each attempt to commit.
   void store_drafts();
   // Before a collection is dropped, after which it hears of no commit.
-  void provide_for_draft_of(int64_t collection);
+  void prepare_to_drop(int64_t collection);
   void write_segment(const storage::SegmentName& name, const SegmentFormat& format, std::span<const RecordKey> keys,
                      std::span<const Bytes> records);
 

@@ -110,7 +110,7 @@ void Collection::create(std::span<const std::string_view> options) {
 // and nothing is deleted from the store.
 void Collection::destroy() {
   log().begin_write();
-  catalogue_->provide_for_draft_of(log().collection());
+  catalogue_->prepare_to_drop(log().collection());
   log().drop();
   connection_->db().execute(
       fmt::format("DROP TABLE {}; DROP TABLE {}", rows_table_, catalogue_->qualify(name_ + "_config")));

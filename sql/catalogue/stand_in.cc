@@ -15,7 +15,7 @@ class StandIn final : public Table {
   [[nodiscard]] Relation relation() override {
     return {.name = kName,
             .example = "",
-            .columns = {{"id", "INTEGER"}},
+            .columns = {{"reserved_by_kindb", "INTEGER"}},
             .direct_only = true,
             .make_cursor = listing_cursor([](const Call&) { return Listing(); })};
   }
@@ -47,6 +47,9 @@ void register_stand_in(const std::shared_ptr<Connection>& connection) {
   });
 }
 
-void engage_stand_in(Database db) { db.execute("DELETE FROM main." + std::string(StandIn::kName) + " WHERE 0"); }
+// A user's table of the same name would hide the stand-in. It lacks the column, so this fails and no commit is missed.
+void engage_stand_in(Database db) {
+  db.execute("DELETE FROM main." + std::string(StandIn::kName) + " WHERE reserved_by_kindb");
+}
 
 }  // namespace kindb::sql

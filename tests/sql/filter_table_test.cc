@@ -81,6 +81,13 @@ TEST_F(Filters, ACommitThatMetALockCanStillBePartlyUndone) {
   EXPECT_EQ(held(reader), "1010");
 }
 
+TEST_F(Filters, ATableThatHidesTheStandInLosesNoRows) {
+  db_.exec("CREATE TABLE kindb_stand_in(id); BEGIN"), insert(0), db_.exec("SAVEPOINT s");
+  EXPECT_THAT(db_.error("DROP TABLE f"), testing::Not(IsEmpty()));
+  db_.exec("ROLLBACK TO s; COMMIT");
+  EXPECT_EQ(held(Db(path_)), "1000");
+}
+
 TEST_F(Filters, RollingBackADropLeavesOnlyTheRowsBeforeTheSavepoint) {
   db_.exec(fmt::format("ATTACH '{}' AS other", scratch_ / "other"));
   for (const auto& [schema, file] : {std::pair{"main", "x.kindb"}, {"other", "other"}}) {

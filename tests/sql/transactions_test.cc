@@ -67,6 +67,14 @@ TEST_F(Transactions, RowsBeforeADropReturnWithIt) {
   EXPECT_EQ(committed(), "g0 g1 g2 a");
 }
 
+TEST_F(Transactions, ADropEndsItsTransactionSoTheStoreMayThenBeRestored) {
+  db_.exec("CREATE VIRTUAL TABLE spare USING genomes; DROP TABLE spare");
+  std::filesystem::copy_file(path_ + "-store", scratch_ / "copy");
+  std::filesystem::rename(scratch_ / "copy", path_ + "-store");
+  db_.exec(add("a"));
+  EXPECT_EQ(committed(), "g0 g1 g2 a");
+}
+
 TEST_F(Transactions, RenamesAndUndoneCreatesStillCommit) {
   db_.exec("BEGIN;" + add("a") + "ALTER TABLE refs RENAME TO \"odd `name\";" +
            "SAVEPOINT s; CREATE VIRTUAL TABLE t USING genomes;" + add("x", "t") +
