@@ -176,7 +176,7 @@ Gpu* choose_gpu_for(const ReceptorSet& set, Runtime& runtime) {
 }
 
 void NeighbourJob::run(const PairSink& take) {
-  if (const auto on_ranks = find_neighbours_on_ranks(set, runtime, stop, take)) {
+  if (const auto on_ranks = find_neighbours_on_ranks(*this, take)) {
     compared += *on_ranks;
     return;
   }

@@ -29,7 +29,7 @@ std::vector<VariantPart> divide_passes(const ReceptorSet& set, size_t ranks) {
   return parts;
 }
 
-void find_in_piece(Runtime& runtime, const ReceptorSet& set, std::span<const VariantPart> parts, Range piece,
+void find_in_piece(Runtime& runtime, Gpu* gpu, const ReceptorSet& set, std::span<const VariantPart> parts, Range piece,
                    const Outlet& outlet) {
   constexpr size_t kPairsInPart = 1 << 16;
   std::vector<std::vector<ItemPair>> found(runtime.settings().threads);
@@ -37,7 +37,7 @@ void find_in_piece(Runtime& runtime, const ReceptorSet& set, std::span<const Var
     found[worker].insert(found[worker].end(), pairs.begin(), pairs.end());
     if (found[worker].size() >= kPairsInPart) outlet.give(pack(uint64_t{0}, std::exchange(found[worker], {})));
   };
-  NeighbourJob job{set, runtime, outlet.stop};
+  NeighbourJob job{set, runtime, outlet.stop, gpu};
   job.run(parts.subspan(piece.begin, piece.size()), gather);
   for (const auto& pairs : found) outlet.give(pack(std::exchange(job.compared, 0), pairs));
 }
@@ -51,12 +51,15 @@ Work neighbours_work(Runtime& runtime, Briefing& briefing) {
   briefing.take(parts, nearness, two_sides);
   std::array<ReceptorSet::Length, kLongestCdr3 + 1> lengths;
   for (auto& length : lengths) briefing.take(length.letters, length.first_item, length.items, length.bytes);
-  return [&runtime, parts, set = std::make_shared<ReceptorSet>(nearness, two_sides, std::move(lengths))](
-             Range piece, const Outlet& outlet) { find_in_piece(runtime, *set, parts, piece, outlet); };
+  const auto set = std::make_shared<ReceptorSet>(nearness, two_sides, std::move(lengths));
+  return [&runtime, gpu = choose_gpu_for(*set, runtime), set, parts](Range piece, const Outlet& outlet) {
+    find_in_piece(runtime, gpu, *set, parts, piece, outlet);
+  };
 }
 
-std::optional<uint64_t> find_neighbours_on_ranks(const ReceptorSet& set, Runtime& runtime, const std::stop_token& stop,
-                                                 const PairSink& take) {
+std::optional<uint64_t> find_neighbours_on_ranks(const NeighbourJob& job, const PairSink& take) {
+  const ReceptorSet& set = job.set;
+  Runtime& runtime = job.runtime;
   Team* team = runtime.settings().team;
   if (team == nullptr) return std::nullopt;
   const std::vector<VariantPart> parts = divide_passes(set, team->size());
@@ -68,12 +71,12 @@ std::optional<uint64_t> find_neighbours_on_ranks(const ReceptorSet& set, Runtime
     const ReceptorSet::Length& length = set.length(letters);
     brief.put(length.letters, length.first_item, length.items, length.bytes);
   }
-  const auto spread =
-      Spread::start(runtime.settings(), pieces, std::move(brief),
-                    std::bind_front(find_in_piece, std::ref(runtime), std::cref(set), parts), Spread::Order::kAny);
+  const auto spread = Spread::start(runtime.settings(), pieces, std::move(brief),
+                                    std::bind_front(find_in_piece, std::ref(runtime), job.gpu, std::cref(set), parts),
+                                    Spread::Order::kAny);
   if (!spread) return std::nullopt;
   uint64_t compared = 0;
-  while (const auto part = spread->next([&] { throw_if_stopped(stop); })) {
+  while (const auto part = spread->next([&] { throw_if_stopped(job.stop); })) {
     Unpacker in(*part);
     compared += in.next<uint64_t>();
     if (const auto pairs = in.next<std::vector<ItemPair>>(); !pairs.empty()) take(pairs, /*worker=*/0);
