@@ -1,28 +1,13 @@
-// The files of a source, named and checked against a table: what sketch_files and genome_search share.
+// The files of a source, sketched and checked against a table: what sketch_files and genome_search share.
 #pragma once
 
 #include <unordered_map>
-#include <unordered_set>
 
 #include "engine/ranks/spread_sketches.h"
+#include "sql/genomes/file_list.h"
 #include "sql/genomes/table.h"
 
 namespace kindb::sql {
-
-// A file, or with `paired` the two of a sample.
-struct SourceFile {
-  Sample sample;  // its paths as the source spelled them
-  std::string name;
-  std::string path;                  // the first, absolute
-  std::optional<std::string> stamp;  // sizes, times of change and how it is read; a pipe has none
-  bool may_hold_many;                // sketches, each under its own name
-};
-
-// The arguments that say how a source is read.
-std::vector<Column> with_source_options(std::vector<Column> columns);
-
-// Lists the `source` argument of a call. Throws InputError if two genomes would get one name, or a mate is missing.
-[[nodiscard]] std::vector<SourceFile> list_files(Connection& connection, const Call& call);
 
 [[nodiscard]] std::string coverage_notice(std::string_view name, int min_count);
 
