@@ -3,10 +3,9 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <atomic>
 #include <cstring>
-#include <ranges>
-
-#include "storage/error.h"
+#include <utility>
 
 namespace kindb::sql {
 
@@ -151,39 +150,6 @@ Bytes RecordLog::read(RecordKey key) {
   return records.bytes(*slot);
 }
 
-namespace {
-
-template <class Upkeep>
-bool unless_damaged_or_full(Connection& connection, Upkeep upkeep) {
-  try {
-    return upkeep();
-  } catch (const storage::StoreError& error) {
-    using Kind = storage::StoreError::Kind;
-    if (error.kind() != Kind::kDamaged && error.kind() != Kind::kFull) throw;
-    connection.warn(fmt::format("the store was not tidied: {}", error.what()));
-    return false;
-  }
-}
-
-}  // namespace
-
-bool RecordLog::begin_write() {
-  return unless_damaged_or_full(catalogue_->connection(), [&] { return catalogue_->begin_write(collection_); });
-}
-
-// A segment joins those after it once they reach a quarter of its size. Sizes then fall geometrically, so a search
-// meets few segments, and a record is rewritten a logarithmic number of times.
-void RecordLog::prepare_change() {
-  constexpr int64_t kRatio = 4;
-  if (!begin_write()) return;
-  unless_damaged_or_full(catalogue_->connection(), [&] {
-    for (const auto& run : mergeable_runs(kRatio)) {
-      if (run.size() > 1 || 2 * run[0].dead > run[0].live()) rewrite(run);
-    }
-    return true;
-  });
-}
-
 int64_t RecordLog::prepare_append(size_t records) {
   prepare_change();
   catalogue_->require_whole_store();
@@ -273,61 +239,6 @@ void RecordLog::erase(int64_t first_record, int64_t end_record) {
            first_record, end_record);
   sql_.run("DELETE FROM " + dead_ + " WHERE collection = ? AND record >= ? AND record < ?", collection_, first_record,
            end_record);
-}
-
-std::vector<std::vector<SegmentRow>> RecordLog::mergeable_runs(int64_t ratio) {
-  std::vector<std::vector<SegmentRow>> runs;
-  const std::vector<SegmentRow> rows = segments();
-  int64_t live = 0;
-  for (auto row = rows.rbegin(); row != rows.rend(); ++row) {
-    if (runs.empty() || row->live() > ratio * live ||
-        static_cast<size_t>(row->live() + live) > format_->most_records()) {
-      runs.emplace_back();
-      live = 0;
-    }
-    runs.back().push_back(*row);
-    live += row->live();
-  }
-  for (auto& run : runs) std::ranges::reverse(run);
-  return runs;
-}
-
-void RecordLog::rewrite(std::span<const SegmentRow> run) {
-  std::vector<RecordKey> keys;
-  std::vector<Bytes> records;
-  for (const SegmentRow& row : run) {
-    const SegmentReader from = reader(row);
-    for_each_live(row, [&](size_t slot, RecordKey key) {
-      if (slot % 256 == 0) catalogue_->connection().poll()();
-      keys.push_back(key);
-      records.push_back(from.bytes(slot));
-    });
-  }
-  const storage::SegmentName name{catalogue_->id(), storage::random_id()};
-  if (!keys.empty()) catalogue_->write_segment(name, *format_, keys, records);
-  erase(run.front().first_record, run.back().end_record);
-  if (!keys.empty()) insert({run.front().first_record, run.back().end_record, name.segment, std::ssize(keys), 0, 0});
-}
-
-bool RecordLog::compact_once(std::set<storage::Id>& sound) {
-  if (format_->blends_records()) return false;
-  const auto is_tidy = [&](const SegmentRow& row) {
-    if (row.dead != 0) return false;
-    if (sound.contains(row.id)) return true;
-    const storage::Segment& stored = *reader(row).open->stored;
-    for (size_t part = format_->first_derived_part(); part < stored.part_count(); ++part) {
-      if (!stored.part(part).damaged_records(catalogue_->connection().poll()).empty()) return false;
-    }
-    sound.insert(row.id);
-    return stored.part(0).size() == static_cast<size_t>(row.records);
-  };
-  const auto runs = mergeable_runs(INT32_MAX);
-  const auto untidy = std::ranges::find_if(runs, [&](const auto& run) { return run.size() > 1 || !is_tidy(run[0]); });
-  if (untidy == runs.end()) return false;
-  rewrite(*untidy);
-  for (const SegmentRow& written : select("AND first_record = ?", untidy->front().first_record))
-    sound.insert(written.id);
-  return true;
 }
 
 }  // namespace kindb::sql
