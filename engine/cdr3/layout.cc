@@ -77,10 +77,21 @@ RepertoireLayout::RepertoireLayout(std::span<const std::string> header) {
                      "bestVHit", "v.segm", "V.name", "v"});
     chain.j = first({"j_call", "j_gene", "jGeneName", "j_resolved", "jMaxResolved", "allJHitsWithScore", "All J hits",
                      "bestJHit", "j.segm", "J.name", "j"});
+    if (chain.v.empty() && !chain.junction.empty() && names[chain.junction[0]] == "cdr3b")
+      chain.v = first({"TRBV"}), chain.j = chain.j.empty() ? first({"TRBJ"}) : chain.j;
     chains.push_back(chain);
   } else {
-    chains = {{first({"cdr3.alpha"}), {}, first({"v.alpha"}), first({"j.alpha"}), "TRA"},
-              {first({"cdr3.beta"}), {}, first({"v.beta"}), first({"j.beta"}), "TRB"}};
+    // As VDJdb, McPAS and tcrdist name them.
+    chains = {{first({"cdr3.alpha", "CDR3.alpha.aa", "cdr3_a_aa"}),
+               {},
+               first({"v.alpha", "TRAV", "v_a_gene"}),
+               first({"j.alpha", "TRAJ", "j_a_gene"}),
+               "TRA"},
+              {first({"cdr3.beta", "CDR3.beta.aa", "cdr3_b_aa"}),
+               {},
+               first({"v.beta", "TRBV", "v_b_gene"}),
+               first({"j.beta", "TRBJ", "j_b_gene"}),
+               "TRB"}};
     std::erase_if(chains, [](const Chain& one) { return one.junction.empty(); });
   }
   repertoire = first({"repertoire_id", "repertoire", "sample_name"});

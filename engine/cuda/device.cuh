@@ -67,6 +67,8 @@ class Memory {
 
   // CUDA's current device is a property of each thread.
   void make_current() const { check(cudaSetDevice(device_), "selecting the device"); }
+  // Without this, a destructor on a new thread would start device 0.
+  void make_current_if_possible() const noexcept { static_cast<void>(cudaSetDevice(device_)); }
   [[nodiscard]] size_t budget() const { return budget_; }
   [[nodiscard]] size_t peak() const { return peak_; }
 
@@ -80,6 +82,7 @@ class Memory {
   }
 
   void release(void* memory, size_t bytes, cudaStream_t stream) {
+    make_current_if_possible();
     static_cast<void>(cudaFreeAsync(memory, stream));
     used_ -= bytes;
   }
@@ -102,6 +105,7 @@ class Stream {
   Stream(const Stream&) = delete;
   Stream& operator=(const Stream&) = delete;
   ~Stream() {
+    memory_.make_current_if_possible();
     static_cast<void>(cudaStreamSynchronize(stream_));
     static_cast<void>(cudaStreamDestroy(stream_));
   }

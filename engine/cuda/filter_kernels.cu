@@ -1,6 +1,8 @@
 // A thread block turns a tile of letters into codes in shared memory, with coalesced loads. Each thread then rolls the
 // hashes along its own stretch of the tile, so a k-mer costs one m-mer's hash and one s-mer's. The kernels are compiled
 // for any parameters, and again for the defaults, whose loops unroll so that the windows stay in registers.
+#include <cuda_pipeline.h>
+
 #include "engine/cuda/filter_kernels.cuh"
 
 namespace kindb::cuda {
@@ -134,7 +136,7 @@ __device__ FilterBlock load_block(const FilterBlock* block) {
 
 // A group's blocks are fetched together, and a run of k-mers keeps its block in registers. Marks replace the codes.
 template <bool Defaults>
-__global__ void __launch_bounds__(kTileThreads, 6)
+__global__ void __launch_bounds__(kTileThreads, 5)
     mark_tile(__grid_constant__ const FilterView layer, const char* letters, size_t size, uint8_t* marks,
               bool keep_hits) {
   __shared__ uint4 tile[(kLead + kTileLetters) / 16];
@@ -143,6 +145,8 @@ __global__ void __launch_bounds__(kTileThreads, 6)
   const FilterParams params = roller.params();
   __syncthreads();
 
+  // A copy fetches only the block's sector, where a prefetch instruction would fetch its whole line.
+  __shared__ uint32_t unread[kTileThreads];
   FilterBlock block{};
   uint32_t loaded = kNoBlock;
 #pragma unroll 1
@@ -153,7 +157,7 @@ __global__ void __launch_bounds__(kTileThreads, 6)
     for (int i = 0; i < count; ++i) {
       const uint32_t number = roller.main_block(i);
       if (number != kNoBlock && number != (i == 0 ? loaded : roller.main_block(i - 1)))
-        asm volatile("prefetch.global.L2 [%0];" ::"l"(layer.blocks + number));
+        __pipeline_memcpy_async(&unread[threadIdx.x], layer.blocks + number, sizeof(uint32_t));
     }
 #pragma unroll
     for (int i = 0; i < count; ++i) {
@@ -175,6 +179,8 @@ __global__ void __launch_bounds__(kTileThreads, 6)
       stretch[first + i] = number != kNoBlock ? kIsKmer + present * kIsHit : 0;
     }
   }
+  __pipeline_commit();
+  __pipeline_wait_prior(0);
   __syncthreads();
 
   for (int vector = threadIdx.x; vector < kTileLetters / 16; vector += kTileThreads) {

@@ -45,7 +45,8 @@ RankPlace find_place() {
   return place;
 }
 
-// Open MPI spends 0.2 s looking for network cards, which ranks on one machine do not need. A user's own choice stands.
+// Open MPI spends 0.2 s looking for network cards, which ranks on one machine do not need. A choice on the
+// command line or in the environment stands.
 void skip_networks_on_one_node() {
   const char *all = std::getenv("OMPI_COMM_WORLD_SIZE"), *here = std::getenv("OMPI_COMM_WORLD_LOCAL_SIZE");
   if (all != nullptr && here != nullptr && std::string_view(all) == here) setenv("OMPI_MCA_pml", "ob1", /*replace=*/0);

@@ -112,10 +112,11 @@ int next_row(sqlite3_vtab_cursor* base) {
 
 // SQLite does not pass on a condition in the WHERE of a LEFT JOIN, or under OR. It filters the rows by it instead,
 // which would silently lose them. All that shows here is a statement that names an option without setting it.
-void refuse_unset_options(const Relation& function, const Call& call) {
+void refuse_unset_options(const Relation& function, const Call& call, bool joined) {
   for (int column = 0; column < std::ssize(call.columns); ++column) {
-    if (call.columns[column].role != Column::kOptional || !call.uses(column) || !call.arguments[column].empty())
-      continue;
+    const Column::Role role = call.columns[column].role;
+    const bool unreadable = role == Column::kOptional || (role == Column::kDefaulted && joined);
+    if (!unreadable || !call.uses(column) || !call.arguments[column].empty()) continue;
     throw InputError(fmt::format(
         "{0}'s option `{1}` is named but not set; write `AND {1} = ...` in WHERE or, for a LEFT JOIN, in its ON clause",
         function.name, call.columns[column].name));
@@ -133,7 +134,7 @@ int filter(sqlite3_vtab_cursor* base, int columns_used, const char* plan, int co
     std::optional<Call> call =
         read_plan(vtab.relation, columns_used, plan != nullptr ? plan : "", std::span(values, count));
     if (!call) return;
-    if (!vtab.table) refuse_unset_options(vtab.relation, *call);
+    if (!vtab.table) refuse_unset_options(vtab.relation, *call, /*joined=*/open.call != nullptr);
     if (!open.cursor) open.cursor = vtab.relation.make_cursor();
     const auto previous = std::exchange(open.call, std::make_unique<Call>(std::move(*call)));
     open.cursor->start(*open.call);

@@ -20,7 +20,8 @@ struct Column {
     kRequired,      // an argument
     kRequiredList,  // an argument that also takes a whole IN list
     kOptional,      // an argument that may be left out
-    kReported,      // one that, if it is left out, can be read for the value that was chosen
+    kDefaulted,     // one that, if it is left out, can be read for its default, except in a join
+    kReported,      // the same, also in a join
   };
 
   std::string_view name;
@@ -76,7 +77,7 @@ class Cursor {
   virtual void start(const Call& call) = 0;
   // Moves to the first row, or to the next.
   virtual bool next() = 0;
-  // Also asked for an argument that is a list, or that is kReported and was left out.
+  // Also asked for an argument that is a list, or that was left out and can be read.
   virtual void column(int column, Result result) = 0;
   // Tells a row from the others with the same arguments, whatever the constraints. Nothing means its number.
   [[nodiscard]] virtual std::optional<int64_t> row_key() const { return std::nullopt; }

@@ -21,6 +21,7 @@ class PairCursor final : public Cursor {
   void start(const Call& call) override {
     const auto running = connection_->enter();
     if (!job_) warn_of_percentage(call);
+    min_matches_column_ = std::ranges::find(call.columns, "min_matches", &Column::name) - call.columns.begin();
     rows_.reset();
     std::string arguments = call.fingerprint();
     const bool repeated = job_ && arguments == arguments_ && job_->refs->is_current() && job_->queries->is_current();
@@ -93,7 +94,8 @@ class PairCursor final : public Cursor {
       case kBothEmpty:
         return result.set(counts.both_empty);
       default:
-        if (column == kRank && function_->ranked) result.set(row_.rank);
+        if (column == kRank && function_->ranked) return result.set(row_.rank);
+        if (column == min_matches_column_) result.set(job_->min_matches);
     }
   }
 
@@ -140,6 +142,7 @@ class PairCursor final : public Cursor {
 
   std::shared_ptr<Connection> connection_;
   std::shared_ptr<const PairFunction> function_;
+  ptrdiff_t min_matches_column_ = 0;
   std::string arguments_;
   std::optional<PairJob> job_;
   Identity identity_{SketchParams()};
@@ -175,7 +178,7 @@ Relation pair_relation(const std::shared_ptr<Connection>& connection, PairFuncti
   const bool ranked = function.ranked;
   if (ranked) columns.push_back({"rank", "INTEGER", Column::kBounded});
   columns.insert(columns.end(), function.arguments.begin(), function.arguments.end());
-  columns.push_back({"min_matches", "INTEGER", Column::kOptional});
+  columns.push_back({"min_matches", "INTEGER", Column::kDefaulted});
   if (ranked)
     columns.insert(columns.end(), {{"rank_by", "TEXT", Column::kOptional}, {"among", "TEXT", Column::kOptional}});
   const auto shared = std::make_shared<const PairFunction>(std::move(function));

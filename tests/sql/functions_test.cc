@@ -39,6 +39,7 @@ TEST_F(Functions, UnrelatedPairsAppearOnlyOnRequestAndHaveNoAni) {
   EXPECT_EQ(db_.one("SELECT count(*), max(ani), min(distance) FROM genome_neighbors('refs') WHERE query = 'lambda' AND "
                     "min_matches = 0"),
             "4|NULL|1.0");
+  EXPECT_EQ(db_.one("SELECT DISTINCT min_matches FROM genome_pairs('refs')"), "5");
   EXPECT_EQ(db_.one("SELECT ani, distance, sketch_ani(a, b) FROM sketch_compare(sketch('ACGT'), "
                     "sketch_file('examples/genomes'))"),
             "NULL|1.0|NULL");

@@ -162,11 +162,11 @@ TEST_P(Pushdown, ClustersAreLookedUpByNumberAndRepresentative) {
 TEST_P(Pushdown, AnOptionThatSqliteDoesNotPassOnIsAnError) {
   const std::string join = "SELECT n.ref FROM meta LEFT JOIN genome_neighbors('refs') n ON n.query = meta.name ";
   db_.exec(join + "AND n.rank_by = 'wkid' AND n.min_matches = 0");
+  EXPECT_THAT(db_.error(join + "WHERE n.min_matches = 0"), HasSubstr("`min_matches` is named but not set"));
   for (const std::string& sql :
-       {join + "WHERE n.min_matches = 0", join + "AND n.query = 'nobody' WHERE n.min_matches = 0",
-        std::string("SELECT ref FROM genome_pairs('refs') WHERE min_matches >= 0"),
-        std::string("SELECT ref FROM genome_pairs('refs') WHERE min_matches = 0 OR equal + 0 = 9")})
-    EXPECT_THAT(db_.error(sql), HasSubstr("`min_matches` is named but not set")) << sql;
+       {join + "WHERE n.rank_by = 'wkid'", join + "AND n.query = 'nobody' WHERE n.rank_by = 'wkid'",
+        std::string("SELECT ref FROM genome_neighbors('refs') WHERE rank_by = 'wkid' OR equal + 0 = 9")})
+    EXPECT_THAT(db_.error(sql), HasSubstr("`rank_by` is named but not set")) << sql;
 }
 
 TEST_P(Pushdown, RankIsByJaccardThenIdAndAmongAppliesBeforeIt) {

@@ -155,6 +155,8 @@ TEST_F(Receptors, EachFormatGivesTheSameReceptor) {
   EXPECT_THAT(
       read_back("cdr3.alpha\tv.alpha\tcdr3.beta\tj.beta\nCAVF\tTRAV1-2*01\tCASSF\tTRBJ2-7*01\n\t\tCASRF\t\n"),
       ElementsAre("CAVF|TRAV1-2|NULL|1|TRA|NULL", "CASSF|NULL|TRBJ2-7|1|TRB|NULL", "CASRF|NULL|NULL|1|TRB|NULL"));
+  for (const std::string header : {"CDR3.beta.aa,TRBV,TRBJ", "cdr3_b_aa,v_b_gene,j_b_gene", "CDR3b,TRBV,TRBJ"})
+    EXPECT_THAT(read_back(header + "\nCASSF,TRBV2,TRBJ2-7\n"), ElementsAre("CASSF|TRBV2|TRBJ2-7|1|TRB|NULL")) << header;
   for (const char* list : {"CASSF\r\n\r\ncasrf", "\"CASSF\"\n\"CASRF\"\n", "Sequence\nCASSF\nCASRF\n",
                            "Clones\nCASSF\nCASRF\n", "CASSF,,\nCASRF,,\n"})
     EXPECT_THAT(read_back(list), ElementsAre("CASSF|NULL|NULL|1|NULL|NULL", "CASRF|NULL|NULL|1|NULL|NULL")) << list;
