@@ -146,7 +146,7 @@ __global__ void __launch_bounds__(kTileThreads, 5)
   __syncthreads();
 
   // A copy fetches only the block's sector, where a prefetch instruction would fetch its whole line.
-  __shared__ uint32_t unread[kTileThreads];
+  __shared__ uint32_t unread[FilterParams().mmers()][kTileThreads];
   FilterBlock block{};
   uint32_t loaded = kNoBlock;
 #pragma unroll 1
@@ -156,8 +156,8 @@ __global__ void __launch_bounds__(kTileThreads, 5)
 #pragma unroll
     for (int i = 0; i < count; ++i) {
       const uint32_t number = roller.main_block(i);
-      if (number != kNoBlock && number != (i == 0 ? loaded : roller.main_block(i - 1)))
-        __pipeline_memcpy_async(&unread[threadIdx.x], layer.blocks + number, sizeof(uint32_t));
+      if (i < FilterParams().mmers() && number != kNoBlock && number != (i == 0 ? loaded : roller.main_block(i - 1)))
+        __pipeline_memcpy_async(&unread[i][threadIdx.x], layer.blocks + number, sizeof(uint32_t));
     }
 #pragma unroll
     for (int i = 0; i < count; ++i) {
@@ -178,9 +178,9 @@ __global__ void __launch_bounds__(kTileThreads, 5)
       }
       stretch[first + i] = number != kNoBlock ? kIsKmer + present * kIsHit : 0;
     }
+    __pipeline_commit();
+    __pipeline_wait_prior(0);
   }
-  __pipeline_commit();
-  __pipeline_wait_prior(0);
   __syncthreads();
 
   for (int vector = threadIdx.x; vector < kTileLetters / 16; vector += kTileThreads) {

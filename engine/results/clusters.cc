@@ -1,6 +1,7 @@
 #include "engine/results/clusters.h"
 
 #include <algorithm>
+#include <chrono>
 
 #include "engine/core/disjoint_sets.h"
 #include "engine/core/measures.h"
@@ -24,16 +25,18 @@ class Clusterer {
   // Within a round they do meet, until enough of that work has been in vain to start again without the covered rows.
   void find_representatives() {
     constexpr uint32_t kFirstRound = 256;
+    constexpr double kTellingSeconds = 0.025;
+    const auto started = std::chrono::steady_clock::now();
     for (uint32_t first = 0, length = kFirstRound; first < rows_.size(); first += length, length = first) {
       Members round = ordinals_in({first, first + std::min(length, rows_.size() - first)});
-      // The last step costs about as much as the rounds.
-      repeats_ = 2.0 * (rows_.size() - first) / static_cast<double>(round.size());
+      // No round is cheaper by the row than those before it.
+      const double spent = std::chrono::duration<double>(std::chrono::steady_clock::now() - started).count();
+      if (first != 0 && spent > kTellingSeconds) seconds_left_ = spent * (rows_.size() - first) / first;
       for_each_link(round, representatives_, {},
                     [&](uint32_t row, uint32_t representative, Counts) { joined_[row] = representative; });
       for (Members rest = round; !rest.empty();) settle_some(rest);
       std::ranges::copy_if(round, std::back_inserter(representatives_), [&](uint32_t row) { return represents(row); });
     }
-    repeats_ = 1;
   }
 
   Members join_best() && {
@@ -98,7 +101,7 @@ class Clusterer {
     request.refs = rows_.subset(refs);
     request.excluded = std::move(excluded);
     request.start_small = after_tile != nullptr;
-    request.repeats = repeats_;
+    request.job_seconds = seconds_left_;
     request.criteria.min_equal = identity_.min_matches();
     const double threshold = identity_.wkid_at(rule_.min_ani) * kFullLevel;
     request.criteria.lowest[static_cast<int>(Measure::kWkid)] = static_cast<Level>(std::max(threshold - 2, 0.0));
@@ -121,7 +124,7 @@ class Clusterer {
   Identity identity_;
   Members joined_;
   Members representatives_;
-  double repeats_ = 1;
+  double seconds_left_ = 0;
 };
 
 }  // namespace

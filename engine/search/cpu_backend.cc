@@ -72,7 +72,7 @@ class CpuBackend final : public Backend {
 
  private:
   static constexpr size_t kSmallestChunk = 1024;
-  static constexpr size_t kLargestChunk = 8192;
+  static constexpr size_t kLargestChunk = 4096;  // more outgrow a core's share of the cache
 
   std::vector<std::unique_ptr<RankMask>> rank_masks_;
   std::vector<LargeArray<uint16_t>> posting_rooms_;

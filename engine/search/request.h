@@ -30,8 +30,8 @@ struct SearchRequest {
   Output output = Output::kHits;
   // The reader may stop early, so the first results should not wait for the last.
   bool start_small = false;
-  // How many times this much work its job has left, which helps to repay starting a GPU.
-  double repeats = 1;
+  // How long the cores would take over the rest of a larger job, which can repay starting a GPU.
+  double job_seconds = 0;
   // Every route gives the same result; tests and benchmarks force one.
   Route route = Route::kAuto;
 

@@ -43,7 +43,7 @@ std::vector<TileQueue::Device> Search::choose_devices() {
   const Settings& settings = runtime_.settings();
   const Workload::Estimate on_cpu = workload_->on_cpu(settings.threads);
   const double on_gpu = workload_->on_gpu(/*resident=*/true, /*can_walk=*/true).seconds;
-  const std::vector<Gpu*> gpus = runtime_.choose_gpus(request_.repeats * on_cpu.seconds, request_.repeats * on_gpu);
+  const std::vector<Gpu*> gpus = runtime_.choose_gpus(std::max(on_cpu.seconds, request_.job_seconds), on_gpu);
   std::vector<TileQueue::Device> devices;
   for (size_t i = 0; i < std::min(gpus.size(), divide_up(request_.queries->size(), TileQueue::kStep)); ++i) {
     auto backend = gpus[i]->make_backend(runtime_, request_);
