@@ -1,8 +1,6 @@
 // A thread block turns a tile of letters into codes in shared memory, with coalesced loads. Each thread then rolls the
 // hashes along its own stretch of the tile, so a k-mer costs one m-mer's hash and one s-mer's. The kernels are compiled
 // for any parameters, and again for the defaults, whose loops unroll so that the windows stay in registers.
-#include <cuda_pipeline.h>
-
 #include "engine/cuda/filter_kernels.cuh"
 
 namespace kindb::cuda {
@@ -145,8 +143,6 @@ __global__ void __launch_bounds__(kTileThreads, 5)
   const FilterParams params = roller.params();
   __syncthreads();
 
-  // A copy fetches only the block's sector, where a prefetch instruction would fetch its whole line.
-  __shared__ uint32_t unread[FilterParams().mmers()][kTileThreads];
   FilterBlock block{};
   uint32_t loaded = kNoBlock;
 #pragma unroll 1
@@ -156,8 +152,8 @@ __global__ void __launch_bounds__(kTileThreads, 5)
 #pragma unroll
     for (int i = 0; i < count; ++i) {
       const uint32_t number = roller.main_block(i);
-      if (i < FilterParams().mmers() && number != kNoBlock && number != (i == 0 ? loaded : roller.main_block(i - 1)))
-        __pipeline_memcpy_async(&unread[i][threadIdx.x], layer.blocks + number, sizeof(uint32_t));
+      if (number != kNoBlock && number != (i == 0 ? loaded : roller.main_block(i - 1)))
+        asm volatile("prefetch.global.L2 [%0];" ::"l"(layer.blocks + number));
     }
 #pragma unroll
     for (int i = 0; i < count; ++i) {
@@ -178,8 +174,6 @@ __global__ void __launch_bounds__(kTileThreads, 5)
       }
       stretch[first + i] = number != kNoBlock ? kIsKmer + present * kIsHit : 0;
     }
-    __pipeline_commit();
-    __pipeline_wait_prior(0);
   }
   __syncthreads();
 

@@ -157,12 +157,13 @@ std::unique_ptr<ScreenedReads> Screener::make_batch(size_t slice) {
 }
 
 std::unique_ptr<ScreenedReads> Screener::make_batch(Turns& turns) {
-  auto batch = empty_batch();
+  std::unique_ptr<ScreenedReads> batch;
   std::shared_ptr<ReadsFile> mates;
   for (const int file : {0, 1}) {
     if (turns.before[file].valid()) turns.before[file].get();
     throw_if_stopped(stop_.get_token());
-    if (file == 0) mates = read_first_file(*batch);
+    // Only now is a batch taken, so that it can be one that has just been given back.
+    if (file == 0) mates = read_first_file(*(batch = empty_batch()));
     if (file == 1 && mates) read_mates(*mates, *batch);
     turns.done[file].set_value();
   }
