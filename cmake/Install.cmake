@@ -11,7 +11,7 @@ endif()
 if(TARGET kindb_mpi)
   install(TARGETS kindb_mpi DESTINATION ${CMAKE_INSTALL_LIBDIR} COMPONENT mpi)
 endif()
-install(FILES LICENSE README.md TYPE DOC COMPONENT runtime)
+install(FILES LICENSE README.md CHANGELOG.md TYPE DOC COMPONENT runtime)
 install(DIRECTORY docs TYPE DOC COMPONENT runtime)
 
 # The headers name each other from the repository's root, for which include/kindb stands.
