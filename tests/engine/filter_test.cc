@@ -1,5 +1,7 @@
 #include "engine/filter/filter.h"
 
+#include <fmt/core.h>
+
 #include <numeric>
 
 #include "engine/filter/split.h"
@@ -145,9 +147,8 @@ TEST_P(FilteringDevices, SlicedFilesSplitAsTheirRecordsDoOneByOne) {
       for (char& quality : qualities) quality = static_cast<char>('!' + random() % 64);
       // These lines look like the start of a record.
       if (kind == Kind::kWrapped && text.size() > 1'500'000) qualities.replace(0, 4, "F\n@\nF\n+");
-      const std::string name = "r" + std::to_string(read),
-                        record = kind == Kind::kFasta ? fasta(name + " a>b", bases)
-                                                      : '@' + name + '\n' + bases + "\n+\n" + qualities + '\n';
+      const std::string record = kind == Kind::kFasta ? fasta(fmt::format("r{} a>b", read), bases)
+                                                      : fmt::format("@r{}\n{}\n+\n{}\n", read, bases, qualities);
       text += record;
       expected.at(read_matches(*filter, bases) ? 1 : 0) += record;
     }
