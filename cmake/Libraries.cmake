@@ -2,7 +2,7 @@
 # REQUIRED or QUIET. The prefixes keep pkg-config's cached results apart from those of the project around kindb.
 # Install.cmake and Deb.cmake name the same libraries for pkg-config and for apt.
 find_package(Threads ${kindb_lookup})
-find_package(SQLite3 3.38.5 ${kindb_lookup})
+find_package(SQLite3 3.40.1 ${kindb_lookup})
 find_package(fmt ${kindb_lookup})
 find_package(BZip2 ${kindb_lookup})
 find_package(LibLZMA ${kindb_lookup})

@@ -8,9 +8,9 @@ SQLITE_EXTENSION_INIT1
 namespace {
 
 int register_once(sqlite3* db, char** error) {
-  constexpr int kOldestSqlite = 3038005;  // whole IN lists, and LIMIT, reach virtual tables
+  constexpr int kOldestSqlite = 3040001;  // before it, a trigger could write to a DIRECTONLY table, and so read files
   if (sqlite3_libversion_number() < kOldestSqlite) {
-    *error = sqlite3_mprintf("kindb needs SQLite 3.38.5 or later, not %s", sqlite3_libversion());
+    *error = sqlite3_mprintf("kindb needs SQLite 3.40.1 or later, not %s", sqlite3_libversion());
     return SQLITE_ERROR;
   }
   // A second registration would not know what the first has yet to write.
