@@ -6,8 +6,10 @@ file(GLOB sources CONFIGURE_DEPENDS engine/*.cc storage/*.cc sql/*.cc shell/*.cc
 add_executable(kindb_tests ${sources})
 target_compile_definitions(kindb_tests PRIVATE ${KINDB_HWY_DEFINITIONS})
 target_compile_options(kindb_tests PRIVATE $<$<CONFIG:Release>:-O1>)
-# Checking the tests' own arithmetic would only lengthen their compile time.
-target_compile_options(kindb_tests PRIVATE $<$<BOOL:${KINDB_SANITIZE}>:-fno-sanitize=undefined>)
+if(KINDB_SANITIZE)
+  # Checking the tests' own arithmetic would only lengthen their compile time.
+  target_compile_options(kindb_tests PRIVATE -fno-sanitize=undefined)
+endif()
 target_link_libraries(kindb_tests PRIVATE kindb_sql kindb_workloads GTest::gmock GTest::gtest_main fmt::fmt PkgConfig::kindb_hwy
                                           ZLIB::ZLIB)
 target_precompile_headers(kindb_tests PRIVATE <gmock/gmock.h> <fmt/format.h> <filesystem> <future> <random>)
