@@ -40,8 +40,6 @@ void for_each_stretch(std::string_view letters, const FilterParams& params, Visi
   }
 }
 
-using kindb::kIsHit, kindb::kIsKmer;
-
 // Adds to a mark for each position.
 void mark_hits(const KmerProbes& probes, const FilterLayer& layer, uint8_t* marks);
 
