@@ -9,11 +9,11 @@
 #include <numeric>
 
 #include "bench/harness.h"
-#include "engine/cdr3/overlap.h"
-#include "engine/cdr3/repertoire_reader.h"
 #include "engine/core/measures.h"
 #include "engine/filter/split.h"
 #include "engine/io/sources.h"
+#include "engine/receptors/overlap.h"
+#include "engine/receptors/repertoire_reader.h"
 #include "engine/results/export.h"
 #include "engine/search/search.h"
 #include "engine/sketch/cardinality.h"

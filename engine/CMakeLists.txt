@@ -1,7 +1,7 @@
-file(GLOB sources CONFIGURE_DEPENDS cdr3/*.cc core/*.cc filter/*.cc io/*.cc ranks/*.cc results/*.cc runtime/*.cc
-     search/*.cc sketch/*.cc)
-file(GLOB simd_sources CONFIGURE_DEPENDS simd/*.cc)
-add_library(kindb_engine STATIC ${sources} ${simd_sources})
+file(GLOB sources CONFIGURE_DEPENDS *.cc */*.cc)
+list(FILTER sources EXCLUDE REGEX "/cuda/[^/]*$")
+file(GLOB simd_sources CONFIGURE_DEPENDS simd/*.cc */simd.cc)
+add_library(kindb_engine STATIC ${sources})
 target_include_directories(kindb_engine PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}>)
 target_include_directories(kindb_engine SYSTEM PRIVATE ${KINDB_BOOST_INCLUDE_DIR})
 target_link_libraries(kindb_engine PUBLIC Threads::Threads PRIVATE fmt::fmt PkgConfig::kindb_hwy PkgConfig::kindb_isal
@@ -21,7 +21,7 @@ set(KINDB_HWY_DEFINITIONS ${KINDB_HWY_DEFINITIONS} PARENT_SCOPE)
 set_source_files_properties(${simd_sources} PROPERTIES COMPILE_DEFINITIONS "${KINDB_HWY_DEFINITIONS}"
                                                        COMPILE_OPTIONS $<$<CONFIG:Release>:-O3> SKIP_UNITY_BUILD_INCLUSION ON)
 # A filter's block and a CDR3's slot are 256 bits, so on x86 these loops use AVX2 even where there is AVX-512.
-set_source_files_properties(simd/filter.cc simd/neighbours.cc PROPERTIES
+set_source_files_properties(filter/simd.cc receptors/simd.cc PROPERTIES
                             COMPILE_DEFINITIONS "${hwy_options};HWY_DISABLED_TARGETS=(${all_but_avx2})")
 
 if(KINDB_HAS_CUDA)

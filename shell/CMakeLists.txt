@@ -1,6 +1,7 @@
 find_package(CLI11 REQUIRED)
 pkg_check_modules(edit REQUIRED IMPORTED_TARGET libedit)
-file(GLOB sources CONFIGURE_DEPENDS *.cc)
+file(GLOB sources CONFIGURE_DEPENDS *.cc */*.cc)
+list(FILTER sources EXCLUDE REGEX "/mpi_link.cc$")
 add_executable(kindb ${sources})
 target_compile_definitions(kindb PRIVATE KINDB_VERSION="${PROJECT_VERSION}")
 target_link_libraries(kindb PRIVATE kindb_sql CLI11::CLI11 fmt::fmt PkgConfig::edit ${CMAKE_DL_LIBS})
@@ -9,7 +10,7 @@ target_include_directories(kindb SYSTEM PRIVATE ${KINDB_BOOST_INCLUDE_DIR})
 # MPI is in a module of its own, which the command opens only under a launcher, by its path from the command's.
 include(GNUInstallDirs)
 file(RELATIVE_PATH bin_to_lib ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR})
-set_source_files_properties(launcher.cc PROPERTIES COMPILE_DEFINITIONS KINDB_BIN_TO_LIB="${bin_to_lib}")
+set_source_files_properties(mpi/launcher.cc PROPERTIES COMPILE_DEFINITIONS KINDB_BIN_TO_LIB="${bin_to_lib}")
 # MPI's own leaks and threads would drown a sanitizer's findings.
 if(KINDB_MPI AND NOT SKBUILD AND NOT KINDB_SANITIZE)
   set(MPI_CXX_SKIP_MPICXX ON)

@@ -4,10 +4,10 @@
 #include <csignal>
 #include <iostream>
 
-#include "shell/command_line.h"
-#include "shell/commands.h"
-#include "shell/ranks.h"
-#include "shell/repl.h"
+#include "shell/mpi/ranks.h"
+#include "shell/repl/command_line.h"
+#include "shell/repl/commands.h"
+#include "shell/repl/repl.h"
 
 namespace kindb::shell {
 namespace {

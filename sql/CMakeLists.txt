@@ -1,6 +1,7 @@
 # Only the adapter calls SQLite, so only it is compiled twice: for programs that link SQLite, and for the extension.
-file(GLOB sources CONFIGURE_DEPENDS *.cc catalogue/*.cc filters/*.cc functions/*.cc genomes/*.cc receptors/*.cc)
-file(GLOB adapter_sources CONFIGURE_DEPENDS adapter/*.cc)
+file(GLOB sources CONFIGURE_DEPENDS *.cc */*.cc)
+file(GLOB adapter_sources CONFIGURE_DEPENDS adapter/*.cc entry.cc)
+list(REMOVE_ITEM sources ${adapter_sources})
 add_library(kindb_sql_objects OBJECT ${sources})
 target_compile_definitions(kindb_sql_objects PRIVATE KINDB_VERSION="${PROJECT_VERSION}")
 target_link_libraries(kindb_sql_objects PRIVATE kindb_engine kindb_storage fmt::fmt)

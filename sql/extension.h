@@ -1,19 +1,10 @@
 #pragma once
 
-#include "sql/adapter/function.h"
-#include "sql/adapter/relation.h"
-#include "sql/connection.h"
+#include "sql/connection/registry.h"
 
 namespace kindb::sql {
 
-// Everything that kindb adds to SQL, declared once for SQLite, the shell's help and its completion.
-struct Registry {
-  std::shared_ptr<Connection> connection;
-  std::vector<Function> functions;
-  std::vector<Relation> relations;
-};
-
-// Each is defined in sql/functions.
+// Each is defined in the folder of its feature.
 void add_sketch_functions(Registry& registry);
 void add_sketch_files(Registry& registry);
 void add_searches(Registry& registry);

@@ -4,8 +4,8 @@
 #include <memory>
 #include <string>
 
-#include "engine/cdr3/variants.h"
 #include "engine/filter/layer.h"
+#include "engine/receptors/variants.h"
 #include "engine/search/backend.h"
 #include "engine/sketch/file_sketches.h"
 

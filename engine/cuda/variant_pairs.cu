@@ -8,7 +8,7 @@ namespace kindb::cuda {
 namespace {
 
 #define KINDB_ALIGNING __device__ __forceinline__
-#include "engine/cdr3/alignment-inl.h"
+#include "engine/receptors/alignment-inl.h"
 #undef KINDB_ALIGNING
 
 constexpr int kPairThreads = 256, kCandidatesInBlock = 8 * kPairThreads;

@@ -1,8 +1,8 @@
 // Comparing the items that share a variant, on the GPU.
 #pragma once
 
-#include "engine/cdr3/variants.h"
 #include "engine/cuda/device.cuh"
+#include "engine/receptors/variants.h"
 
 namespace kindb::cuda {
 

@@ -4,7 +4,7 @@
 #include "engine/filter/options.h"
 #include "engine/filter/packed.h"
 #include "engine/filter/rates.h"
-#include "engine/simd/filter.h"
+#include "engine/filter/simd.h"
 #include "engine/sketch/sketch.h"
 
 namespace kindb {

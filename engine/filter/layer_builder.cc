@@ -10,7 +10,7 @@
 #include "engine/cuda/gpu.h"
 #include "engine/filter/devices.h"
 #include "engine/filter/rates.h"
-#include "engine/simd/filter.h"
+#include "engine/filter/simd.h"
 
 namespace kindb {
 

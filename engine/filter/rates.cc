@@ -6,7 +6,7 @@
 #include <random>
 #include <utility>
 
-#include "engine/simd/filter.h"
+#include "engine/filter/simd.h"
 
 namespace kindb {
 namespace {

@@ -5,8 +5,8 @@
 #include <filesystem>
 #include <set>
 
+#include "engine/filter/mpi_job.h"
 #include "engine/io/outputs.h"
-#include "engine/ranks/spread_screen.h"
 
 namespace kindb {
 namespace {

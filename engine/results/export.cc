@@ -7,7 +7,7 @@
 #include <utility>
 
 #include "engine/core/measures.h"
-#include "engine/ranks/spread_export.h"
+#include "engine/results/mpi_job.h"
 #include "engine/results/tree.h"
 
 namespace kindb {

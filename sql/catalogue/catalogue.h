@@ -7,7 +7,7 @@
 
 #include <set>
 
-#include "sql/connection.h"
+#include "sql/connection/connection.h"
 #include "storage/segment.h"
 
 namespace kindb::sql {

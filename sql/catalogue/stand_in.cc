@@ -1,7 +1,7 @@
 #include "sql/catalogue/stand_in.h"
 
 #include "sql/catalogue/catalogue.h"
-#include "sql/listing.h"
+#include "sql/connection/listing.h"
 
 namespace kindb::sql {
 namespace {

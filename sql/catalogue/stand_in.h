@@ -2,7 +2,7 @@
 // hears of the transaction's end in its place.
 #pragma once
 
-#include "sql/connection.h"
+#include "sql/connection/connection.h"
 
 namespace kindb::sql {
 

@@ -4,8 +4,8 @@
 
 #include <array>
 
-#include "sql/arguments.h"
 #include "sql/catalogue/rows_cursor.h"
+#include "sql/connection/arguments.h"
 #include "sql/filters/segment.h"
 
 namespace kindb::sql {

@@ -2,7 +2,7 @@
 
 #include <fmt/core.h>
 
-#include "sql/arguments.h"
+#include "sql/connection/arguments.h"
 
 namespace kindb::sql {
 

@@ -3,9 +3,9 @@
 
 #include <unordered_map>
 
-#include "engine/ranks/spread_sketches.h"
-#include "sql/genomes/file_list.h"
+#include "engine/sketch/mpi_job.h"
 #include "sql/genomes/table.h"
+#include "sql/sources/file_list.h"
 
 namespace kindb::sql {
 

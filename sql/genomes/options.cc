@@ -6,7 +6,7 @@
 #include <filesystem>
 
 #include "engine/sketch/sketch_file.h"
-#include "sql/arguments.h"
+#include "sql/connection/arguments.h"
 #include "sql/genomes/table.h"
 
 namespace kindb::sql {

@@ -3,7 +3,7 @@
 #include <array>
 #include <cmath>
 
-#include "sql/arguments.h"
+#include "sql/connection/arguments.h"
 #include "sql/genomes/pair_rows.h"
 
 namespace kindb::sql {

@@ -2,8 +2,8 @@
 #pragma once
 
 #include "engine/core/measures.h"
+#include "sql/genomes/search_series.h"
 #include "sql/genomes/side.h"
-#include "sql/search_series.h"
 
 namespace kindb::sql {
 

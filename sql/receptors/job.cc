@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "sql/arguments.h"
+#include "sql/connection/arguments.h"
 #include "sql/receptors/repertoire_source.h"
 #include "sql/receptors/table.h"
 

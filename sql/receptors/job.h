@@ -1,9 +1,9 @@
 // A search over whole sets of receptors, which come from tables or straight from files.
 #pragma once
 
-#include "engine/cdr3/summaries.h"
+#include "engine/receptors/summaries.h"
 #include "sql/adapter/relation.h"
-#include "sql/connection.h"
+#include "sql/connection/connection.h"
 
 namespace kindb::sql {
 

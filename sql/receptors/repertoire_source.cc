@@ -2,8 +2,8 @@
 
 #include <utility>
 
-#include "engine/cdr3/repertoire_batches.h"
 #include "engine/io/read_ahead.h"
+#include "engine/receptors/repertoire_batches.h"
 
 namespace kindb::sql {
 

@@ -1,9 +1,9 @@
 #pragma once
 
-#include "engine/cdr3/receptor_set.h"
-#include "engine/cdr3/repertoire_reader.h"
-#include "sql/connection.h"
-#include "sql/source_names.h"
+#include "engine/receptors/receptor_set.h"
+#include "engine/receptors/repertoire_reader.h"
+#include "sql/connection/connection.h"
+#include "sql/sources/source_names.h"
 
 namespace kindb::sql {
 

@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "engine/cdr3/head.h"
+#include "engine/receptors/head.h"
 #include "sql/catalogue/rows_cursor.h"
 #include "sql/receptors/segments.h"
 

@@ -1,7 +1,7 @@
 // CREATE VIRTUAL TABLE tcr USING receptors;
 #pragma once
 
-#include "engine/cdr3/receptor_set.h"
+#include "engine/receptors/receptor_set.h"
 #include "sql/catalogue/collection.h"
 
 namespace kindb::sql {

@@ -2,9 +2,9 @@
 
 #include <set>
 
-#include "engine/cdr3/neighbour_stream.h"
-#include "engine/cdr3/overlap.h"
 #include "engine/cuda/gpu.h"
+#include "engine/receptors/neighbour_stream.h"
+#include "engine/receptors/overlap.h"
 #include "tests/support/backends.h"
 #include "tests/support/files.h"
 #include "tests/support/receptors.h"

@@ -1,12 +1,12 @@
-#include "engine/cdr3/repertoire_batches.h"
+#include "engine/receptors/repertoire_batches.h"
 
 #include <fmt/core.h>
 #include <sys/stat.h>
 
 #include <map>
 
-#include "engine/cdr3/receptor_set.h"
-#include "engine/cdr3/repertoire_reader.h"
+#include "engine/receptors/receptor_set.h"
+#include "engine/receptors/repertoire_reader.h"
 #include "tests/support/files.h"
 #include "tests/support/receptors.h"
 

@@ -2,8 +2,8 @@
 #include <gmock/gmock.h>
 
 #include "engine/ranks/spread.h"
-#include "engine/ranks/spread_search.h"
 #include "engine/search/index.h"
+#include "engine/search/mpi_job.h"
 #include "tests/support/genomes.h"
 
 namespace kindb::test {

@@ -2,7 +2,7 @@
 // only throw InputError.
 #include <cstdlib>
 
-#include "engine/cdr3/repertoire_reader.h"
+#include "engine/receptors/repertoire_reader.h"
 #include "engine/sketch/sketch_file.h"
 
 namespace kindb {

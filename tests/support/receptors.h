@@ -1,7 +1,7 @@
 // Seeded receptors, and the plain definition of their being neighbours.
 #pragma once
 
-#include "engine/cdr3/receptor.h"
+#include "engine/receptors/receptor.h"
 #include "tests/support/genomes.h"
 
 namespace kindb::test {

@@ -1,0 +1,287 @@
+#include "engine/filter/simd.h"
+
+#include <algorithm>
+#include <cstring>
+
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "engine/filter/simd.cc"
+#include <hwy/foreach_target.h>
+#include <hwy/highway.h>
+
+#include "engine/simd/letters-inl.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace kindb::simd::HWY_NAMESPACE {
+namespace {
+
+using Signed = hn::RebindToSigned<Words>;  // AVX2 compares only signed words
+constexpr size_t kLetters = KmerProbes::kMostLetters, kAhead = KmerProbes::kLookahead;
+constexpr size_t kWarmUp = 32;
+constexpr uint8_t kIsLetter = 0x80;
+
+template <int Bits>
+HWY_INLINE WordVector shift_left(WordVector x) {
+  return hn::ShiftLeft<Bits>(x);
+}
+template <int Bits>
+HWY_INLINE WordVector shift_right(WordVector x) {
+  return hn::ShiftRight<Bits>(x);
+}
+HWY_INLINE WordVector low_times(WordVector x, uint32_t factor) {
+  return hn::MulEven(hn::BitCast(Halves(), x), hn::Set(Halves(), factor));
+}
+
+#define KINDB_LANEWISE HWY_INLINE
+#include "engine/core/scramble-inl.h"
+#undef KINDB_LANEWISE
+
+template <Alphabet kAlphabet>
+HWY_INLINE void write_codes(std::string_view letters, uint8_t* codes) {
+  if constexpr (kAlphabet == Alphabet::kDna) {
+    const Bytes d;
+    for_each_vector(letters, [&](size_t at, hn::Vec<Bytes> text) HWY_ATTR {
+      const auto code = (hn::ShiftRight<1>(text) & hn::Set(d, 3)) | hn::Set(d, kIsLetter);
+      hn::StoreU(hn::IfThenElseZero(are_bases<false>(text), code), d, codes + at);
+    });
+  } else {
+    for (const char letter : letters)
+      *codes++ = is_letter_of(kAlphabet, letter) ? letter_code(kAlphabet, letter) | kIsLetter : 0;
+  }
+}
+
+// Each lane rolls along its own stripe of the letters. A window's minimum is that of two parts: the keys so far in the
+// present group of `mmers`, and the tail of the group before.
+template <Alphabet kAlphabet>
+void hash_with(std::string_view letters, const FilterParams params, KmerProbes& probes) {
+  constexpr int kBits = bits_per_letter(kAlphabet);
+  const Words d;
+  const Signed ordered;
+  const size_t stripe = round_up(divide_up(letters.size(), kWordLanes), 8);
+  std::array<uint8_t, kWarmUp + kLetters + kMaxVectorBytes> codes{};
+  write_codes<kAlphabet>(letters, &codes[kWarmUp]);
+
+  const auto mask_of = [&](int length) HWY_ATTR { return hn::Set(d, (uint64_t{1} << kBits * length) - 1); };
+  const auto m_mask = mask_of(params.m), s_mask = mask_of(params.s), code_mask = mask_of(1);
+  const auto m_shift = hn::Set(d, 64 - 2 * params.m), s_shift = hn::Set(d, 64 - 2 * params.s);
+  const auto largest = hn::Set(ordered, INT64_MAX), one = hn::Set(ordered, 1);
+  const int group = params.mmers();
+  hn::Vec<Signed> tails[kMaxK + 1];
+  for (auto& tail : tails) tail = largest;
+  auto head = largest, run = hn::Zero(ordered);
+  auto forward = hn::Zero(d), reverse = hn::Zero(d), pending = hn::Zero(d);
+  const auto canonical = [&](WordVector mask, WordVector shift) HWY_ATTR {
+    if constexpr (kAlphabet != Alphabet::kDna) return forward & mask;
+    return hn::BitCast(d, hn::Max(hn::BitCast(ordered, forward & mask), hn::BitCast(ordered, reverse >> shift)));
+  };
+
+  HWY_ALIGN uint64_t striped[kWarmUp + kLetters / kWordLanes][kWordLanes];
+  int in_group = 0;
+  for (size_t step = 0; step < kWarmUp + stripe; ++step, pending = shift_right<8>(pending)) {
+    if (step % 8 == 0) {
+      const auto offsets = hn::Iota(ordered, 0);
+      pending = hn::GatherOffset(d, reinterpret_cast<const uint64_t*>(&codes[step]),
+                                 hn::BitCast(ordered, low_times(hn::BitCast(d, offsets), stripe)));
+    }
+    forward = shift_left<kBits>(forward) | (pending & code_mask);
+    reverse = shift_right<2>(reverse) | (shift_left<62>(pending) ^ hn::Set(d, uint64_t{1} << 63));
+    run = hn::IfThenElseZero(hn::RebindMask(ordered, hn::TestBit(pending, hn::Set(d, kIsLetter))), run + one);
+
+    const auto key = hn::BitCast(ordered, scramble(canonical(m_mask, m_shift), hn::Set(d, kMmerSeed)));
+    head = hn::Min(head, key);
+    tails[in_group] = key;
+    const auto smallest = hn::Min(head, tails[++in_group]);
+    if (in_group == group) {
+      for (auto tail = key; --in_group > 0; tails[in_group] = tail) tail = hn::Min(tail, tails[in_group]);
+      head = largest;
+    }
+    const auto smer = shift_right<32>(scramble(canonical(s_mask, s_shift), hn::Set(d, kSmerSeed)));
+    const auto kmer = hn::IfThenElseZero(run > hn::Set(ordered, params.k - 1), hn::ShiftLeft<32>(smallest) | one);
+    hn::Store(hn::AndNot(hn::BitCast(d, one), smer) | hn::BitCast(d, kmer), d, striped[step]);
+  }
+  for (size_t step = 0; step < stripe; ++step) {
+    for (size_t lane = 0; lane < kWordLanes; ++lane)
+      std::memcpy(&probes.at[lane * stripe + step], &striped[kWarmUp + step][lane], sizeof(uint64_t));
+  }
+  std::fill_n(&probes.at[letters.size()], kAhead, KmerProbes::Probe{});
+  probes.params = params;
+  probes.size = letters.size();
+}
+
+// A block's worth of bits, in one vector or two.
+struct BlockBits {
+  using Tag = hn::CappedTag<uint64_t, 4>;
+  static constexpr size_t kLanes = hn::MaxLanes(Tag()), kCount = 4 / kLanes;
+  hn::Vec<Tag> parts[kCount];
+
+  HWY_INLINE static BlockBits of_hash(uint32_t hash) {
+    alignas(32) static constexpr uint64_t kShifts[4] = {bit_shift(0), bit_shift(1), bit_shift(2), bit_shift(3)};
+    const Tag d;
+    const auto hashes = hn::BitCast(d, hn::Set(hn::Repartition<uint32_t, Tag>(), hash));
+    BlockBits bits;
+    for (size_t i = 0; i < kCount; ++i)
+      bits.parts[i] = hn::Set(d, 1) << ((hashes >> hn::Load(d, kShifts + i * kLanes)) & hn::Set(d, 63));
+    return bits;
+  }
+
+  HWY_INLINE BlockBits operator|(BlockBits other) const {
+    for (size_t i = 0; i < kCount; ++i) other.parts[i] |= parts[i];
+    return other;
+  }
+
+  [[nodiscard]] HWY_INLINE bool all_in(const FilterBlock& block) const {
+    const Tag d;
+    auto missing = hn::Zero(d);
+    for (size_t i = 0; i < kCount; ++i) missing |= hn::AndNot(hn::Load(d, block.words + i * kLanes), parts[i]);
+    return hn::AllTrue(d, missing == hn::Zero(d));
+  }
+
+  HWY_INLINE void add_to(FilterBlock& block) const {
+    FilterBlock bits;
+    for (size_t i = 0; i < kCount; ++i) hn::Store(parts[i], Tag(), bits.words + i * kLanes);
+    // Word 0 goes last, so that no other thread can take a half-written block for one that overflows.
+    for (int word = 3; word >= 0; --word)
+      std::atomic_ref(block.words[word]).fetch_or(bits.words[word], std::memory_order_release);
+  }
+};
+
+// Calls visit(end, bits) for each position where a k-mer could end. The default parameters keep their bits in
+// registers.
+template <class Visit>
+HWY_INLINE void for_each_kmer(const KmerProbes& probes, Visit visit) {
+  const FilterParams params = probes.params;
+  const size_t first = params.k - 1, size = probes.size;
+  const auto bits_at = [&](size_t at) HWY_ATTR { return BlockBits::of_hash(probes.at[at].smer); };
+  if (params.smers() == 4 && params.rounds() == 1) {
+    BlockBits last = bits_at(first - 1), last_two = last | bits_at(first - 2);
+    BlockBits two_before = bits_at(first - 2) | bits_at(first - 3);
+    for (size_t end = first; end < size; ++end) {
+      const BlockBits newest = bits_at(end), newest_two = newest | last;
+      visit(end, newest_two | two_before);
+      two_before = last_two, last_two = newest_two, last = newest;
+    }
+    return;
+  }
+  BlockBits recent[32];
+  for (size_t end = params.s - 1; end < size; ++end) {
+    BlockBits bits = bits_at(end);
+    uint32_t hash = probes.at[end].smer;
+    for (int round = 1; round < params.rounds(); ++round) bits = bits | BlockBits::of_hash(hash = rehash(hash));
+    recent[end % 32] = bits;
+    if (end < first) continue;
+    for (int back = 1; back < params.smers(); ++back) bits = bits | recent[(end - back) % 32];
+    visit(end, bits);
+  }
+}
+
+}  // namespace
+
+void hash_kmers(std::string_view letters, const FilterParams& params, KmerProbes& probes) {
+  params.alphabet == Alphabet::kDna ? hash_with<Alphabet::kDna>(letters, params, probes)
+                                    : hash_with<Alphabet::kProtein>(letters, params, probes);
+}
+
+void mark_hits(const KmerProbes& probes, const FilterLayer& layer, uint8_t* HWY_RESTRICT marks) {
+  const size_t main_blocks = layer.summary().main_blocks, overflow_blocks = layer.summary().overflow_blocks;
+  std::array<const FilterBlock*, kLetters + kAhead> blocks;
+  const auto fetch = [&](size_t end) HWY_ATTR {
+    __builtin_prefetch(blocks[end] = layer.block(block_at(probes.at[end].place, main_blocks)));
+  };
+  for (size_t end = probes.params.k - 1; end < probes.params.k - 1 + kAhead; ++end) fetch(end);
+  const auto mark = [&](size_t end, bool present)
+                        HWY_ATTR { marks[end] |= (probes.at[end].smer & 1) * (present ? kIsKmer | kIsHit : kIsKmer); };
+  // K-mers that overflow are put off, so that their blocks can be fetched meanwhile.
+  std::array<uint16_t, kLetters> put_off;
+  size_t put_off_count = 0;
+  for_each_kmer(probes, [&](size_t end, BlockBits bits) HWY_ATTR {
+    fetch(end + kAhead);
+    mark(end, bits.all_in(*blocks[end]));
+  });
+  for (size_t end = probes.params.k - 1; overflow_blocks != 0 && end < probes.size; ++end) {
+    put_off[put_off_count] = end;
+    put_off_count += blocks[end]->overflows() && probes.at[end].is_kmer() ? 1 : 0;
+  }
+  if (put_off_count == 0) return;
+  for (const size_t end : std::span(put_off).first(put_off_count))
+    __builtin_prefetch(blocks[end] = layer.block(main_blocks + block_at(probes.overflow_place(end), overflow_blocks)));
+  for_each_kmer(probes, [&](size_t end, BlockBits bits) HWY_ATTR { mark(end, bits.all_in(*blocks[end])); });
+}
+
+HitCounts count_marks(std::span<const uint8_t> marks) {
+  const Bytes d;
+  HitCounts counts{};
+  for_each_vector({reinterpret_cast<const char*>(marks.data()), marks.size()},
+                  [&](size_t, hn::Vec<Bytes> some) HWY_ATTR {
+                    counts.kmers += hn::CountTrue(d, hn::TestBit(some, hn::Set(d, kIsKmer)));
+                    counts.hits += hn::CountTrue(d, hn::TestBit(some, hn::Set(d, kIsHit)));
+                  });
+  return counts;
+}
+
+void insert_kmers(const KmerProbes& probes, FilterBlock* blocks, size_t main_blocks, size_t overflow_blocks) {
+  const auto main_block = [&](size_t end) HWY_ATTR { return &blocks[block_at(probes.at[end].place, main_blocks)]; };
+  const auto overflows = [&](FilterBlock& block) HWY_ATTR {
+    return overflow_blocks != 0 && std::atomic_ref(block.words[0]).load(std::memory_order_acquire) != 0 &&
+           std::atomic_ref(block.words[1]).load(std::memory_order_relaxed) == 0;
+  };
+  for (size_t end = 0; end < probes.params.k + kAhead - 1; ++end) __builtin_prefetch(main_block(end), 1);
+  FilterBlock* open = nullptr;
+  BlockBits gathered = BlockBits::of_hash(0);
+  for_each_kmer(probes, [&](size_t end, BlockBits bits) HWY_ATTR {
+    __builtin_prefetch(main_block(end + kAhead), 1);
+    if (!probes.at[end].is_kmer()) return;
+    FilterBlock* block = main_block(end);
+    if (block == open) return static_cast<void>(gathered = gathered | bits);
+    if (overflows(*block)) block = &blocks[main_blocks + block_at(probes.overflow_place(end), overflow_blocks)];
+    if (open != nullptr) gathered.add_to(*open);
+    open = block;
+    gathered = bits;
+  });
+  if (open != nullptr) gathered.add_to(*open);
+}
+
+size_t complexity_margin(std::string_view kmer) {
+  const Bytes d;
+  size_t margin = kmer.size();
+  std::array<char, 2 * kMaxVectorBytes> text{};
+  kmer.copy(text.data(), kMaxK);
+  const auto letters_at = [&](size_t at) HWY_ATTR { return load_text(&text[at]) | hn::Set(d, 0x20); };
+  for (size_t period = 1; period <= 6 && 4 * period <= kmer.size(); ++period) {
+    const size_t compared = kmer.size() - period;
+    size_t repeated = 0;
+    for (size_t at = 0; at < compared; at += kByteLanes) {
+      const auto within = hn::FirstN(d, std::min(compared - at, kByteLanes));
+      repeated += hn::CountTrue(d, hn::And(letters_at(at) == letters_at(at + period), within));
+    }
+    const size_t low = divide_up(7 * compared, 10);
+    if (repeated >= low) return 0;
+    margin = std::min(margin, low - repeated);
+  }
+  return margin;
+}
+
+}  // namespace kindb::simd::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace kindb::simd {
+
+HWY_EXPORT(hash_kmers);
+HWY_EXPORT(mark_hits);
+HWY_EXPORT(count_marks);
+HWY_EXPORT(insert_kmers);
+HWY_EXPORT(complexity_margin);
+
+void hash_kmers(std::string_view letters, const FilterParams& params, KmerProbes& probes) {
+  HWY_DYNAMIC_DISPATCH(hash_kmers)(letters, params, probes);
+}
+void mark_hits(const KmerProbes& probes, const FilterLayer& layer, uint8_t* marks) {
+  HWY_DYNAMIC_DISPATCH(mark_hits)(probes, layer, marks);
+}
+HitCounts count_marks(std::span<const uint8_t> marks) { return HWY_DYNAMIC_DISPATCH(count_marks)(marks); }
+void insert_kmers(const KmerProbes& probes, FilterBlock* blocks, size_t main_blocks, size_t overflow_blocks) {
+  HWY_DYNAMIC_DISPATCH(insert_kmers)(probes, blocks, main_blocks, overflow_blocks);
+}
+size_t complexity_margin(std::string_view kmer) { return HWY_DYNAMIC_DISPATCH(complexity_margin)(kmer); }
+
+}  // namespace kindb::simd
+#endif

@@ -1,0 +1,29 @@
+// Finding the neighbours of one CDR3 among many, reading only a few pages.
+//
+// The strings are sorted from each end, which makes two tries. An alignment has at most half its edits in one half of
+// the query, so each trie is walked with few edits allowed near its root, where it is widest.
+#pragma once
+
+#include <memory>
+
+#include "engine/receptors/receptor.h"
+#include "engine/search/records.h"
+
+namespace kindb {
+
+// The first 21 letters from one end, five bits each, and then a slot in 20 bits.
+using Cdr3Entry = __uint128_t;
+
+struct Cdr3Index {
+  static constexpr size_t kMostSlots = 1 << 20;
+
+  [[nodiscard]] static std::vector<Cdr3Entry> sort_entries(std::span<const std::string_view> cdr3s, bool backward);
+
+  // Ascending. They include every slot within the distance, and a few long strings that are not.
+  [[nodiscard]] std::vector<uint32_t> candidates(std::string_view query, const Nearness& nearness) const;
+
+  size_t slots;
+  std::shared_ptr<const Records> forward, backward;  // a record is an entry
+};
+
+}  // namespace kindb

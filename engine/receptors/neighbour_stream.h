@@ -1,0 +1,59 @@
+#pragma once
+
+#include <condition_variable>
+#include <deque>
+#include <mutex>
+#include <optional>
+
+#include "engine/receptors/neighbours.h"
+
+namespace kindb {
+
+// The pairs of rows that are neighbours, one at a time, while the search runs a little ahead. Borrows its arguments.
+class NeighbourStream {
+ public:
+  struct End {
+    uint32_t item;
+    const ReceptorSet::Row* row;
+  };
+  // Between two sides `a` is of the first; within one it has the smaller id.
+  struct Pair {
+    End a, b;
+    int distance;
+  };
+
+  NeighbourStream(const ReceptorSet& set, Runtime& runtime);
+  NeighbourStream(const NeighbourStream&) = delete;
+  NeighbourStream& operator=(const NeighbourStream&) = delete;
+  ~NeighbourStream();
+
+  // Null at the end. Valid until the next call.
+  const Pair* next(const Poll& poll);
+  // Once it has ended.
+  [[nodiscard]] const NeighbourJob& job() const { return job_; }
+
+ private:
+  bool next_items(const Poll& poll);
+  bool next_batch(const Poll& poll);
+
+  const ReceptorSet& set_;
+  std::mutex mutex_;
+  std::condition_variable changed_;
+  std::deque<std::vector<ItemPair>> waiting_;
+  std::stop_source stop_;
+  // The search waits for the reader, who may need the connection's threads meanwhile, so it has its own.
+  Runtime runtime_;
+  NeighbourJob job_;
+  std::future<void> search_;
+  bool search_ended_ = false;
+
+  uint32_t next_own_item_ = 0;
+  std::vector<ItemPair> batch_;
+  size_t in_batch_ = 0;
+  ItemPair items_{};
+  std::span<const ReceptorSet::Row> rows_a_, rows_b_;
+  size_t row_a_ = 0, row_b_ = 0;
+  Pair pair_{};
+};
+
+}  // namespace kindb

@@ -1,0 +1,25 @@
+#pragma once
+
+#include "engine/receptors/variants.h"
+
+namespace kindb {
+
+// The GPU for a search of this set, or null for the cores. It is started if need be.
+[[nodiscard]] Gpu* choose_gpu_for(const ReceptorSet& set, Runtime& runtime);
+
+// One search, and its cost.
+struct NeighbourJob {
+  const ReceptorSet& set;
+  Runtime& runtime;
+  std::stop_token stop;
+  Gpu* gpu = choose_gpu_for(set, runtime);
+  uint64_t compared = 0;
+
+  // Gives `take` each pair of different items that are neighbours, once, in no order. Variants are grouped in as many
+  // rounds as `memory` or `gpu_memory` demands, and pairs are never held.
+  void run(const PairSink& take);
+  // The same for the pairs that belong to some parts, in this process alone.
+  void run(std::span<const VariantPart> parts, const PairSink& take);
+};
+
+}  // namespace kindb

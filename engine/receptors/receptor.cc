@@ -1,0 +1,115 @@
+#include "engine/receptors/receptor.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <array>
+#include <climits>
+#include <numeric>
+#include <utility>
+
+#include "engine/core/error.h"
+#include "engine/io/line_reader.h"
+
+namespace kindb {
+namespace {
+
+bool is_digit(char letter) { return letter >= '0' && letter <= '9'; }
+
+// In upper case, with Adaptive's TCR as TR.
+std::string upper_name(std::string_view text) {
+  std::string name(trim_blanks(text));
+  for (char& letter : name) letter = letter >= 'a' && letter <= 'z' ? static_cast<char>(letter - 0x20) : letter;
+  return name.starts_with("TCR") ? name.erase(1, 1) : name;
+}
+
+// Of the human genes that Adaptive numbers -01, those that IMGT numbers too.
+bool keeps_first_number(std::string_view family) {
+  constexpr std::string_view kFamilies =
+      " TRBV3 TRBV4 TRBV5 TRBV6 TRBV7 TRBV8 TRBV10 TRBV11 TRBV12 TRBV20 TRBV21 TRBV22 TRBV23 TRBV24 TRBV25 TRBV29 "
+      "TRBJ1 "
+      "TRBJ2 TRAV1 TRAV8 TRAV9 TRAV12 TRAV13 TRAV26 TRAV38 ";
+  return kFamilies.find(fmt::format(" {} ", family)) != std::string_view::npos ||
+         (family.starts_with("IG") && family[3] == 'V');
+}
+
+}  // namespace
+
+void fold_cdr3(std::string_view text, std::string& cdr3) {
+  constexpr size_t kShown = 40;
+  if (text.size() > kLongestCdr3) {
+    throw InputError(fmt::format("the CDR3 {}... has {} letters, and the limit is {}", text.substr(0, kShown),
+                                 text.size(), kLongestCdr3));
+  }
+  cdr3.resize(text.size());
+  bool letters = !text.empty();
+  for (size_t i = 0; i < text.size(); ++i) {
+    const auto upper = static_cast<char>(text[i] & ~0x20);
+    letters &= static_cast<unsigned char>(upper - 'A') < 26;
+    cdr3[i] = upper;
+  }
+  if (!letters)
+    throw InputError(fmt::format("'{}' is no CDR3, which has only amino-acid letters", text.substr(0, kShown)));
+}
+
+int edit_distance(std::string_view a, std::string_view b, Metric metric) {
+  if (metric == Metric::kHamming) {
+    return a.size() != b.size()
+               ? INT_MAX
+               : std::inner_product(a.begin(), a.end(), b.begin(), 0, std::plus(), std::not_equal_to());
+  }
+  if (b.size() > kLongestCdr3) return INT_MAX;
+  std::array<int, kLongestCdr3 + 1> row;
+  std::iota(row.begin(), row.begin() + b.size() + 1, 0);
+  for (const char letter : a) {
+    int diagonal = row[0]++;
+    for (size_t j = 1; j <= b.size(); ++j)
+      diagonal = std::exchange(row[j], std::min({row[j] + 1, row[j - 1] + 1, diagonal + (letter == b[j - 1] ? 0 : 1)}));
+  }
+  return row[b.size()];
+}
+
+std::string imgt_gene(std::string_view call) {
+  // IMGT's own tools put the species first, and MiXCR a score after.
+  for (const std::string_view species : {"Homsap ", "Musmus "}) {
+    if (call.starts_with(species)) call.remove_prefix(species.size());
+  }
+  call = trim_blanks(call);
+  std::string gene = upper_name(call.substr(0, call.find_first_of("*(,;| ")));
+  if (gene == "UNRESOLVED" || gene == "UNKNOWN" || gene == "NONE" || gene == "NULL" || gene == "NA" || gene == "N/A" ||
+      gene == "NAN" || gene == "-" || gene == "." || gene.ends_with("-X"))
+    return "";
+  const bool padded = gene.size() > 5 && (gene[4] == '0' || gene.find("-0") != std::string::npos);
+  if (imgt_locus(gene).empty() || (!padded && !call.starts_with("TCR") && !call.starts_with("tcr"))) return gene;
+  // Adaptive lists ties after a slash.
+  gene.resize(std::min(gene.size(), gene.find('/')));
+  for (size_t at = gene.size() - 1; --at > 0;) {
+    if (gene[at] == '0' && !is_digit(gene[at - 1]) && is_digit(gene[at + 1])) gene.erase(at, 1);
+  }
+  // It always writes family-gene, so a family alone is unresolved, unless it has just one gene.
+  if (gene.find('-') == std::string::npos && keeps_first_number(gene)) return "";
+  if (gene.ends_with("-1") && !keeps_first_number(gene.substr(0, gene.size() - 2))) gene.resize(gene.size() - 2);
+  return gene;
+}
+
+std::string gene_key(std::string_view call) {
+  std::string key = imgt_gene(call);
+  // A gene that alpha and delta chains share is TRAV23/DV6, TRAV23DV6 or TRAV23.
+  if (const size_t delta = key.find("DV", 4); key.starts_with("TRAV") && delta != std::string::npos)
+    key.resize(key.find_last_not_of("/-", delta - 1) + 1);
+  if (key.ends_with("-1")) key.resize(key.size() - 2);
+  return key;
+}
+
+std::string_view imgt_locus(std::string_view name) {
+  using namespace std::string_view_literals;
+  constexpr std::array kLoci{"TRA"sv, "TRB"sv, "TRG"sv, "TRD"sv, "IGH"sv, "IGK"sv, "IGL"sv, "IGI"sv};
+  constexpr std::array kChains{"ALPHA"sv, "BETA"sv, "GAMMA"sv, "DELTA"sv, "HEAVY"sv, "KAPPA"sv, "LAMBDA"sv, "IOTA"sv};
+  const std::string upper = upper_name(name);
+  for (size_t i = 0; i < kLoci.size(); ++i) {
+    if (upper.starts_with(kLoci[i]) || upper == kChains[i]) return kLoci[i];
+  }
+  return {};
+}
+
+}  // namespace kindb

@@ -1,0 +1,63 @@
+#include "engine/receptors/receptor_batch.h"
+
+#define XXH_INLINE_ALL
+#include <xxhash.h>
+
+#include <numeric>
+#include <stdexcept>
+#include <utility>
+
+#include "engine/core/short_copy.h"
+
+namespace kindb {
+
+uint32_t ReceptorPacker::kind_of(const Receptor& receptor) {
+  const bool bare = receptor.v.empty() && receptor.j.empty() && receptor.locus.empty();
+  if (kinds_.empty()) {
+    first_kind_is_bare_ = bare;
+  } else if (bare && first_kind_is_bare_) {
+    return 0;
+  }
+  const ReceptorBatch::Kind kind{names_(receptor.v), names_(receptor.j), names_(receptor.locus)};
+  const uint32_t number = kind_numbers_.of_words(uint64_t{kind.v} << 32 | kind.j, kind.locus);
+  if (number == kinds_.size()) kinds_.push_back(kind);
+  return number;
+}
+
+void ReceptorPacker::add(int64_t id, const Receptor& receptor) {
+  const std::string_view cdr3 = receptor.cdr3;
+  if (cdr3.empty() || cdr3.size() > kLongestCdr3) throw std::length_error("a CDR3 is empty or too long");
+  if (rows() == 0 || repertoires_.texts()[last_repertoire_] != receptor.repertoire)
+    last_repertoire_ = repertoires_(receptor.repertoire);
+  const ReceptorBatch::Row row{id, receptor.count, last_repertoire_, kind_of(receptor)};
+  const auto small_id = static_cast<uint32_t>(id);
+  const bool whole = small_id != id || row.count != 1 || row.repertoire != 0 || row.kind != 0;
+  const size_t bytes = 1 + cdr3.size() + (whole ? sizeof row : sizeof small_id);
+  if (packed_.size() < packed_bytes_ + bytes) packed_.resize(2 * (packed_bytes_ + bytes));
+  char* out = &packed_[std::exchange(packed_bytes_, packed_bytes_ + bytes)];
+  *out++ = static_cast<char>(cdr3.size() - 1 + (whole ? ReceptorBatch::kWholeRow : 0));
+  short_copy(out, cdr3.data(), cdr3.size());
+  out += cdr3.size();
+  whole ? std::memcpy(out, &row, sizeof row) : std::memcpy(out, &small_id, sizeof small_id);
+  placings_.push_back({static_cast<uint8_t>(XXH3_64bits(cdr3.data(), cdr3.size()) >> 56), static_cast<uint8_t>(bytes)});
+}
+
+ReceptorBatch ReceptorPacker::take(Slabs& slabs) {
+  ReceptorBatch batch{rows(), std::exchange(repertoires_, {}).texts(), std::exchange(names_, {}).texts(),
+                      std::exchange(kinds_, {}), slabs.take(packed_bytes_)};
+  for (const Placing placing : placings_)
+    batch.starts[placing.share + 1] += placing.bytes, ++batch.share_rows[placing.share];
+  std::partial_sum(batch.starts.begin(), batch.starts.end(), batch.starts.begin());
+  auto places = batch.starts;
+  const char* from = packed_.data();
+  for (const Placing placing : placings_) {
+    short_copy(&batch.bytes[places[placing.share]], from, placing.bytes);
+    places[placing.share] += placing.bytes, from += placing.bytes;
+  }
+  placings_.clear();
+  packed_bytes_ = 0;
+  kind_numbers_.clear();
+  return batch;
+}
+
+}  // namespace kindb

@@ -1,0 +1,127 @@
+#pragma once
+
+#include <array>
+#include <cstring>
+#include <deque>
+#include <vector>
+
+#include "engine/receptors/receptor_batch.h"
+#include "engine/runtime/runtime.h"
+
+namespace kindb {
+
+// What besides its CDR3 decides whom a receptor can pair with.
+struct Traits {
+  uint32_t genes : 23;      // that must match
+  uint32_t unresolved : 1;  // one of them is, so it pairs with nothing
+  uint32_t locus : 7;       // 0 if unknown
+  uint32_t side : 1;        // of a search between two sets
+
+  [[nodiscard]] constexpr bool meets(Traits other, bool two_sides) const {
+    return genes == other.genes && (side != other.side) == two_sides &&
+           (locus == other.locus || locus == 0 || other.locus == 0);
+  }
+};
+
+// Receptors in memory, ready for a search. Rows with equal CDR3s and traits are one item, which is searched once.
+class ReceptorSet {
+ public:
+  struct Row {
+    int64_t id;
+    int64_t count;
+    uint32_t repertoire;  // an index of repertoires()
+    uint32_t genes;       // tells apart a repertoire's clones with one CDR3
+  };
+
+  // Items are numbered by length, and then in an order that depends only on the rows.
+  struct Length {
+    size_t letters = 0;
+    uint32_t first_item = 0;
+    uint32_t items = 0;
+    std::vector<char> bytes;  // for each item, its traits and its letters
+
+    [[nodiscard]] size_t stride() const { return sizeof(Traits) + letters; }
+    [[nodiscard]] const char* cdr3(size_t item) const { return &bytes[item * stride() + sizeof(Traits)]; }
+    [[nodiscard]] Traits traits(size_t item) const {
+      Traits traits{};
+      std::memcpy(&traits, &bytes[item * stride()], sizeof traits);
+      return traits;
+    }
+  };
+
+  struct Repertoire {
+    std::string name;
+    int side;
+  };
+
+  // With `two_sides`, only receptors of different sides pair.
+  ReceptorSet(const Nearness& nearness, bool two_sides) : nearness_(nearness), two_sides_(two_sides) {}
+  // Another set's items without their rows, which is all that find_neighbours reads.
+  ReceptorSet(const Nearness& nearness, bool two_sides, std::array<Length, kLongestCdr3 + 1> lengths)
+      : nearness_(nearness), two_sides_(two_sides), lengths_(std::move(lengths)) {}
+
+  // Give all rows one at a time, or all in batches. `id_offset` is added to a batch's ids.
+  void add(int64_t id, const Receptor& receptor, int side = 0) { singles_.at(side).add(id, receptor); }
+  void add(ReceptorBatch batch, int64_t id_offset, int side);
+  // Call once, after the last add().
+  void finish(Runtime& runtime, const std::stop_token& stop = {});
+
+  [[nodiscard]] const Nearness& nearness() const { return nearness_; }
+  [[nodiscard]] bool two_sides() const { return two_sides_; }
+  [[nodiscard]] const std::vector<Repertoire>& repertoires() const { return repertoires_; }
+  [[nodiscard]] const Length& length(size_t letters) const { return lengths_[letters]; }
+
+  // Whether there are rows, and each lacks a gene that must match.
+  [[nodiscard]] bool lacks_genes() const { return row_count_ != 0 && !has_genes_; }
+
+  [[nodiscard]] size_t row_count() const { return row_count_; }
+  [[nodiscard]] uint32_t items() const { return first_rows_.size() - 1; }
+  // In the order that they were added.
+  [[nodiscard]] std::span<const Row> rows(uint32_t item) const {
+    return rows_.subspan(first_rows_[item], first_rows_[item + 1] - first_rows_[item]);
+  }
+  [[nodiscard]] std::string_view cdr3(uint32_t item) const;
+  [[nodiscard]] Traits traits(uint32_t item) const;
+  // Whether an item's rows pair with each other, at distance 0.
+  [[nodiscard]] bool rows_pair(uint32_t item) const { return !two_sides_ && traits(item).unresolved == 0; }
+
+ private:
+  // A batch, and the set's numbers for its own.
+  struct Added {
+    struct Kind {
+      uint32_t traits, genes;
+    };
+    ReceptorBatch batch;
+    int64_t id_offset;
+    std::vector<uint32_t> repertoires;
+    std::vector<Kind> kinds;
+  };
+  struct Share;
+  struct Scratch;
+
+  uint32_t gene_number(std::string_view call);
+  // Calls visit(cdr3, traits, row, the row's place in items_of_rows).
+  template <class Visit>
+  void for_each_row(const Share& share, Visit visit) const;
+  void find_items(Share& share, Scratch& scratch) const;
+  void place_items(Share& share, Scratch& scratch);
+  [[nodiscard]] const Length& length_of(uint32_t item) const;
+
+  Nearness nearness_;
+  bool two_sides_;
+  std::array<Length, kLongestCdr3 + 1> lengths_;
+  std::array<ReceptorPacker, 2> singles_;
+  std::deque<Added> added_;
+  size_t row_count_ = 0;
+  bool has_genes_ = false;
+  LargeArray<Row> rows_;
+  LargeArray<uint32_t> first_rows_;
+
+  std::vector<Repertoire> repertoires_;
+  std::array<Numbering, 2> repertoire_names_;
+  std::array<std::vector<uint32_t>, 2> repertoire_numbers_;
+  Numbering calls_, gene_keys_, loci_, gene_pairs_, required_genes_;
+  std::vector<uint32_t> keys_of_calls_;
+};
+
+}  // namespace kindb

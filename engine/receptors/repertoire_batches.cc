@@ -1,0 +1,150 @@
+#include "engine/receptors/repertoire_batches.h"
+
+#include <condition_variable>
+#include <optional>
+#include <utility>
+
+#include "engine/receptors/repertoire_reader.h"
+
+namespace kindb {
+namespace {
+
+// Threads take turns at reading a block, and parse it on the guess that it begins with a row. The blocks are then
+// accepted in order. One is parsed again there if a quoted cell ran into it, or if it failed, since its lines' numbers
+// are known only then.
+class SharedRepertoireFile {
+ public:
+  SharedRepertoireFile(const std::string& path, const ReadOptions& options, size_t block_bytes, Slabs& slabs)
+      : path_(path), slabs_(slabs) {
+    auto first = std::make_unique<RepertoireReader>(open_bytes(path, options), path, block_bytes);
+    head_ = first->head();
+    blocks_ = first->table().take_blocks();
+    ReceptorPacker packer;
+    ReceptorBatch batch = pack(*first, packer);
+    accept(std::move(batch), first, 0);
+  }
+
+  // `stop` must be that of the options.
+  RepertoireBatches read(Runtime& runtime, std::stop_source& stop) && {
+    runtime.parallel_for(blocks_->ended() ? 0 : runtime.settings().threads, [&](size_t, int) {
+      for (Worker worker; take_block(worker, stop);) continue;
+    });
+    if (!result_.error) result_.warnings = tally_.warnings(*head_, path_);
+    return std::move(result_);
+  }
+
+ private:
+  struct Worker {
+    std::string buffer;
+    std::unique_ptr<RepertoireReader> reader;
+    ReceptorPacker packer;
+  };
+
+  ReceptorBatch pack(RepertoireReader& reader, ReceptorPacker& packer) {
+    while (const Receptor* receptor = reader.next()) packer.add(static_cast<int64_t>(packer.rows()), *receptor);
+    return packer.take(slabs_);
+  }
+
+  // Nothing if it fails.
+  std::optional<ReceptorBatch> guess(Worker& worker, const LineBlocks::Block& block) {
+    try {
+      return parse(worker, block, 0);
+    } catch (const std::exception&) {
+      worker.packer = {};
+      return std::nullopt;
+    }
+  }
+
+  ReceptorBatch parse(Worker& worker, const LineBlocks::Block& block, size_t lines_before) {
+    if (!worker.reader) worker.reader = std::make_unique<RepertoireReader>(head_, path_);
+    worker.reader->table().resume(block, lines_before);
+    return pack(*worker.reader, worker.packer);
+  }
+
+  // `uncounted` lines came before those that the reader knows of.
+  void accept(ReceptorBatch batch, std::unique_ptr<RepertoireReader>& reader, size_t uncounted) {
+    result_.batches.push_back(std::move(batch));
+    tally_.append(reader->take_tally());
+    lines_ = uncounted + reader->table().lines_read();
+    if (reader->table().within_row()) within_row_ = std::move(reader);
+  }
+
+  // False once there are no more.
+  bool take_block(Worker& worker, std::stop_source& stop) {
+    LineBlocks::Block block;
+    std::exception_ptr unread;
+    std::unique_lock reading(read_mutex_);
+    if (read_failed_ || blocks_->ended()) return false;
+    const size_t number = blocks_read_++;
+    try {
+      throw_if_stopped(stop.get_token());
+      block = blocks_->next(worker.buffer);
+    } catch (...) {
+      unread = std::current_exception();
+      read_failed_ = true;
+    }
+    reading.unlock();
+    std::optional<ReceptorBatch> guessed = unread ? std::nullopt : guess(worker, block);
+
+    std::unique_lock accepting(accept_mutex_);
+    accepted_.wait(accepting, [&] { return blocks_accepted_ == number; });
+    ++blocks_accepted_;
+    accepted_.notify_all();
+    if (result_.error) return false;
+    try {
+      if (unread) std::rethrow_exception(unread);
+      const bool right = guessed && !within_row_;
+      if (!right) worker.reader = std::move(within_row_);
+      accept(right ? std::move(*guessed) : parse(worker, block, lines_), worker.reader, right ? lines_ : 0);
+    } catch (...) {
+      result_.error = std::current_exception();
+      stop.request_stop();  // another thread may be waiting at a silent pipe
+    }
+    return !result_.error;
+  }
+
+  const std::string& path_;
+  Slabs& slabs_;
+  std::shared_ptr<const RepertoireHead> head_;
+
+  std::mutex read_mutex_;
+  std::unique_ptr<LineBlocks> blocks_;
+  size_t blocks_read_ = 0;
+  bool read_failed_ = false;
+
+  std::mutex accept_mutex_;
+  std::condition_variable accepted_;
+  size_t blocks_accepted_ = 0;
+  size_t lines_ = 0;
+  std::unique_ptr<RepertoireReader> within_row_;  // the last block's, if that ended in a quoted cell
+  RepertoireTally tally_;
+  RepertoireBatches result_;
+};
+
+}  // namespace
+
+// A thread takes a file of its own while there are any, and then helps with the blocks of those that are left.
+std::vector<RepertoireBatches> read_repertoires(std::span<const std::string> paths, Runtime& runtime,
+                                                const std::stop_token& stop, size_t block_bytes) {
+  std::vector<RepertoireBatches> files(paths.size());
+  std::vector<std::stop_source> stops(paths.size());
+  const auto stop_from = [&](size_t first) {
+    for (std::stop_source& later : std::span(stops).subspan(first)) later.request_stop();
+  };
+  const std::stop_callback stop_all(stop, [&] { stop_from(0); });
+  Slabs slabs;
+  runtime.parallel_for(paths.size(), [&](size_t number, int) {
+    if (stops[number].stop_requested()) return;
+    try {
+      const ReadOptions options = runtime.read_options(stops[number].get_token());
+      files[number] = SharedRepertoireFile(paths[number], options, block_bytes, slabs).read(runtime, stops[number]);
+    } catch (...) {
+      files[number].error = std::current_exception();
+    }
+    if (files[number].error) stop_from(number);
+  });
+  throw_if_stopped(stop);
+  return files;
+}
+
+}  // namespace kindb

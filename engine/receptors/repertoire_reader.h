@@ -1,0 +1,81 @@
+#pragma once
+
+#include <deque>
+
+#include "engine/core/numbering.h"
+#include "engine/receptors/head.h"
+#include "engine/receptors/receptor.h"
+
+namespace kindb {
+
+// What was noticed in some consecutive rows of a file.
+struct RepertoireTally {
+  static constexpr size_t kRowsWatched = 1000;  // for odd letters
+
+  size_t rows = 0, rows_given = 0, completed = 0;
+  std::string first_odd_cdr3;
+  size_t first_odd_row = 0;
+
+  void append(const RepertoireTally& later);
+  // What the user should know, if those are the file's first rows.
+  [[nodiscard]] std::vector<std::string> warnings(const RepertoireHead& head, const std::string& path) const;
+};
+
+// The productive receptors of a repertoire table, or of a plain list of CDR3s. Anything that could be misread throws an
+// InputError with the file, the line and the cause.
+class RepertoireReader {
+ public:
+  RepertoireReader(std::unique_ptr<ByteStream> bytes, const std::string& path,
+                   size_t block_bytes = LineBlocks::kUsualBytes);
+  // For later blocks of a file whose head another has read. They are given to table().
+  RepertoireReader(std::shared_ptr<const RepertoireHead> head, const std::string& path);
+
+  [[nodiscard]] const std::shared_ptr<const RepertoireHead>& head() const { return head_; }
+  [[nodiscard]] TableReader& table() { return table_; }
+
+  // Null at the end. It, and what follows, are valid until the next call. Its repertoire is empty if the file names
+  // none.
+  const Receptor* next();
+  [[nodiscard]] std::string_view cell() const { return value(head_->layout.cell); }
+  // A JSON object; empty if the row has no annotation.
+  [[nodiscard]] std::string annotations() const;
+
+  // What the user should know about the rows so far.
+  [[nodiscard]] std::vector<std::string> warnings() const { return tally_.warnings(*head_, path_); }
+  // Of the rows since the last call.
+  [[nodiscard]] RepertoireTally take_tally();
+
+ private:
+  [[nodiscard]] std::string_view value(const RepertoireLayout::Columns& columns) const {
+    for (const size_t column : columns) {
+      if (column < row_.size() && !is_missing(row_[column])) return row_[column];
+    }
+    return {};
+  }
+  bool next_row();
+  [[nodiscard]] bool is_productive() const;
+  [[nodiscard]] int64_t read_count() const;
+  bool read_chain(const RepertoireLayout::Chain& chain);
+  void read_genes(const RepertoireLayout::Chain& chain);
+  struct Gene {
+    std::string name;
+    std::string_view locus;
+  };
+  const Gene& gene(std::string_view call);
+  std::string_view locus_named(std::string_view name);
+
+  std::string path_;
+  TableReader table_;
+  std::shared_ptr<const RepertoireHead> head_;
+  TableReader::Row row_;
+  size_t next_chain_ = SIZE_MAX;
+  Receptor receptor_;
+  std::string cdr3_;
+  Numbering calls_, locus_names_;
+  std::deque<Gene> genes_;              // by call
+  std::vector<std::string_view> loci_;  // by name
+  RepertoireTally tally_;
+  bool row_given_ = false;
+};
+
+}  // namespace kindb

@@ -1,0 +1,72 @@
+#include "engine/results/mpi_job.h"
+
+#include "engine/ranks/spread.h"
+#include "engine/search/mpi_pieces.h"
+
+namespace kindb {
+namespace {
+
+struct DenseExport {
+  std::shared_ptr<const RowSet> rows;
+  std::vector<int64_t> ids;
+  std::vector<std::string> names;  // if the format has them
+  ExportFormat format{};
+  std::optional<int> min_matches;
+  std::string staging;
+  std::vector<uint64_t> offsets;  // of each row, and of the end
+
+  void run(const std::shared_ptr<PieceSearch>& pieces, Range piece, const Outlet& outlet) const {
+    require_shared(staging, offsets.back());
+    const auto search = [&](const SearchRequest& request, const std::function<void(const Tile&)>& visit) {
+      pieces->run(request, piece, outlet.poll(), [&](const Tile& tile, const SearchStats&) { visit(tile); });
+    };
+    OutputFile out(staging, offsets[piece.begin]);
+    write_rows({.rows = rows,
+                .ids = ids,
+                .name_of = [&](uint32_t row) { return names[row]; },
+                .format = format,
+                .min_matches = min_matches,
+                .search = search,
+                .poll = outlet.poll()},
+               out);
+    if (out.written() != offsets[piece.end]) throw std::logic_error("an export's rows do not fill their place");
+    out.close();
+  }
+};
+
+}  // namespace
+
+Work export_work(Runtime& runtime, Briefing& briefing) {
+  DenseExport dense{.rows = next_rows(briefing)};
+  briefing.take(dense.ids, dense.names, dense.format, dense.min_matches, dense.staging, dense.offsets);
+  return std::bind_front(&DenseExport::run, std::move(dense), std::make_shared<PieceSearch>(runtime));
+}
+
+bool write_rows_on_ranks(const ExportJob& job, OutputFile& out) {
+  if (job.runtime == nullptr || job.runtime->settings().team == nullptr || !is_dense(job)) return false;
+  const Settings& settings = job.runtime->settings();
+  const bool square = job.format <= ExportFormat::kPhylipLower;
+  const auto request = square ? SearchRequest::neighbours(job.rows) : SearchRequest::pairs(job.rows);
+  const std::vector<Range> pieces = pieces_of_queries(request, settings);
+  if (pieces.size() < 2) return false;
+
+  DenseExport dense{job.rows, {job.ids.begin(), job.ids.end()}, {}, job.format, job.min_matches, "", {out.written()}};
+  for (uint32_t row = 0; row < job.rows->size(); ++row) {
+    if (square) dense.names.push_back(job.name_of(row));
+    dense.offsets.push_back(dense.offsets.back() + dense_row_bytes(job, row));
+  }
+  dense.staging = out.set_aside(dense.offsets.back() - out.written());
+  if (dense.staging.empty()) return false;
+
+  Brief brief(*settings.team, JobKind::kExport);
+  put_rows(brief, *job.rows);
+  brief.put(dense.ids, dense.names, dense.format, dense.min_matches, dense.staging, dense.offsets);
+  const auto spread =
+      Spread::start(settings, pieces, std::move(brief),
+                    std::bind_front(&DenseExport::run, std::move(dense), std::make_shared<PieceSearch>(*job.runtime)),
+                    Spread::Order::kAny);
+  // The pieces give no parts, so this waits for them all.
+  return spread && !spread->next(job.poll);
+}
+
+}  // namespace kindb

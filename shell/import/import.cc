@@ -1,0 +1,256 @@
+// .import samples.csv meta
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <filesystem>
+
+#include "shell/import/column_type.h"
+#include "shell/import/encoding.h"
+#include "shell/import/sheet.h"
+#include "shell/session/progress.h"
+#include "shell/verbs/verb.h"
+#include "sql/connection/arguments.h"
+
+namespace kindb::shell {
+namespace {
+
+Sheet::Options sheet_options(const Given& given) {
+  Sheet::Options options;
+  if (given.has("header")) options.header = sql::parse_integer<size_t>("--header", given.text("header"));
+  if (given.has("separator")) {
+    const std::string text = given.text("separator");
+    if (text != "tab" && text.size() != 1) sql::reject("--separator", text, "one character or tab");
+    options.separator = text == "tab" ? '\t' : text[0];
+  }
+  return options;
+}
+
+bool is_totals_row(TableReader::Row row) {
+  const std::string label = sql::lower_case(row[0]);
+  return (label == "total" || label == "totals" || label == "grand total") &&
+         std::ranges::any_of(row.subspan(1), is_a_number) &&
+         std::ranges::all_of(row.subspan(1), [](std::string_view cell) { return cell.empty() || is_a_number(cell); });
+}
+
+bool mentions_any(std::string_view type, std::initializer_list<std::string_view> parts) {
+  return std::ranges::any_of(parts, [&](std::string_view part) { return type.find(part) != std::string_view::npos; });
+}
+
+std::string with_type(const std::string& name, const std::string& type) {
+  return type.empty() ? name : name + ' ' + type;
+}
+
+// The file is read twice: a column's type depends on all of its cells.
+class Importer {
+ public:
+  Importer(Session& session, const Given& given)
+      : session_(session), given_(given), path_(given.text("file")), table_(given.text("table")) {}
+
+  void run() {
+    std::error_code not_a_file;
+    const auto bytes = static_cast<double>(std::filesystem::file_size(path_, not_a_file));
+    const Progress progress(session_, not_a_file ? 0 : 2 * bytes);
+    if (not_a_file || path_ == "-") held_ = read_all();
+    if (given_.has("encoding") || has_utf16_mark(PrefixedStream::peek(open_text({}))->head()))
+      held_ = to_utf8(read_all(), given_.text("encoding", "UTF-16"), path_);
+    survey();
+    Sheet sheet = open_sheet();
+    const auto transaction = session_.transaction();
+    if (given_.has("replace")) drop_table();
+    const bool exists = !session_.db().value("SELECT 1 FROM pragma_table_info(?)", table_).is_null();
+    choose_columns(sheet, exists);
+    const auto declare = [](const Target& column) { return with_type(sql::quote_name(column.name), column.type); };
+    if (!exists) session_.query(fmt::format("CREATE TABLE {}({})", sql::quote_name(table_), list_columns(declare)));
+    insert_rows(sheet);
+    session_.commit();
+    for (const std::string& warning : warnings_) tell("warning: " + warning);
+    const auto describe = [](const Target& column) { return with_type(column.name, column.type); };
+    const std::string outcome =
+        exists ? fmt::format(", which now has {}",
+                             session_.db().value("SELECT count(*) FROM " + sql::quote_name(table_)).integer())
+               : " (" + list_columns(describe) + ')';
+    tell(fmt::format("imported {} into {}{}", counted(rows_, "row"), table_, outcome));
+  }
+
+ private:
+  struct Target {
+    size_t place;  // in the file
+    std::string name;
+    std::string type;
+    bool numeric = false;
+    std::optional<char> decimal_mark;
+  };
+
+  [[nodiscard]] std::unique_ptr<ByteStream> open_text(const std::stop_token& stop) const {
+    if (held_) return std::make_unique<PrefixedStream>(*held_);
+    return open_bytes(path_, session_.registry().connection->runtime()->read_options(stop));
+  }
+
+  [[nodiscard]] std::string read_all() const {
+    const auto runtime = session_.registry().connection->runtime();
+    return run_polled(
+        *runtime, [&] { session_.poll(); },
+        [&](const std::stop_token& stop) {
+          const auto text = open_text(stop);
+          std::string all, piece(1 << 16, 0);
+          while (const size_t count = text->read(piece)) all.append(piece, 0, count);
+          return all;
+        });
+  }
+
+  [[nodiscard]] Sheet open_sheet() const { return {open_text({}), path_, sheet_options(given_)}; }
+
+  // A slip of the name must not cost a collection.
+  void drop_table() {
+    if (!session_.db().value("SELECT 1 FROM pragma_table_list(?) WHERE type != 'table'", table_).is_null())
+      throw InputError(fmt::format("{} is not an ordinary table, and will not be replaced", table_));
+    session_.query("DROP TABLE IF EXISTS " + sql::quote_name(table_));
+  }
+
+  void survey() {
+    Sheet sheet = open_sheet();
+    surveys_.resize(sheet.names().size());
+    size_t named = sheet.names().size(), short_rows = 0;
+    while (named > 0 && !sheet.is_named(named - 1)) --named;
+    bool ends_in_totals = false;
+    for (TableReader::Row row; !(row = sheet.next()).empty(); ++rows_) {
+      session_.poll();
+      for (size_t place = 0; place < row.size(); ++place) surveys_[place].add(row[place]);
+      short_rows += row.size() < named ? 1 : 0;
+      ends_in_totals = is_totals_row(row);
+    }
+    if (sheet.rows_above_header() != 0 && !given_.has("header"))
+      warnings_.push_back(fmt::format("left out {} above the header", counted(sheet.rows_above_header(), "row")));
+    if (short_rows != 0)
+      warnings_.push_back(fmt::format("{} ended early; the last columns are NULL there", counted(short_rows, "row")));
+    if (ends_in_totals) --rows_, warnings_.emplace_back("left out the last row, which holds totals");
+  }
+
+  // A file with no header fills an existing table's columns in order.
+  [[nodiscard]] Target existing_column(const Sheet& sheet, size_t place) const {
+    const std::string& name = sheet.names()[place];
+    sql::Statement found = session_.db().prepare(
+        "SELECT name, upper(type) FROM pragma_table_info(?1) WHERE iif(?2, cid = ?3, name = ?4 COLLATE NOCASE)");
+    if (!found.with(table_, sheet_options(given_).header == 0, place, name).step())
+      sheet.fail(fmt::format("table {} has no column {}; add it with ALTER TABLE, or use a new table", table_, name));
+    return {place, std::string(found[0].text()), std::string(found[1].text())};
+  }
+
+  void choose_columns(const Sheet& sheet, bool exists) {
+    const std::string text_option = sql::lower_case(given_.text("text"));
+    bool text_option_used = !given_.has("text");
+    for (size_t place = 0; place < surveys_.size(); ++place) {
+      const ColumnSurvey& survey = surveys_[place];
+      if (survey.is_empty() && !sheet.is_named(place)) continue;
+      Target column = exists ? existing_column(sheet, place) : Target{place, sheet.names()[place]};
+      const bool asked_text =
+          text_option == "all" ||
+          (',' + text_option + ',').find(',' + sql::lower_case(column.name) + ',') != std::string::npos;
+      text_option_used = text_option_used || asked_text;
+      column.numeric = mentions_any(column.type, {"INT", "REAL", "FLOA", "DOUB", "NUM", "DEC"}) ||
+                       (!asked_text && !mentions_any(column.type, {"CHAR", "CLOB", "TEXT"}) && survey.is_numeric());
+      if (column.numeric) column.decimal_mark = choose_decimal_mark(column.name, survey, sheet.separator());
+      if (!exists && column.numeric) {
+        column.type = survey.has_fractions(column.decimal_mark.value_or('.')) ? "REAL" : "INTEGER";
+        if (survey.has_words()) mixed_.push_back(column.name);
+      } else if (!exists && (asked_text || !survey.is_empty())) {
+        column.type = "TEXT";
+        if (survey.looks_numeric() && !asked_text)
+          warnings_.push_back(column.name +
+                              " has units or signs beside its numbers, so it is text and compares as text");
+      }
+      columns_.push_back(std::move(column));
+    }
+    if (!text_option_used) sql::reject("--text", given_.text("text"), "all, or names of the file's columns");
+  }
+
+  std::optional<char> choose_decimal_mark(const std::string& name, const ColumnSurvey& survey, char separator) {
+    constexpr std::string_view kMarks[] = {"point", "comma"};
+    if (given_.has("decimal")) return ".,"[sql::choose("--decimal", given_.text("decimal"), kMarks)];
+    const std::optional<char> mark = infer_decimal_mark(survey, surveys_, separator);
+    if (mark == ',' && (survey.has_comma() || survey.has_point()))
+      warnings_.push_back(fmt::format("read {} with a decimal comma, as in 1.234,5", name));
+    if (mark == '.' && survey.has_comma())
+      warnings_.push_back(fmt::format("read the commas in {} as thousands, as in 1,234.5", name));
+    return mark;
+  }
+
+  [[nodiscard]] std::string list_columns(const std::function<std::string(const Target&)>& spell) const {
+    std::string list;
+    for (const Target& column : columns_) list += (list.empty() ? "" : ", ") + spell(column);
+    return list;
+  }
+
+  [[nodiscard]] Number number_in(const Sheet& sheet, const Target& column, std::string_view cell) const {
+    const std::optional<Number> number = read_number(cell, column.decimal_mark.value_or('.'));
+    if (number && (column.decimal_mark || number == read_number(cell, ','))) return *number;
+    if (is_a_number(cell)) {
+      sheet.fail(fmt::format("{} in {} {}", cell, column.name,
+                             column.decimal_mark
+                                 ? "does not have the column's decimal mark; correct it, or give --text and the column"
+                                 : "depends on the decimal mark; give --decimal point or --decimal comma"));
+    }
+    sheet.fail(fmt::format("{} holds numbers, but here it has {}; correct it{}", column.name, sql::quote_text(cell),
+                           mixed_.empty() ? "" : fmt::format(", or give --text \"{}\"", fmt::join(mixed_, ","))));
+  }
+
+  void insert_rows(Sheet& sheet) {
+    sql::Statement insert = session_.db().prepare(
+        fmt::format("INSERT INTO {}({}) VALUES ({})", sql::quote_name(table_),
+                    list_columns([](const Target& column) { return sql::quote_name(column.name); }),
+                    list_columns([](const Target&) { return "?"; })));
+    for (size_t done = 0; done < rows_; ++done) {
+      session_.poll();
+      const TableReader::Row row = sheet.next();
+      if (row.empty()) sheet.fail("the file changed while it was read");
+      insert.reset();
+      for (int parameter = 1; const Target& column : columns_) {
+        const std::string_view cell = column.place < row.size() ? row[column.place] : "";
+        const auto bind = [&](auto value) { insert.bind(parameter++, value); };
+        if (column.numeric ? says_missing(cell) : cell.empty()) {
+          bind(sql::Value());
+        } else {
+          column.numeric ? std::visit(bind, number_in(sheet, column, cell)) : bind(cell);
+        }
+      }
+      try {
+        insert.step();
+      } catch (const sql::SqlError& error) {
+        sheet.fail(error.what());
+      }
+    }
+  }
+
+  Session& session_;
+  const Given& given_;
+  std::string path_;
+  std::string table_;
+  std::optional<std::string> held_;  // the text of a pipe, which cannot be read again, or of a file that is not UTF-8
+  std::vector<ColumnSurvey> surveys_;
+  size_t rows_ = 0;
+  std::vector<Target> columns_;
+  std::vector<std::string> mixed_;  // new numeric columns that also hold words
+  std::vector<std::string> warnings_;
+};
+
+}  // namespace
+
+Verb import_verb() {
+  return {.name = "import",
+          .summary = "Read a CSV or TSV file into a new table, or append it to one",
+          .example = "kindb import refs.kindb samples.csv meta",
+          .parameters = {{"file", Parameter::kPositional, "The file, which may be compressed, or -"},
+                         {"table", Parameter::kPositional, "The table"},
+                         {"replace", Parameter::kFlag, "Replace the table if it exists, instead of appending"},
+                         {"encoding", Parameter::kOption,
+                          "Such as windows-1252 (default: UTF-8, or UTF-16 if it is marked)"},
+                         {"text", Parameter::kOption, "Columns to keep as text, separated by commas, or all"},
+                         {"decimal", Parameter::kOption, "point or comma (default: by content)"},
+                         {"separator", Parameter::kOption, "A character, or tab (default: by content)"},
+                         {"header", Parameter::kOption,
+                          "The header's row, not counting empty ones; 0 for none (default: by content)"}},
+          .run = [](Session& session, const Given& given) { Importer(session, given).run(); },
+          .creates_catalogue = true};
+}
+
+}  // namespace kindb::shell

@@ -1,0 +1,67 @@
+#include "shell/mpi/launcher.h"
+
+#include <dlfcn.h>
+#include <fmt/core.h>
+
+#include <cstdlib>
+#include <filesystem>
+
+#include "engine/core/error.h"
+
+namespace kindb::shell {
+namespace {
+
+bool is_set(const char* variable) { return std::getenv(variable) != nullptr; }
+
+// mpirun's count comes first, since within Slurm its own daemons are a job step. A batch script and the tasks of a job
+// array are not steps, and have none of these.
+long launched_processes() {
+  for (const char* variable : {"OMPI_COMM_WORLD_SIZE", "PMI_SIZE", "SLURM_STEP_NUM_TASKS"}) {
+    if (const char* count = std::getenv(variable)) return std::strtol(count, nullptr, 10);
+  }
+  return 1;
+}
+
+std::filesystem::path mpi_module() {
+  const auto bin = std::filesystem::read_symlink("/proc/self/exe").parent_path();
+  const auto installed = bin / KINDB_BIN_TO_LIB / "kindb_mpi.so";
+  return std::filesystem::exists(installed) ? installed : bin / "../lib/kindb_mpi.so";
+}
+
+}  // namespace
+
+std::unique_ptr<Link> link_to_ranks() {
+  const char* choice = std::getenv("KINDB_RANKS");
+  const long processes = launched_processes();
+  if (processes <= 1 || (choice != nullptr && std::string_view(choice) == "off")) return nullptr;
+  const auto refusal = [&](std::string_view cause) {
+    return InputError(
+        fmt::format("{} processes were started together, but {}; if they are separate jobs, set KINDB_RANKS=off",
+                    processes, cause));
+  };
+  if (!is_set("PMIX_RANK") && !is_set("PMI_RANK")) throw refusal("not for MPI: use mpirun or srun --mpi=pmix");
+  const std::filesystem::path path = mpi_module();
+  if (!std::filesystem::exists(path)) throw refusal("this kindb was built or installed without MPI");
+  // Open MPI's own plug-ins need its symbols to be global.
+  void* module = dlopen(path.c_str(), RTLD_NOW | RTLD_GLOBAL);
+  void* entry = module != nullptr ? dlsym(module, "kindb_open_mpi_link") : nullptr;
+  if (entry == nullptr) throw refusal(fmt::format("MPI cannot be loaded ({})", dlerror()));
+  std::unique_ptr<Link> link(reinterpret_cast<Link* (*)()>(entry)());
+  if (!link) throw refusal("this MPI does not allow threads");
+  if (link->place().ranks != processes) throw refusal("by the launcher of another MPI than kindb was built with");
+  return link;
+}
+
+bool output_is_forwarded() { return is_set("OMPI_COMM_WORLD_SIZE"); }
+
+// Through the driver's own interface, which counts as the CUDA runtime does and makes no context on any device.
+int count_gpus() {
+  void* driver = dlopen("libcuda.so.1", RTLD_NOW);
+  if (driver == nullptr) return 0;
+  const auto start = reinterpret_cast<int (*)(unsigned)>(dlsym(driver, "cuInit"));
+  const auto get_count = reinterpret_cast<int (*)(int*)>(dlsym(driver, "cuDeviceGetCount"));
+  int count = 0;
+  return start != nullptr && get_count != nullptr && start(0) == 0 && get_count(&count) == 0 ? count : 0;
+}
+
+}  // namespace kindb::shell

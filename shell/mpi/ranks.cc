@@ -1,0 +1,68 @@
+#include "shell/mpi/ranks.h"
+
+#include <fmt/format.h>
+
+#include <array>
+#include <cstdio>
+
+#include "shell/mpi/launcher.h"
+#include "shell/repl/command_line.h"
+#include "sql/connection/arguments.h"
+
+namespace kindb::shell {
+
+bool Ranks::join(const std::vector<std::string>& words) {
+  // mpirun gives each rank a terminal, to which every row would be written by itself.
+  static std::array<char, 1 << 16> printed;
+  if (output_is_forwarded()) static_cast<void>(std::setvbuf(stdout, printed.data(), _IOFBF, printed.size()));
+  link_ = link_to_ranks();
+  if (!link_) return true;
+  const std::string command = fmt::format("kindb {} (version " KINDB_VERSION ")", fmt::join(words, " "));
+  if (link_->place().rank != 0) {
+    // Not before the first job, so that only rank 0 reports a mistake in the words.
+    std::optional<Session> session;
+    serve_team(*link_, command, [&]() -> Runtime& {
+      if (!session) {
+        SessionOptions options{.settings = parse_program_arguments(words).value().options.settings};
+        apply(session.emplace(":memory:", /*create=*/true), std::move(options));
+      }
+      return *session->registry().connection->runtime();
+    });
+    return false;
+  }
+  team_ = std::make_unique<Team>(*link_);
+  for (size_t rank = 1; rank < team_->size(); ++rank) {
+    if (const std::string& other = team_->members()[rank].command; other != command) {
+      throw InputError(fmt::format(
+          "all ranks must run one command, but rank {} has `{}`; if they are separate jobs, set KINDB_RANKS=off", rank,
+          other));
+    }
+  }
+  return true;
+}
+
+void Ranks::apply(Session& session, SessionOptions options) const {
+  if (output_is_forwarded() && options.mode.empty() && options.out.empty()) options.mode = "tsv";
+  if (!link_) return session.apply(options);
+  for (auto& [name, value] : options.settings) {
+    if (sql::lower_case(value) == "auto") value.clear();
+  }
+  const RankPlace place = link_->place();
+  Settings share;
+  share.threads = std::max(1, share.threads / place.ranks_on_cores);
+  share.memory /= place.ranks_on_node;
+  share.team = team_.get();
+  std::string& device = options.settings["device"];
+  const bool needs_gpu = sql::lower_case(device) == "gpu";
+  if (device.find(',') != std::string::npos) {
+    const std::vector<int> listed = sql::gpu_numbers_of("device", device);
+    device = std::to_string(listed[place.rank_on_node % listed.size()]);
+  } else if (place.rank_on_node != 0 && (needs_gpu || device.empty())) {
+    share.gpu_numbers = {place.rank_on_node % std::max(1, count_gpus())};
+    if (needs_gpu) device = std::to_string(share.gpu_numbers[0]);
+  }
+  session.registry().connection->use_runtime(std::make_shared<Runtime>(share));
+  session.apply(options);
+}
+
+}  // namespace kindb::shell

@@ -1,0 +1,167 @@
+// kindb plot refs.kindb refs.html
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <cmath>
+#include <filesystem>
+
+#include "engine/io/staged_path.h"
+#include "shell/plot/heat_map.h"
+#include "shell/verbs/verb.h"
+#include "sql/connection/arguments.h"
+
+namespace kindb::shell {
+namespace {
+
+constexpr size_t kMostPlotted = 1000;
+
+// " AND column IN (...)" if --among was given. The name is qualified, or a table without one would match everything.
+std::string only_among(const Given& given, std::string_view column) {
+  if (!given.has("among")) return "";
+  return fmt::format(" AND {} IN (SELECT chosen.name FROM {} chosen)", column, sql::quote_name(given.text("among")));
+}
+
+// Sorted, so that the picture does not depend on the order of insertion.
+std::vector<std::string> names_to_plot(Session& session, const Given& given, const std::string& table,
+                                       std::string_view column, std::string_view things) {
+  std::vector<std::string> names;
+  session.query(fmt::format("SELECT DISTINCT {0} FROM {1} WHERE {0} NOT NULL{2} LIMIT {3}", column,
+                            sql::quote_name(table), only_among(given, column), kMostPlotted + 1),
+                [&](const sql::Statement& row) { names.emplace_back(row[0].text()); });
+  if (names.empty()) throw InputError(fmt::format("{} has no {} to plot", table, things));
+  if (names.size() > kMostPlotted) {
+    throw InputError(fmt::format("a plot holds at most {} {}; choose some with --among and a table or view of names",
+                                 kMostPlotted, things));
+  }
+  std::ranges::sort(names);
+  return names;
+}
+
+// `sql` gives two names and a value. Pairs that it leaves out are `absent`.
+template <class T>
+std::vector<T> read_square(Session& session, const std::vector<std::string>& names, const std::string& sql, T absent) {
+  std::vector<T> square(names.size() * names.size(), absent);
+  session.query(sql, [&](const sql::Statement& row) {
+    const auto a = std::ranges::equal_range(names, row[0].text()), b = std::ranges::equal_range(names, row[1].text());
+    if (a.empty() || b.empty() || row[2].is_null()) return;
+    const size_t first = a.begin() - names.begin(), second = b.begin() - names.begin();
+    square[first * names.size() + second] = square[second * names.size() + first] = static_cast<T>(row[2].real());
+  });
+  return square;
+}
+
+void grow_tree(HeatMap& map) {
+  std::vector<float> distances;
+  for (size_t row = 0; row < map.size(); ++row) {
+    for (size_t column = row + 1; column < map.size(); ++column) {
+      const double similarity = map.similarities[row * map.size() + column];
+      distances.push_back(static_cast<float>(1 - (std::isnan(similarity) ? map.unrelated : std::min(similarity, 1.0))));
+    }
+  }
+  map.tree = average_linkage(distances, map.size());
+  map.order = leaf_order(map.tree, map.size());
+}
+
+// The least of 1, 2, 4, 6 or 8 times a power of ten that reaches `span`; its quarters make short labels.
+double round_span(double span) {
+  const double unit = std::pow(10, std::floor(std::log10(span)));
+  return span <= unit ? unit : 2 * unit * std::ceil(span / unit / 2);
+}
+
+HeatMap ani_map(Session& session, const Given& given, const std::string& table) {
+  HeatMap map{.measure = "ANI", .percent = true, .names = names_to_plot(session, given, table, "name", "genomes")};
+  map.title = fmt::format("ANI of {} in table {}", counted(map.size(), "genome"), table);
+  map.similarities =
+      read_square(session, map.names,
+                  fmt::format("SELECT query, ref, ani FROM genome_pairs WHERE collection = {}{}{}",
+                              sql::quote_text(table), only_among(given, "query"), only_among(given, "ref")),
+                  std::nanf(""));
+  for (size_t row = 0; row < map.size(); ++row) map.similarities[row * (map.size() + 1)] = 1;
+  float least = 0.999F;
+  for (const float ani : map.similarities) least = std::fmin(least, ani);
+  map.lowest = 1 - (least < 0.9F ? std::ceil((1.0 - least) / 0.04) * 0.04 : round_span(1.0 - least));
+  // Sketches see no lower than about 75%. Counting unrelated pairs as 0 would flatten the rest of the tree.
+  map.unrelated = std::min(0.75, map.lowest);
+  grow_tree(map);
+  return map;
+}
+
+HeatMap overlap_map(Session& session, const Given& given, const std::string& table) {
+  const auto distance = sql::parse_integer<uint32_t>("--distance", given.text("distance", "0"));
+  const std::string measure = sql::lower_case(given.text("measure", distance == 0 ? "morisita_horn" : "product"));
+  HeatMap map{.measure = measure, .names = names_to_plot(session, given, table, "repertoire", "repertoires")};
+  map.title =
+      fmt::format("Overlap of {} in table {} at distance {}", counted(map.size(), "repertoire"), table, distance);
+  map.scores = read_square(
+      session, map.names,
+      fmt::format("SELECT a, b, score FROM receptor_overlap({}, {}) WHERE measure = {}{}", sql::quote_text(table),
+                  distance, sql::quote_text(measure), given.conditions({"metric", "genes"})),
+      0.0);
+  double most = 0;
+  for (size_t row = 0; row < map.size(); ++row) {
+    for (size_t column = 0; column < map.size(); ++column) {
+      const double own = std::sqrt(map.scores[row * (map.size() + 1)] * map.scores[column * (map.size() + 1)]);
+      const double similarity = own > 0 ? map.scores[row * map.size() + column] / own : 0;
+      map.similarities.push_back(static_cast<float>(similarity));
+      if (row != column) most = std::max(most, similarity);
+    }
+  }
+  // Repertoires share little, so the scale ends at the closest pair rather than at the diagonal.
+  map.highest = most > 0 ? std::min(round_span(most), 1.0) : 1;
+  if (measure == "morisita_horn" || measure == "jaccard") {
+    map.scores.clear();
+  } else {
+    map.measure += ", normalised";
+  }
+  grow_tree(map);
+  return map;
+}
+
+bool has_column(Session& session, const std::string& table, std::string_view column) {
+  return !session.db().value("SELECT 1 FROM pragma_table_info(?) WHERE name = ?", table, column).is_null();
+}
+
+HeatMap map_of_chosen_table(Session& session, const Given& given) {
+  const bool wants_overlap = given.has("distance") || given.has("metric") || given.has("genes") || given.has("measure");
+  if (!wants_overlap) {
+    const std::string genomes = choose_table(session, given, "genomes");
+    if (has_column(session, genomes, "sketch")) return ani_map(session, given, genomes);
+  }
+  const std::string receptors = choose_table(session, given, "receptors");
+  if (has_column(session, receptors, "repertoire")) return overlap_map(session, given, receptors);
+  if (wants_overlap) throw InputError("--distance, --metric, --genes and --measure need a receptors table");
+  throw InputError("there is no genomes or receptors table" + (given.has("table") ? " named " + receptors : ""));
+}
+
+void plot(Session& session, const Given& given) {
+  const std::string path = given.text("output");
+  const std::string suffix = sql::lower_case(std::filesystem::path(path).extension().string());
+  if (suffix != ".svg" && suffix != ".html") sql::reject("the output", path, "a name ending in .svg or .html");
+  session.registry().connection->require_safe_to_overwrite(path);
+  OutputFile out(path);
+  const HeatMap map = map_of_chosen_table(session, given);
+  out.write(suffix == ".svg" ? to_svg(map) : to_html(map));
+  session.poll();
+  out.publish();
+  tell(fmt::format("wrote {}: {}", path, map.title));
+}
+
+}  // namespace
+
+Verb plot_verb() {
+  return {.name = "plot",
+          .summary = "Draw a clustered heat map of ANI or of repertoire overlap",
+          .example = "kindb plot refs.kindb refs.html",
+          .parameters = {{"output", Parameter::kPositional, "The .svg or .html file to write"},
+                         {"table", Parameter::kOption, "The table (default: the genomes table, or else the receptors)"},
+                         {"among", Parameter::kOption,
+                          fmt::format("A table or view of the names to plot; a plot holds {}", kMostPlotted)},
+                         {"distance", Parameter::kOption, "For receptors: the most edits (default 0)"},
+                         {"metric", Parameter::kOption, "For receptors: levenshtein (default) or hamming"},
+                         {"genes", Parameter::kOption, "For receptors: ignore (default), or v or vj must match"},
+                         {"measure", Parameter::kOption,
+                          "For receptors: the score (default: morisita_horn at distance 0, else product)"}},
+          .run = plot};
+}
+
+}  // namespace kindb::shell

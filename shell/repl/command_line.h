@@ -1,0 +1,25 @@
+// Parsing words into a verb's arguments; the only user of CLI11.
+#pragma once
+
+#include "shell/verbs/verb.h"
+
+namespace kindb::shell {
+
+struct CommandLine {
+  const Verb* verb = nullptr;  // null for the SQL shell
+  std::string catalogue;
+  Given given;
+  std::vector<std::string> statements;
+  SessionOptions options;
+};
+
+// Nothing if the words asked for help or the version, which is then printed. Throws InputError if they are wrong.
+[[nodiscard]] std::optional<CommandLine> parse_program_arguments(std::vector<std::string> words);
+
+// The same for what follows `.VERB` in the shell, where the catalogue is already open.
+[[nodiscard]] std::optional<CommandLine> parse_dot_verb(const Verb& verb, std::vector<std::string> words);
+
+// Splits at spaces, but not within quotes.
+[[nodiscard]] std::vector<std::string> split_words(std::string_view line);
+
+}  // namespace kindb::shell

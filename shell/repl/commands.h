@@ -1,0 +1,22 @@
+// The shell's dot commands.
+#pragma once
+
+#include "shell/session/session.h"
+
+namespace kindb::shell {
+
+// Thrown by .quit.
+struct Quit {};
+
+// kindb's own tables are left out, as sqlite3 leaves out its own.
+inline constexpr std::string_view kUsersTables =
+    "SELECT name FROM pragma_table_list WHERE type != 'shadow' AND name NOT GLOB 'sqlite_*' AND name NOT GLOB "
+    "'kindb_*'";
+
+// With the verbs, and without their dots.
+[[nodiscard]] std::vector<std::string> command_names();
+
+// `line` begins with its dot.
+void run_dot_command(Session& session, std::string_view line);
+
+}  // namespace kindb::shell

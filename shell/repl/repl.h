@@ -1,0 +1,19 @@
+// Turning lines of input into statements and commands.
+#pragma once
+
+#include <istream>
+
+#include "shell/session/session.h"
+
+namespace kindb::shell {
+
+// SQL, or one dot command.
+void run_input(Session& session, std::string_view text);
+
+// Stops at the first failure, which it throws with its line.
+void run_script(Session& session, std::istream& script, const std::string& name);
+
+// Reads from the terminal until .quit or the end of input. A failure is reported, and the session goes on.
+void run_prompt(Session& session);
+
+}  // namespace kindb::shell

@@ -1,0 +1,203 @@
+#include "shell/session/render.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <cmath>
+#include <system_error>
+#include <vector>
+
+#include "engine/core/json.h"
+#include "shell/session/progress.h"
+#include "shell/session/text.h"
+
+namespace kindb::shell {
+namespace {
+
+using sql::Value;
+using Type = Value::Type;
+
+// A statement whose rows someone else looks at too.
+class Statement {
+ public:
+  Statement(sql::Statement& statement, const RowVisitor& observe) : statement_(statement), observe_(observe) {}
+
+  bool step() {
+    const bool more = statement_.step();
+    if (more && observe_) observe_(statement_);
+    return more;
+  }
+  [[nodiscard]] int column_count() const { return statement_.column_count(); }
+  [[nodiscard]] std::string_view column_name(int column) const { return statement_.column_name(column); }
+  Value operator[](int column) const { return statement_[column]; }
+
+ private:
+  sql::Statement& statement_;
+  const RowVisitor& observe_;
+};
+
+bool is_number(Value value) { return value.type() == Type::kInteger || value.type() == Type::kReal; }
+
+void append_plain(std::string& line, Value value) {
+  if (value.type() == Type::kInteger) {
+    line += fmt::format_int(value.integer()).c_str();
+  } else if (value.type() == Type::kReal) {
+    const size_t start = line.size();
+    fmt::format_to(std::back_inserter(line), "{}", value.real());
+    if (line.find_first_of(".en", start) == std::string::npos) line += ".0";
+  } else if (value.type() == Type::kBlob) {
+    for (const std::byte byte : value.blob())
+      fmt::format_to(std::back_inserter(line), "{:02X}", static_cast<int>(byte));
+  }
+}
+
+void append_tsv(std::string& line, std::string_view text) {
+  for (const char letter : text) {
+    if (letter == '\t' || letter == '\n' || letter == '\r') {
+      line += letter == '\t' ? "\\t" : letter == '\n' ? "\\n" : "\\r";
+    } else {
+      line += letter;
+    }
+  }
+}
+
+void write(std::FILE* out, std::string_view text) {
+  Progress::give_way();
+  if (std::fwrite(text.data(), 1, text.size(), out) != text.size())
+    throw std::system_error(errno, std::generic_category(), "writing the output");
+}
+
+size_t render_separated(Statement& statement, char separator, void (*append_text)(std::string&, std::string_view),
+                        std::FILE* out) {
+  const int columns = statement.column_count();
+  std::string line;
+  const auto end_field = [&](int column) { line += column + 1 < columns ? separator : '\n'; };
+  bool more = statement.step();  // before the header, so that a statement that fails prints nothing
+  for (int column = 0; column < columns; ++column) {
+    append_text(line, statement.column_name(column));
+    end_field(column);
+  }
+  write(out, line);
+  size_t rows = 0;
+  for (; more; more = statement.step(), ++rows) {
+    line.clear();
+    for (int column = 0; column < columns; ++column) {
+      const Value value = statement[column];
+      value.type() == Type::kText ? append_text(line, value.text()) : append_plain(line, value);
+      end_field(column);
+    }
+    write(out, line);
+  }
+  return rows;
+}
+
+size_t render_json(Statement& statement, std::FILE* out) {
+  size_t rows = 0;
+  for (; statement.step(); ++rows) {
+    std::string line = rows == 0 ? "[{" : ",\n {";
+    for (int column = 0; column < statement.column_count(); ++column) {
+      const Value value = statement[column];
+      append_json(line += column == 0 ? "" : ", ", statement.column_name(column));
+      line += ": ";
+      if (value.type() == Type::kText) {
+        append_json(line, value.text());
+      } else if (value.type() == Type::kBlob) {
+        append_plain(line += '"', value);
+        line += '"';
+      } else if (value.is_null() || !std::isfinite(value.real())) {
+        line += "null";
+      } else {
+        append_plain(line, value);
+      }
+    }
+    write(out, line + '}');
+  }
+  write(out, rows == 0 ? "[]\n" : "]\n");
+  return rows;
+}
+
+std::string table_cell(Value value) {
+  if (value.type() == Type::kBlob) return fmt::format("<{} bytes>", value.blob().size());
+  const bool fractional = value.type() == Type::kReal && std::abs(value.real()) < 1e5;
+  return fractional ? fmt::format("{:.6g}", value.real()) : printable(value.text());
+}
+
+// Widths come from the first rows, so that a long result still streams.
+size_t render_table(Statement& statement, std::FILE* out) {
+  constexpr size_t kRowsMeasured = 1000;
+  const int columns = statement.column_count();
+  std::vector<std::vector<std::string>> held(1);
+  std::vector<size_t> widths(columns);
+  std::vector<bool> numeric(columns, true);
+  for (int column = 0; column < columns; ++column) held[0].push_back(printable(statement.column_name(column)));
+  size_t rows = 0;
+  for (bool more = true; more; held.clear()) {
+    const bool first = rows == 0;
+    while (held.size() < kRowsMeasured && (more = statement.step())) {
+      held.emplace_back();
+      for (int column = 0; column < columns; ++column) {
+        numeric[column] = numeric[column] && (is_number(statement[column]) || statement[column].is_null());
+        held.back().push_back(table_cell(statement[column]));
+      }
+      ++rows;
+    }
+    for (const auto& row : held) {
+      for (int column = 0; column < columns; ++column)
+        widths[column] = std::max(widths[column], display_width(row[column]));
+    }
+    if (first) {
+      held.emplace(held.begin() + 1);
+      for (const size_t width : widths) held[1].emplace_back(width, '-');
+    }
+    for (const auto& row : held) {
+      std::string line;
+      for (int column = 0; column < columns; ++column) {
+        const std::string padding(widths[column] - display_width(row[column]), ' ');
+        line += (numeric[column] ? padding + row[column] : row[column] + padding) + "  ";
+      }
+      write(out, line.erase(line.find_last_not_of(' ') + 1) + '\n');
+    }
+  }
+  return rows;
+}
+
+}  // namespace
+
+// A spreadsheet would run text that begins like a formula; an apostrophe keeps it text.
+void append_csv(std::string& line, std::string_view text) {
+  const bool formula = text.find_first_of("=+-@\t\r") == 0;
+  if (!formula && !text.empty() && text.find_first_of(",;\"\t\r\n") == std::string_view::npos) {
+    line += text;
+    return;
+  }
+  line += formula ? "\"'" : "\"";
+  for (const char letter : text) line.append(letter == '"' ? 2 : 1, letter);
+  line += '"';
+}
+
+std::string printable(std::string_view text) {
+  std::string escaped, shown;
+  append_tsv(escaped, text);
+  for (const char letter : escaped) {
+    const auto byte = static_cast<unsigned char>(letter);
+    shown += byte < ' ' || byte == 0x7F ? fmt::format("\\x{:02x}", byte) : std::string(1, letter);
+  }
+  return shown;
+}
+
+size_t render(sql::Statement& prepared, Mode mode, std::FILE* out, const RowVisitor& observe) {
+  Statement statement(prepared, observe);
+  if (statement.column_count() == 0) {
+    while (statement.step()) {
+    }
+    return 0;
+  }
+  const size_t rows = mode == Mode::kTable  ? render_table(statement, out)
+                      : mode == Mode::kJson ? render_json(statement, out)
+                      : mode == Mode::kCsv  ? render_separated(statement, ',', append_csv, out)
+                                            : render_separated(statement, '\t', append_tsv, out);
+  if (std::fflush(out) != 0) throw std::system_error(errno, std::generic_category(), "writing the output");
+  return rows;
+}
+
+}  // namespace kindb::shell

@@ -1,0 +1,135 @@
+// kindb add tcr.kindb --receptors tcr samples/
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "shell/session/progress.h"
+#include "shell/verbs/add.h"
+#include "sql/receptors/load.h"
+#include "sql/sources/source_names.h"
+
+namespace kindb::shell {
+namespace {
+
+// Each file is a transaction. The ordinary table NAME_files remembers which rows came from which file, so that a second
+// run neither repeats a file nor merges two samples of one name.
+class ReceptorAdder {
+ public:
+  ReceptorAdder(Session& session, const Given& given)
+      : session_(session),
+        given_(given),
+        name_(given.text("receptors")),
+        table_(sql::quote_name(name_)),
+        rows_(sql::quote_name(name_ + "_rows")),
+        origins_(sql::quote_name(name_ + "_files")),
+        files_(list_sources(session, given, "tables", given.text("name-from", "file"))) {}
+
+  void run() {
+    prepare_tables();
+    std::vector<ListedFile> fresh;
+    std::ranges::copy_if(files_, std::back_inserter(fresh), [&](const ListedFile& file) {
+      return session_.db()
+          .value(fmt::format("SELECT 1 FROM {} WHERE path = ? AND file_stamp = ?", origins_), file.path, file.stamp)
+          .is_null();
+    });
+    {
+      const Progress progress(session_, total_bytes(fresh));
+      for (const ListedFile& file : fresh) add_file(file);
+    }
+    tell(fmt::format("added {} from {} to {}{}", counted(added_, "receptor"), counted(fresh.size(), "file"), name_,
+                     fresh.size() != files_.size()
+                         ? fmt::format("; {} already there", counted(files_.size() - fresh.size(), "file"))
+                         : ""));
+  }
+
+ private:
+  // What was deleted since is forgotten, and can be added again.
+  void prepare_tables() {
+    const auto transaction = session_.transaction();
+    session_.query(fmt::format("CREATE VIRTUAL TABLE IF NOT EXISTS {} USING receptors", table_));
+    require_kind(session_, name_, "receptors");
+    session_.query(
+        fmt::format("CREATE TABLE IF NOT EXISTS {}(path TEXT NOT NULL, file_stamp TEXT, repertoire TEXT NOT NULL, "
+                    "first_id INTEGER NOT NULL, last_id INTEGER NOT NULL)",
+                    origins_));
+    session_.query(fmt::format(
+        "DELETE FROM {} AS f WHERE NOT EXISTS (SELECT 1 FROM {} r WHERE r.id BETWEEN f.first_id AND f.last_id)",
+        origins_, rows_));
+    session_.query(fmt::format("SELECT DISTINCT repertoire FROM {}", rows_),
+                   [&](const sql::Statement& row) { names_.emplace(row[0].text()); });
+    session_.commit();
+  }
+
+  void add_file(const ListedFile& file) {
+    const auto transaction = session_.transaction();
+    remove_earlier_version(file);
+    const int64_t last_id = session_.db().value(fmt::format("SELECT max(id) FROM {}", rows_)).integer();
+    const auto as_value = [&](std::string_view text) { return session_.db().value("SELECT ?", text); };
+    sql::RepertoireSource source(*session_.registry().connection, std::array{as_value(file.given)},
+                                 as_value(given_.text("name-from", "file")));
+    sql::ReceptorLoad load{source};
+    session_.query_by(
+        fmt::format("INSERT INTO {}(repertoire, cdr3, v, j, count, locus, cell, extra) SELECT * FROM repertoire_files "
+                    "WHERE source = {}{}",
+                    table_, sql::quote_text(file.given), given_.conditions({"name-from"})),
+        [&] { load.run(session_.db(), table_); });
+    for (const auto& [repertoire, ids] : load.ids_by_repertoire) {
+      if (!names_.insert(repertoire).second) require_shared_on_purpose(repertoire, file, last_id);
+      static_cast<void>(session_.db().value(fmt::format("INSERT INTO {} VALUES (?, nullif(?, ''), ?, ?, ?)", origins_),
+                                            file.path, file.stamp, repertoire, ids.first, ids.last));
+    }
+    session_.commit();
+    added_ += load.rows;
+  }
+
+  void remove_earlier_version(const ListedFile& file) {
+    const std::string origin =
+        fmt::format("FROM {} WHERE path = {} AND file_stamp NOT NULL", origins_, sql::quote_text(file.path));
+    if (session_.db().value("SELECT 1 " + origin).is_null()) return;
+    if (!given_.has("replace"))
+      throw InputError(
+          fmt::format("{} has changed since it was added to {}; --replace puts its new rows in place of the old",
+                      file.path, name_));
+    session_.query(fmt::format(
+        "DELETE FROM {0} WHERE id BETWEEN (SELECT min(first_id) {1}) AND (SELECT max(last_id) {1})", table_, origin));
+    session_.query("DELETE " + origin);
+  }
+
+  // Files that are given together may share a repertoire that their rows name, as a sample's alpha and beta files do.
+  void require_shared_on_purpose(const std::string& repertoire, const ListedFile& file, int64_t last_id) const {
+    const auto refuse = [&](std::string_view from) {
+      throw InputError(
+          fmt::format("{}: {} already has the repertoire {}{}; delete those rows first, or if both belong to it, give "
+                      "their files together",
+                      file.path, name_, sql::quote_text(repertoire), from));
+    };
+    bool owned = false;
+    sql::Statement others = session_.db().prepare(
+        fmt::format("SELECT path, file_stamp FROM {} f WHERE repertoire = ?1 AND EXISTS (SELECT 1 FROM {} r WHERE r.id "
+                    "BETWEEN f.first_id AND f.last_id AND r.repertoire = ?1)",
+                    origins_, rows_));
+    for (others.with(repertoire); others.step(); owned = true) {
+      const auto other = std::ranges::find(files_, others[0].text(), &ListedFile::path);
+      if (repertoire == file.name) throw InputError(sql::name_clash(repertoire, others[0].text(), file.path));
+      if (other == files_.end() || other->path == file.path) refuse(fmt::format(", from {}", others[0].text()));
+    }
+    if (!owned &&
+        !session_.db()
+             .value(fmt::format("SELECT 1 FROM {} WHERE id <= ? AND repertoire = ?", rows_), last_id, repertoire)
+             .is_null())
+      refuse("");
+  }
+
+  Session& session_;
+  const Given& given_;
+  std::string name_, table_, rows_, origins_;
+  std::vector<ListedFile> files_;
+  std::set<std::string> names_;  // of every repertoire that the table has had in this run
+  int64_t added_ = 0;
+};
+
+}  // namespace
+
+void add_to_receptors(Session& session, const Given& given) { ReceptorAdder(session, given).run(); }
+
+}  // namespace kindb::shell

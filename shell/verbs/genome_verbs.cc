@@ -1,0 +1,184 @@
+// kindb search | pairs | cluster | export
+#include <fmt/format.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <charconv>
+#include <filesystem>
+#include <set>
+
+#include "shell/session/progress.h"
+#include "shell/verbs/verb.h"
+#include "sql/connection/arguments.h"
+
+namespace kindb::shell {
+namespace {
+
+// A plasmid inside a genome scores 100% ANI, so the distance and both containments are shown beside it.
+constexpr std::string_view kMeasures =
+    "round(distance, 6) AS distance, round(ani, 6) AS ani, round(query_containment, 4) AS query_containment, "
+    "round(ref_containment, 4) AS ref_containment";
+
+// Takes 0.95, 95 or 95%, and gives the fraction as it would be typed.
+std::string min_ani(const Given& given) {
+  std::string text = given.text("min-ani", "0.95");
+  const bool marked = text.ends_with('%');
+  if (marked) text.pop_back();
+  double number = -1;
+  const auto [end, status] = std::from_chars(text.data(), text.data() + text.size(), number);
+  if (end != text.data() + text.size() || !(number >= 0 && number <= 100))
+    sql::reject("--min-ani", text, "like 0.95 or 95");
+  return fmt::format("{:.12g}", marked || number > 1 ? number / 100 : number);
+}
+
+std::string genomes(Session& session, const Given& given) {
+  return sql::quote_text(choose_table(session, given, "genomes"));
+}
+
+// Only where each file is one query, and the sources can be listed a second time.
+void tell_queries_without_hits(Session& session, const Given& given,
+                               const std::set<std::string, std::less<>>& with_hits) {
+  const auto is_piped_list = [](const std::string& source) {
+    return source.starts_with('@') && !std::filesystem::is_regular_file(source.substr(1));
+  };
+  if (given.has("per-record") || std::ranges::any_of(given.list("sources"), is_piped_list)) return;
+  constexpr size_t kMostNamed = 10;
+  std::vector<std::string> names;
+  sql::Statement files = session.db().prepare(fmt::format(
+      "SELECT name FROM source_files WHERE source IN ({}){} AND file_stamp IS NOT NULL AND sketches IS NULL",
+      given.quoted("sources"), given.conditions({"name-from", "paired"})));
+  while (files.step()) {
+    if (!with_hits.contains(files[0].text())) names.emplace_back(files[0].text());
+  }
+  if (names.empty()) return;
+  tell(fmt::format("warning: no genome matches {} of the queries: {}{}", names.size(),
+                   fmt::join(std::span(names).first(std::min(names.size(), kMostNamed)), ", "),
+                   names.size() > kMostNamed ? ", ..." : ""));
+}
+
+void search(Session& session, const Given& given) {
+  std::string conditions =
+      given.conditions({"rank-by", "among", "min-matches", "name-from", "per-record", "paired", "min-count"});
+  if (given.has("min-ani")) conditions += " AND ani >= " + min_ani(given);
+  if (given.has("top") || !given.has("min-ani"))
+    conditions += fmt::format(" AND rank <= {}", sql::parse_integer<uint32_t>("--top", given.text("top", "10")));
+  // Containment falls with ANI too, so it is judged against what the hit's own containment allows.
+  std::vector<std::string> doubts;
+  std::set<std::string, std::less<>> with_hits;
+  const auto judge = [&](const sql::Statement& row) {
+    with_hits.emplace(row[0].text());
+    const double explained = row[5].real(), of_hit = row[6].real();
+    if (row[1].integer() != 1 || explained >= 0.6 * of_hit) return;
+    doubts.push_back(fmt::format(
+        "warning: {}, the best hit, explains only {:.0f}% of {}, which may be a mixed sample or have many errors",
+        row[2].text(), 100 * explained, row[0].text()));
+  };
+  const size_t rows =
+      session.print(fmt::format("SELECT query, rank, ref, {} FROM genome_search WHERE collection = {} AND source IN "
+                                "({}){} ORDER BY query_id, rank",
+                                kMeasures, genomes(session, given), given.quoted("sources"), conditions),
+                    judge);
+  std::ranges::for_each(doubts, tell);
+  rows == 0 ? tell("no genome matches") : tell_queries_without_hits(session, given, with_hits);
+}
+
+// Genomes are dealt to the shards back and forth. Each shard then has as many queries and as many pairs as the next,
+// and its share of every species, so they cost the same on any route.
+std::string queries_of_shard(Session& session, const Given& given) {
+  const std::string text = given.text("shard");
+  const auto number = [](std::string_view digits) {
+    int value = 0;
+    return std::from_chars(digits.begin(), digits.end(), value).ptr == digits.end() ? int64_t{value} : 0;
+  };
+  const size_t slash = std::min(text.find('/'), text.size());
+  const int64_t shard = number(text.substr(0, slash)), shards = number(text.substr(std::min(slash + 1, text.size())));
+  if (shard < 1 || shard > shards) sql::reject("--shard", text, "like 3/8, from 1/8 to 8/8");
+  return fmt::format(
+      "SELECT id FROM (SELECT id, (row_number() OVER (ORDER BY id) - 1) % {} AS turn FROM {}) WHERE turn IN ({}, {})",
+      2 * shards, sql::quote_name(choose_table(session, given, "genomes")), shard - 1, 2 * shards - shard);
+}
+
+void pairs(Session& session, const Given& given) {
+  std::string conditions = given.conditions({"min-matches"});
+  if (given.has("min-ani")) conditions += " AND ani >= " + min_ani(given);
+  if (given.has("shard")) conditions += fmt::format(" AND query_id IN ({})", queries_of_shard(session, given));
+  session.print(fmt::format("SELECT query, ref, {} FROM genome_pairs WHERE collection = {}{} ORDER BY query_id, ref_id",
+                            kMeasures, genomes(session, given), conditions));
+}
+
+void cluster(Session& session, const Given& given) {
+  session.print(
+      fmt::format("SELECT name, cluster, representative, round(ani, 6) AS ani FROM genome_clusters WHERE collection = "
+                  "{} AND min_ani = {}{} "
+                  "ORDER BY cluster, name != representative, name",
+                  genomes(session, given), min_ani(given), given.conditions({"method", "min-size-ratio", "priority"})));
+}
+
+std::string format_of(const Given& given) {
+  if (given.has("format")) return given.text("format");
+  const std::map<std::string, std::string> by_suffix{{".phy", "phylip"}, {".phylip", "phylip"}, {".npy", "npy"},
+                                                     {".nwk", "newick"}, {".newick", "newick"}, {".tree", "newick"},
+                                                     {".a48", "a48"},    {".cuddl", "cuddl"}};
+  const auto found = by_suffix.find(sql::lower_case(std::filesystem::path(given.text("output")).extension().string()));
+  if (found == by_suffix.end())
+    throw InputError(fmt::format("the name {} does not tell the format; give --format", given.text("output")));
+  return found->second;
+}
+
+void export_table(Session& session, const Given& given) {
+  Progress progress(session);
+  if (given.text("output") == "-" && isatty(STDOUT_FILENO) != 0) progress.hide();
+  session.query(fmt::format("SELECT genome_export({}, {}, {}{})", genomes(session, given), given.quoted("output"),
+                            sql::quote_text(format_of(given)),
+                            given.has("min-matches") ? ", " + given.quoted("min-matches") : ""));
+}
+
+}  // namespace
+
+std::vector<Verb> genome_verbs() {
+  const Parameter table{"table", Parameter::kOption, "The table (default: the only one, or `genomes`)"};
+  const Parameter least_ani{"min-ani", Parameter::kOption, "The lowest ANI, as 0.95 or 95"};
+  const Parameter matches{"min-matches", Parameter::kOption, "The fewest equal buckets; 0 keeps unrelated pairs too"};
+  return {
+      {.name = "search",
+       .summary = "Find the stored genomes nearest to each query",
+       .example = "kindb search refs.kindb isolate.fna --top 5",
+       .parameters = with_source_parameters(
+           {{"top", Parameter::kOption, "Hits for each query (default 10, or all with --min-ani)"},
+            least_ani,
+            {"rank-by", Parameter::kOption, "jaccard (default) or wkid"},
+            {"among", Parameter::kOption, "A table or view of the names or ids to search"},
+            matches,
+            table}),
+       .run = search},
+      {.name = "pairs",
+       .summary = "List each related pair of stored genomes once",
+       .example = "kindb pairs refs.kindb --min-ani 95",
+       .parameters = {least_ani,
+                      matches,
+                      {"shard", Parameter::kOption, "Only one of several equally costly parts, such as 3/8"},
+                      table},
+       .run = pairs},
+      {.name = "cluster",
+       .summary = "Dereplicate or cluster the stored genomes",
+       .example = "kindb cluster refs.kindb --min-ani 99",
+       .parameters = {{"min-ani", Parameter::kOption, "The lowest ANI that joins two genomes, as 0.95 (default) or 95"},
+                      {"method", Parameter::kOption, "greedy (default) or single"},
+                      {"min-size-ratio", Parameter::kOption,
+                       "The smaller genome's least share of the larger (default 0.5)"},
+                      {"priority", Parameter::kOption, "A table or view of (name, score); the highest represents"},
+                      table},
+       .run = cluster},
+      {.name = "export",
+       .summary = "Write a distance matrix, a tree, all pairs' counts or the sketches",
+       .example = "kindb export refs.kindb refs.nwk",
+       .parameters = {{"output", Parameter::kPositional, "The file to write, or -"},
+                      {"format", Parameter::kOption,
+                       "phylip, phylip-lower, npy, newick, counts, similarity, a48 or cuddl (default: by suffix)"},
+                      {"min-matches", Parameter::kOption,
+                       "For counts and similarity: keep pairs with this many equal buckets"},
+                      table},
+       .run = export_table}};
+}
+
+}  // namespace kindb::shell

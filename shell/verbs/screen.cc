@@ -1,0 +1,83 @@
+// kindb screen host.kindb reads_R1.fq.gz reads_R2.fq.gz --unmatched clean_R1.fq.gz --unmatched-mates clean_R2.fq.gz
+#include <fmt/format.h>
+
+#include "shell/session/progress.h"
+#include "shell/verbs/verb.h"
+#include "sql/filters/split_plan.h"
+#include "sql/sources/source_names.h"
+
+namespace kindb::shell {
+namespace {
+
+void screen_reads(Session& session, const Given& given) {
+  const std::vector<std::string>& sources = given.list("reads");
+  if (sources.size() > 2) {
+    throw InputError(
+        "screen takes one source of reads, and then one of their mates; for several samples, give a directory or a "
+        "quoted glob");
+  }
+  const std::string table = choose_table(session, given, "kmer_filter");
+  if (!given.has("table") && !has_table(session, table))
+    throw InputError("this catalogue has no filter; make one with `kindb add --filter`");
+  std::string arguments =
+      fmt::format("collection = {} AND source = {}{}{}", sql::quote_text(table), sql::quote_text(sources[0]),
+                  sources.size() == 2 ? " AND mates = " + sql::quote_text(sources[1]) : "",
+                  given.conditions({"interleaved", "min-hits", "min-fraction"}));
+  std::string outputs;
+  bool reads_on_screen = false;
+  for (const std::string name : {"matched", "unmatched"}) {
+    for (const auto& [option, column] : {std::pair{name, name + "_to"}, {name + "-mates", name + "_mates_to"}}) {
+      if (given.has(option)) outputs += fmt::format(" AND {} = {}", column, sql::quote_text(given.text(option)));
+      reads_on_screen = reads_on_screen || given.text(option) == "-" || given.text(option) == "/dev/stdout";
+    }
+  }
+  if (given.has("per-read") && !outputs.empty())
+    throw InputError("--per-read writes no files of reads; run the two apart");
+  double bytes = 0;
+  for (const std::string& source : sources)
+    bytes += static_cast<double>(sql::stamp_of(source).value_or(sql::FileStamp{}).bytes);
+  const Progress progress(session, bytes);
+  if (given.has("per-read")) {
+    session.print(
+        "SELECT file, read, mate, length, kmers, hits, round(fraction, 4) AS fraction, matched FROM filter_screen "
+        "WHERE " +
+        arguments);
+    return;
+  }
+  const bool by_sample = sql::names_directory(given.text("matched")) || sql::names_directory(given.text("unmatched"));
+  const std::string summary = fmt::format(
+      "SELECT {}reads, matched_reads, unmatched_reads, round(100.0 * matched_reads / reads, 3) AS matched_percent, "
+      "bases, matched_bases, unmatched_bases FROM filter_split WHERE {}{}",
+      by_sample ? "file, " : "", arguments, outputs);
+  if (!reads_on_screen) return static_cast<void>(session.print(summary));
+  session.query(summary, [](const sql::Statement& row) {
+    tell(fmt::format("{} of {} matched", row[1].integer(), counted(row[0].integer(), "read")));
+  });
+}
+
+}  // namespace
+
+Verb screen_verb() {
+  return {
+      .name = "screen",
+      .summary = "Count, or write apart, the reads that match a k-mer filter and those that do not",
+      .example =
+          "kindb screen host.kindb R1.fq.gz R2.fq.gz --unmatched clean_R1.fq.gz --unmatched-mates clean_R2.fq.gz",
+      .parameters =
+          {{"reads", Parameter::kPositionals,
+            "a file, directory, glob, - or @list.txt, and then another for their mates"},
+           {"matched", Parameter::kOption, "Write matching reads here, compressed as the suffix says, or to -"},
+           {"unmatched", Parameter::kOption,
+            "Write the other reads here; a directory/ gets a file for each input file"},
+           {"matched-mates", Parameter::kOption, "Write their second mates here (default: interleaved with the first)"},
+           {"unmatched-mates", Parameter::kOption, "The same for the other reads"},
+           {"interleaved", Parameter::kOption,
+            "1 or 0: whether one file holds both mates (default: as its names suggest)"},
+           {"min-hits", Parameter::kOption, "Match with this many k-mer hits (default: more than chance explains)"},
+           {"min-fraction", Parameter::kOption, "Match if this share of a read's k-mers hit"},
+           {"per-read", Parameter::kFlag, "Print each read's hits instead"},
+           {"table", Parameter::kOption, "The filter (default: the only one)"}},
+      .run = screen_reads};
+}
+
+}  // namespace kindb::shell

@@ -1,0 +1,91 @@
+#include "shell/verbs/verb.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <filesystem>
+#include <fstream>
+
+namespace kindb::shell {
+
+const std::vector<std::string>& Given::list(std::string_view name) const {
+  static const std::vector<std::string> none;
+  const auto found = values.find(name);
+  return found != values.end() ? found->second : none;
+}
+
+std::string Given::text(std::string_view name, std::string_view otherwise) const {
+  return has(name) ? list(name).back() : std::string(otherwise);
+}
+
+std::string Given::quoted(std::string_view name) const {
+  std::vector<std::string> strings;
+  std::ranges::transform(list(name), std::back_inserter(strings), sql::quote_text);
+  return fmt::format("{}", fmt::join(strings, ", "));
+}
+
+std::string Given::conditions(std::initializer_list<std::string_view> names) const {
+  std::string all;
+  for (const std::string_view name : names) {
+    std::string column(name);
+    std::ranges::replace(column, '-', '_');
+    if (has(name)) all += fmt::format(" AND {} = {}", column, sql::quote_text(text(name)));
+  }
+  return all;
+}
+
+std::vector<Parameter> with_source_parameters(std::vector<Parameter> parameters) {
+  parameters.insert(parameters.begin(),
+                    {{"sources", Parameter::kPositionals, "files, directories, globs, - or @list.txt"},
+                     {"name-from", Parameter::kOption, "Name each genome by its file (default), folder or path"},
+                     {"per-record", Parameter::kFlag, "Each record is a genome, named by its title's first word"},
+                     {"paired", Parameter::kFlag, "Pool R1 and R2 files as one sample"},
+                     {"min-count", Parameter::kOption, "Drop rarer k-mers (default: 1, or for FASTQ by coverage)"}});
+  return parameters;
+}
+
+std::string counted(size_t count, std::string_view thing) {
+  return fmt::format("{} {}{}", count, thing, count == 1 ? "" : "s");
+}
+
+const std::vector<Verb>& all_verbs() {
+  static const std::vector<Verb> verbs = [] {
+    std::vector<Verb> all{add_verb()};
+    for (const auto& family :
+         {genome_verbs(), {screen_verb()}, receptor_verbs(), {plot_verb(), import_verb()}, upkeep_verbs()})
+      all.insert(all.end(), family.begin(), family.end());
+    return all;
+  }();
+  return verbs;
+}
+
+const Verb* find_verb(std::string_view name) {
+  const auto found = std::ranges::find(all_verbs(), name, &Verb::name);
+  return found != all_verbs().end() ? &*found : nullptr;
+}
+
+// Looking inside a pipe would take its first bytes.
+bool is_catalogue(const std::string& path) {
+  std::string magic(15, 0);
+  if (std::filesystem::is_regular_file(path)) std::ifstream(path).read(magic.data(), std::ssize(magic));
+  return magic == "SQLite format 3" || path.ends_with(".kindb");
+}
+
+bool has_table(Session& session, const std::string& name) {
+  return !session.db().value("SELECT 1 FROM sqlite_master WHERE name = ? COLLATE NOCASE", name).is_null();
+}
+
+std::string choose_table(Session& session, const Given& given, std::string_view kind) {
+  if (given.has("table")) return given.text("table");
+  std::vector<std::string> names;
+  sql::Statement tables = session.db().prepare(
+      "SELECT name FROM sqlite_master WHERE rootpage = 0 AND sql LIKE 'CREATE VIRTUAL TABLE%USING%' || ? || '%' ORDER "
+      "BY 1");
+  for (tables.with(kind); tables.step();) names.emplace_back(tables[0].text());
+  if (names.size() == 1) return names[0];
+  if (names.empty() || std::ranges::count(names, kind) != 0) return std::string(kind);
+  throw InputError(
+      fmt::format("this catalogue has several {} tables ({}); choose one with --table", kind, fmt::join(names, ", ")));
+}
+
+}  // namespace kindb::shell

@@ -1,0 +1,63 @@
+// A verb does a common job by running SQL, as `kindb VERB FILE ...` or as `.VERB ...`.
+#pragma once
+
+#include "shell/session/session.h"
+
+namespace kindb::shell {
+
+// A verb's arguments as they were typed, by name. SQL checks the values.
+class Given {
+ public:
+  std::map<std::string, std::vector<std::string>, std::less<>> values;
+
+  [[nodiscard]] bool has(std::string_view name) const { return !list(name).empty(); }
+  [[nodiscard]] const std::vector<std::string>& list(std::string_view name) const;
+  [[nodiscard]] std::string text(std::string_view name, std::string_view otherwise = "") const;
+  // As SQL strings; a list is separated by commas.
+  [[nodiscard]] std::string quoted(std::string_view name) const;
+  // " AND column = 'value'" for each of these options that was given. A column is named as its option is, with _ for -.
+  [[nodiscard]] std::string conditions(std::initializer_list<std::string_view> names) const;
+};
+
+struct Parameter {
+  enum Kind : uint8_t { kPositional, kPositionals, kOption, kFlag };
+
+  std::string name;  // without dashes
+  Kind kind;
+  std::string help;
+};
+
+struct Verb {
+  std::string name;
+  std::string summary;
+  std::string example;
+  std::vector<Parameter> parameters;
+  std::function<void(Session&, const Given&)> run;
+  bool creates_catalogue = false;
+  bool catalogue_optional = false;  // its positional arguments are a catalogue, or else files to work on
+};
+
+// After the sources and the options for reading them.
+[[nodiscard]] std::vector<Parameter> with_source_parameters(std::vector<Parameter> parameters);
+
+// "1 file", "2 files".
+[[nodiscard]] std::string counted(size_t count, std::string_view thing);
+
+[[nodiscard]] const std::vector<Verb>& all_verbs();
+[[nodiscard]] const Verb* find_verb(std::string_view name);
+
+[[nodiscard]] Verb add_verb();
+[[nodiscard]] Verb screen_verb();
+[[nodiscard]] std::vector<Verb> receptor_verbs();
+[[nodiscard]] Verb import_verb();
+[[nodiscard]] Verb plot_verb();
+[[nodiscard]] std::vector<Verb> genome_verbs();
+[[nodiscard]] std::vector<Verb> upkeep_verbs();
+
+[[nodiscard]] bool is_catalogue(const std::string& path);
+[[nodiscard]] bool has_table(Session& session, const std::string& name);
+
+// The table that --table names; else the catalogue's only table of this kind; else the one named as the kind is.
+[[nodiscard]] std::string choose_table(Session& session, const Given& given, std::string_view kind);
+
+}  // namespace kindb::shell

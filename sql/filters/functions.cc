@@ -1,0 +1,246 @@
+// SELECT read, hits, kmers FROM filter_screen('host', 'reads.fq.gz') WHERE matched;
+// SELECT * FROM filter_split('host', 'reads.fq.gz') WHERE unmatched_to = 'clean.fq.gz';
+// SELECT filter_fraction('host', 'ACGT...');
+// SELECT bytes, fill, estimated_fpr FROM filter_info('host');
+#include <fmt/core.h>
+
+#include "sql/connection/arguments.h"
+#include "sql/connection/listing.h"
+#include "sql/filters/split_plan.h"
+#include "sql/filters/table.h"
+
+namespace kindb::sql {
+namespace {
+
+std::vector<Column> with_screen_arguments(std::vector<Column> columns,
+                                          std::initializer_list<std::string_view> paths = {}) {
+  columns.insert(columns.end(), {{"collection", "TEXT", Column::kRequired},
+                                 {"source", "TEXT", Column::kRequired},
+                                 {"mates", "TEXT", Column::kOptional},
+                                 {"interleaved", "INTEGER", Column::kOptional},
+                                 {"min_hits", "INTEGER", Column::kOptional},
+                                 {"min_fraction", "REAL", Column::kOptional}});
+  for (const std::string_view name : paths) columns.push_back({name, "TEXT", Column::kOptional});
+  return columns;
+}
+
+struct ScreenJob {
+  ScreenJob(Connection& connection, const Call& call)
+      : table(connection, call["collection"].text()), filter(table->filter()), runtime(connection.runtime()) {
+    const auto list = [&](Value source) {
+      return list_source(std::string(source.text()), connection.poll(), source_kind(filter->options().params));
+    };
+    for (std::string& path : list(call["source"])) samples.push_back({std::move(path), ""});
+    if (!call["mates"].is_null()) pair_with(list(call["mates"]));
+    if (!call["interleaved"].is_null()) options.interleaved = flag_of("interleaved", call["interleaved"]);
+    if (call["mates"].is_null() && !options.interleaved) pair_by_name();
+    if (!call["min_hits"].is_null()) options.min_hits = integer_in("min_hits", call["min_hits"], 1, INT64_MAX);
+    if (!call["min_fraction"].is_null()) options.min_fraction = fraction_of("min_fraction", call["min_fraction"]);
+    if (options.interleaved == true && !call["mates"].is_null())
+      throw InputError("interleaved and mates exclude each other");
+    if (filter->layers().empty()) connection.warn(fmt::format("{} is empty, so no read will match", table->name()));
+  }
+
+  void pair_with(const std::vector<std::string>& mates) {
+    if (mates.size() != samples.size())
+      throw InputError(fmt::format("the source has {} files, but its mates have {}", samples.size(), mates.size()));
+    for (size_t i = 0; i < mates.size(); ++i) {
+      if (absolute_path(mates[i]) == absolute_path(samples[i].path))
+        throw InputError(fmt::format("{} is given as its own mate", mates[i]));
+      samples[i].mates = mates[i];
+    }
+  }
+
+  // Screening a directory's R1 and R2 files apart would let a host read through whenever only its mate matched.
+  void pair_by_name() {
+    std::map<std::pair<std::string, int>, std::string> paths;
+    const auto identity = [](const std::string& path) {
+      const MateName name = is_reads_file(path) ? split_mate(name_from_file(path)) : MateName{path, 0};
+      return std::pair(path.substr(0, path.rfind('/') + 1) + name.sample, name.mate);
+    };
+    for (const ReadSample& sample : samples) paths.emplace(identity(sample.path), sample.path);
+    std::set<std::string> taken;
+    for (ReadSample& sample : samples) {
+      const auto [name, mate] = identity(sample.path);
+      if (const auto second = mate == 1 ? paths.extract({name, 2}) : decltype(paths)::node_type())
+        taken.insert(sample.mates = second.mapped());
+    }
+    std::erase_if(samples, [&](const ReadSample& sample) { return taken.contains(sample.path); });
+  }
+
+  Open<FilterTable> table;
+  std::shared_ptr<const Filter> filter;
+  std::shared_ptr<Runtime> runtime;
+  std::vector<ReadSample> samples;
+  ScreenOptions options;
+};
+
+std::optional<double> hit_fraction(simd::HitCounts counts) {
+  if (counts.kmers == 0) return std::nullopt;
+  return static_cast<double>(counts.hits) / static_cast<double>(counts.kmers);
+}
+
+class ScreenCursor final : public Cursor {
+ public:
+  explicit ScreenCursor(std::shared_ptr<Connection> connection) : connection_(std::move(connection)) {}
+
+  void start(const Call& call) override {
+    batch_.reset();
+    screener_.reset();
+    started_ = std::chrono::steady_clock::now(), reads_ = 0;
+    job_.emplace(*connection_, call);
+    screener_.emplace(*job_->runtime, job_->filter, job_->samples, job_->options);
+  }
+
+  bool next() override {
+    if (batch_ && ++number_ < batch_->verdicts.size()) return true;
+    number_ = 0;
+    screener_->reuse(std::move(batch_));
+    batch_ = screener_->next(connection_->poll());
+    connection_->report_run(screener_->on_gpu(), "filter", reads_ += batch_ ? batch_->verdicts.size() : 0, started_);
+    return batch_ != nullptr;
+  }
+
+  void column(int column, Result result) override {
+    enum Number : uint8_t { kFile, kRead, kMate, kLength, kKmers, kHits, kFraction, kMatched };
+    const ScreenedReads::Read read = (*batch_)[number_];
+    const auto& [counts, matched] = batch_->verdicts[number_];
+    switch (column) {
+      case kFile:
+        return result.set(read.file == 0 ? batch_->sample->path : batch_->sample->mates);
+      case kRead:
+        return result.set(batch_->files[read.file].name(read.number));
+      case kMate:
+        return result.set(read.mate != 0 ? std::optional(read.mate) : std::nullopt);
+      case kLength:
+        return result.set(batch_->files[read.file].length(read.number));
+      case kKmers:
+        return result.set(counts.kmers);
+      case kHits:
+        return result.set(counts.hits);
+      case kFraction:
+        return result.set(hit_fraction(counts));
+      case kMatched:
+        return result.set(matched);
+      default:
+        return;
+    }
+  }
+
+ private:
+  std::shared_ptr<Connection> connection_;
+  std::optional<ScreenJob> job_;
+  std::optional<Screener> screener_;
+  std::unique_ptr<ScreenedReads> batch_;
+  size_t number_ = 0;
+  std::chrono::steady_clock::time_point started_;
+  uint64_t reads_ = 0;
+};
+
+Listing split_source(Connection& connection, const Call& call) {
+  const auto output = [&](std::string_view name) { return std::string(call[name].text()); };
+  const SplitPaths paths{
+      {{output("unmatched_to"), output("unmatched_mates_to")}, {output("matched_to"), output("matched_mates_to")}}};
+  const auto started = std::chrono::steady_clock::now();
+  const ScreenJob job(connection, call);
+  Listing rows;
+  uint64_t reads = 0;
+  for (const SplitPart& part : plan_split(job.samples, paths)) {
+    for (const std::string& path : {part.paths[0][0], part.paths[0][1], part.paths[1][0], part.paths[1][1]}) {
+      if (!path.empty()) connection.require_safe_to_overwrite(path);
+    }
+    const SplitCounts counts =
+        split_reads(*job.runtime, job.filter, part.samples, job.options, part.paths, connection.poll());
+    connection.report_run(counts.on_gpu, "filter", reads += counts.reads[0] + counts.reads[1], started);
+    std::vector<Cell>& row = rows.emplace_back();
+    for (const auto& [unmatched, matched] : {counts.reads, counts.bases})
+      row.insert(row.end(), {static_cast<int64_t>(unmatched + matched), static_cast<int64_t>(matched),
+                             static_cast<int64_t>(unmatched)});
+    row.resize(call.columns.size());
+    if (part.samples.size() == 1) row.back() = part.samples[0].path;
+  }
+  return rows;
+}
+
+Listing describe_filter(Connection& connection, const Call& call) {
+  const Open<FilterTable> table(connection, call["collection"].text());
+  const std::shared_ptr<const Filter> filter = table->filter();
+  const auto bytes = static_cast<double>(kindb::bytes_of(filter->layers()));
+  double fill = 0;
+  for (const FilterLayer& layer : filter->layers())
+    fill += static_cast<double>(kindb::bytes_of({&layer, 1})) * layer.summary().fill;
+  const auto ratio = [&](double above, double below) { return bytes != 0 ? Cell(above / below) : Cell(); };
+  const FilterParams& params = filter->options().params;
+  return {{int64_t{params.k}, int64_t{params.s}, int64_t{params.m}, int64_t{params.hashes},
+           table->options().at("alphabet"), static_cast<int64_t>(filter->kmers()), static_cast<int64_t>(bytes),
+           ratio(8 * bytes, filter->kmers()), ratio(fill, bytes), std::ssize(filter->layers()), filter->options().rate,
+           filter->rate()}};
+}
+
+void give_fraction(Connection& connection, Arguments arguments, Result result) {
+  const Open<FilterTable> table(connection, arguments[0].text());
+  const std::shared_ptr<const Filter> filter = table->filter();
+  SequenceReader reader = SequenceReader::of_text(arguments[1].text(), filter->options().params.alphabet);
+  std::string letters(arguments[1].text().size() + 1 + SequenceReader::kSlack, 0);
+  size_t filled = 0;
+  for (; reader.next_record(); letters[filled++] = '*')
+    filled += reader.read(std::span(letters).first(letters.size() - SequenceReader::kSlack).subspan(filled));
+  result.set(hit_fraction(simd::count_marks(filter->mark({letters.data(), filled}))));
+}
+
+}  // namespace
+
+void add_filter_functions(Registry& registry) {
+  const auto connection = registry.connection;
+  registry.relations.push_back(
+      {.name = "filter_screen",
+       .example = "SELECT read, hits, kmers FROM filter_screen('host', 'examples/reads') WHERE matched",
+       .columns = with_screen_arguments({{"file", "TEXT"},
+                                         {"read", "TEXT"},
+                                         {"mate", "INTEGER"},
+                                         {"length", "INTEGER"},
+                                         {"kmers", "INTEGER"},
+                                         {"hits", "INTEGER"},
+                                         {"fraction", "REAL"},
+                                         {"matched", "INTEGER"}}),
+       .direct_only = true,
+       .make_cursor = [connection] { return std::make_unique<ScreenCursor>(connection); }});
+  std::vector<Column> split =
+      with_screen_arguments({{"reads", "INTEGER"},
+                             {"matched_reads", "INTEGER"},
+                             {"unmatched_reads", "INTEGER"},
+                             {"bases", "INTEGER"},
+                             {"matched_bases", "INTEGER"},
+                             {"unmatched_bases", "INTEGER"}},
+                            {"matched_to", "matched_mates_to", "unmatched_to", "unmatched_mates_to"});
+  split.push_back({"file", "TEXT", Column::kHidden});
+  registry.relations.push_back(
+      {.name = "filter_split",
+       .example = "SELECT * FROM filter_split('host', 'examples/reads') WHERE unmatched_to = 'clean.fq.gz'",
+       .columns = std::move(split),
+       .direct_only = true,
+       .make_cursor = listing_cursor([connection](const Call& call) { return split_source(*connection, call); })});
+  registry.relations.push_back(
+      {.name = "filter_info",
+       .example = "SELECT kmers, bytes, fill, estimated_fpr FROM filter_info('host')",
+       .columns = {{"k", "INTEGER"},
+                   {"s", "INTEGER"},
+                   {"m", "INTEGER"},
+                   {"hashes", "INTEGER"},
+                   {"alphabet", "TEXT"},
+                   {"kmers", "INTEGER"},
+                   {"bytes", "INTEGER"},
+                   {"bits_per_kmer", "REAL"},
+                   {"fill", "REAL"},
+                   {"layers", "INTEGER"},
+                   {"fpr", "REAL"},
+                   {"estimated_fpr", "REAL"},
+                   {"collection", "TEXT", Column::kRequired}},
+       .make_cursor = listing_cursor([connection](const Call& call) { return describe_filter(*connection, call); })});
+  registry.functions.push_back(
+      {"filter_fraction", "SELECT filter_fraction('host', 'GGGCGGCGACCTCGCGGGTTTTCGCTATTTATGAAAATTTTCC')", 2, 2,
+       Function::kReadsDb,
+       [connection](Arguments arguments, Result result) { give_fraction(*connection, arguments, result); }});
+}
+
+}  // namespace kindb::sql

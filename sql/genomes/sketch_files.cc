@@ -1,0 +1,148 @@
+// INSERT INTO refs(name, path, sketch) SELECT name, path, sketch FROM sketch_files('genomes/', 'refs');
+// SELECT file, bytes FROM source_files('genomes/', 'refs') WHERE NOT known;
+#include "engine/io/sources.h"
+#include "engine/sketch/sketch_file.h"
+#include "sql/connection/listing.h"
+#include "sql/genomes/file_source.h"
+
+namespace kindb::sql {
+namespace {
+
+class SketchFilesCursor final : public Cursor {
+ public:
+  explicit SketchFilesCursor(std::shared_ptr<Connection> connection) : connection_(std::move(connection)) {}
+
+  void start(const Call& call) override {
+    call_ = &call;
+    source_.reset();
+    source_.emplace(*connection_, call, call["collection"]);
+  }
+
+  bool next() override { return (item_ = source_->next()).has_value(); }
+
+  void column(int column, Result result) override {
+    enum Number : uint8_t {
+      kName,
+      kPath,
+      kBases,
+      kContigs,
+      kGc,
+      kKmers,
+      kSketch,
+      kSource,
+      kCollection,
+      kFileStamp,
+      kTaxon,
+      kLineage
+    };
+    const Sketch& sketch = item_->sketched.sketch;
+    switch (column) {
+      case kName:
+        return result.set(item_->name);
+      case kPath:
+        return result.set(item_->file->path);
+      case kBases:
+        return result.set(sketch.stats.bases);
+      case kContigs:
+        return result.set(sketch.stats.contigs);
+      case kGc:
+        return result.set(sketch.stats.gc_fraction());
+      case kKmers:
+        return result.set(rounded_kmers(sketch));
+      case kSketch:
+        return result.set(Bytes(to_blob(sketch)));
+      case kSource:
+        return result.set(item_->file->sample.paths[0]);
+      case kTaxon:
+        return result.set(item_->sketched.taxon);
+      case kLineage:
+        return result.set(item_->sketched.lineage);
+      case kFileStamp:
+        return result.set(item_->file->stamp);
+      default:
+        if (call_->columns[column].name == "min_count") result.set(item_->sketched.min_count.value_or(1));
+    }
+  }
+
+ private:
+  std::shared_ptr<Connection> connection_;
+  const Call* call_ = nullptr;
+  std::optional<SketchedSource> source_;
+  std::optional<SketchedSource::Item> item_;
+};
+
+// Opening every file would slow a large listing, so among many a sequence suffix is believed.
+Cell sketch_format(const SourceFile& file, bool alone) {
+  if (!file.stamp || (!alone && is_sequence_file(file.path))) return {};
+  try {
+    const auto bytes = PrefixedStream::peek(open_bytes(file.path));
+    if (const auto format = sketch_file_format(bytes->head())) return std::string(*format);
+  } catch (const InputError&) {  // NOLINT(bugprone-empty-catch): sketching it will say what is wrong
+  }
+  return {};
+}
+
+Listing list_source_files(Connection& connection, const Call& call) {
+  std::optional<OpenGenomes> table;
+  std::optional<KnownFiles> known;
+  if (!call["collection"].is_null()) known.emplace(*table.emplace(connection, call["collection"].text()));
+  const std::vector<SourceFile> files = list_files(connection, call);
+  Listing rows;
+  for (const SourceFile& file : files) {
+    const auto& paths = file.sample.paths;
+    rows.push_back({file.name,
+                    paths[0],
+                    paths.size() == 2 ? Cell(paths[1]) : Cell(),
+                    static_cast<int64_t>(file.sample.bytes),
+                    int64_t{known && known->has(file) ? 1 : 0},
+                    call["kind"].is_null() ? sketch_format(file, files.size() == 1) : Cell(),
+                    {},
+                    {},
+                    file.path,
+                    file.stamp ? Cell(*file.stamp) : Cell()});
+  }
+  return rows;
+}
+
+}  // namespace
+
+void add_sketch_files(Registry& registry) {
+  const auto connection = registry.connection;
+  registry.relations.push_back(
+      {.name = "sketch_files",
+       .example = "SELECT name, bases, kmers FROM sketch_files('examples/genomes', 'refs')",
+       .columns = with_source_options({{"name", "TEXT"},
+                                       {"path", "TEXT"},
+                                       {"bases", "INTEGER"},
+                                       {"contigs", "INTEGER"},
+                                       {"gc", "REAL"},
+                                       {"kmers", "INTEGER"},
+                                       {"sketch", "BLOB"},
+                                       {"source", "TEXT", Column::kRequiredList},
+                                       {"collection", "TEXT", Column::kOptional},
+                                       {"file_stamp", "TEXT", Column::kHidden},
+                                       {"taxon", "INTEGER", Column::kHidden},
+                                       {"lineage", "TEXT", Column::kHidden},
+                                       {"changed", "INTEGER", Column::kOptional}},
+                                      /*min_count=*/Column::kReported),
+       .direct_only = true,
+       .make_cursor = [connection] { return std::make_unique<SketchFilesCursor>(connection); }});
+  registry.relations.push_back(
+      {.name = "source_files",
+       .example = "SELECT name, file, bytes, known FROM source_files('examples/genomes', 'refs')",
+       .columns = with_source_options({{"name", "TEXT"},
+                                       {"file", "TEXT"},
+                                       {"mate", "TEXT"},
+                                       {"bytes", "INTEGER"},
+                                       {"known", "INTEGER"},
+                                       {"sketches", "TEXT"},
+                                       {"source", "TEXT", Column::kRequiredList},
+                                       {"collection", "TEXT", Column::kOptional},
+                                       {"path", "TEXT", Column::kHidden},
+                                       {"file_stamp", "TEXT", Column::kHidden},
+                                       {"kind", "TEXT", Column::kOptional}}),
+       .direct_only = true,
+       .make_cursor = listing_cursor([connection](const Call& call) { return list_source_files(*connection, call); })});
+}
+
+}  // namespace kindb::sql
