@@ -78,9 +78,7 @@ bool has_table(Session& session, const std::string& name) {
 std::string choose_table(Session& session, const Given& given, std::string_view kind) {
   if (given.has("table")) return given.text("table");
   std::vector<std::string> names;
-  sql::Statement tables = session.db().prepare(
-      "SELECT name FROM sqlite_master WHERE rootpage = 0 AND sql LIKE 'CREATE VIRTUAL TABLE%USING%' || ? || '%' ORDER "
-      "BY 1");
+  sql::Statement tables = session.db().prepare("SELECT name FROM kindb_tables WHERE kind = ?");
   for (tables.with(kind); tables.step();) names.emplace_back(tables[0].text());
   if (names.size() == 1) return names[0];
   if (names.empty() || std::ranges::count(names, kind) != 0) return std::string(kind);

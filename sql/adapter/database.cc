@@ -1,5 +1,7 @@
 #include "sql/adapter/database.h"
 
+#include <exception>
+
 #include "sql/adapter/sqlite.h"
 
 namespace kindb::sql {
@@ -62,11 +64,70 @@ std::shared_ptr<Database> Database::open(const std::string& path, bool create) {
   return owner;
 }
 
+std::optional<Statement> Database::try_prepare(std::string_view sql) const {
+  try {
+    return prepare(sql);
+  } catch (const SqlError& error) {
+    if (error.code() != SqlError::kError || !std::string_view(error.what()).starts_with("no such ")) throw;
+    return std::nullopt;
+  }
+}
+
 void Database::execute(std::string_view sql) const {
   while (Statement statement{db_, sql, &sql}) {
     while (statement.step()) {
     }
   }
+}
+
+void Database::execute(std::string_view sql, const std::function<void()>& poll) const {
+  constexpr int kStepsBetweenPolls = 100000;
+  struct Polling {
+    const std::function<void()>& poll;
+    std::exception_ptr failure;
+  } polling{poll, nullptr};
+  const auto must_stop = [](void* state) {
+    try {
+      static_cast<Polling*>(state)->poll();
+      return 0;
+    } catch (...) {
+      static_cast<Polling*>(state)->failure = std::current_exception();
+      return 1;
+    }
+  };
+  sqlite3_progress_handler(db_, kStepsBetweenPolls, must_stop, &polling);
+  const int status = sqlite3_exec(db_, std::string(sql).c_str(), nullptr, nullptr, nullptr);
+  sqlite3_progress_handler(db_, 0, nullptr, nullptr);
+  if (polling.failure) std::rethrow_exception(polling.failure);
+  check(db_, status);
+}
+
+// SQLite notices an interrupt only while it runs a statement. This one is long enough to fire a progress handler too,
+// which is how Python delivers Ctrl-C.
+void Database::check_interrupt() const {
+  execute("WITH RECURSIVE n(i) AS (SELECT 0 UNION ALL SELECT i + 1 FROM n WHERE i < 200) SELECT count(*) FROM n");
+}
+
+std::vector<std::string> Database::schemas() const {
+  std::vector<std::string> names{"main"};
+  if (sqlite3_db_filename(db_, "temp") != nullptr) names.emplace(names.begin(), "temp");
+  for (int attached = 2; const char* name = sqlite3_db_name(db_, attached); ++attached) names.emplace_back(name);
+  return names;
+}
+
+// SQLite has no call that says so, but only a shared cache needs locks on tables.
+bool Database::shares_cache(const std::string& schema) const {
+  Statement program = prepare("EXPLAIN SELECT 1 FROM " + quote_name(schema) + ".sqlite_master");
+  while (program.step()) {
+    if (program[1].text() == "TableLock") return true;
+  }
+  return false;
+}
+
+uint32_t Database::data_version(const std::string& schema) const {
+  unsigned version = 0;
+  sqlite3_file_control(db_, schema.c_str(), SQLITE_FCNTL_DATA_VERSION, &version);
+  return version;
 }
 
 std::optional<std::string> Database::file_of(const std::string& schema) const {

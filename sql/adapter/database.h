@@ -3,6 +3,7 @@
 #include <functional>
 #include <map>
 #include <utility>
+#include <vector>
 
 #include "sql/adapter/value.h"
 
@@ -74,8 +75,14 @@ class Database {
 
   [[nodiscard]] sqlite3* raw() const { return db_; }
   [[nodiscard]] Statement prepare(std::string_view sql) const { return {db_, sql}; }
+  // Nothing if the statement names a table or column that does not exist.
+  [[nodiscard]] std::optional<Statement> try_prepare(std::string_view sql) const;
   // Runs statements and discards their rows.
   void execute(std::string_view sql) const;
+  // The same on a connection of kindb's own, calling `poll`, which may throw, every so often.
+  void execute(std::string_view sql, const std::function<void()>& poll) const;
+  // Throws if the running statement has been interrupted.
+  void check_interrupt() const;
 
   // The first column of the first row, or NULL.
   template <class... Parameters>
@@ -84,6 +91,12 @@ class Database {
     return statement.with(parameters...).step() ? OwnedValue(statement[0]) : OwnedValue();
   }
 
+  // In the order in which SQL looks for a table. "temp" is left out until it is used.
+  [[nodiscard]] std::vector<std::string> schemas() const;
+  // Whether the schema was opened with cache=shared.
+  [[nodiscard]] bool shares_cache(const std::string& schema) const;
+  // Changes when any connection commits to the schema.
+  [[nodiscard]] uint32_t data_version(const std::string& schema) const;
   // With links resolved; empty for a temporary or in-memory database; nothing if there is no such schema.
   [[nodiscard]] std::optional<std::string> file_of(const std::string& schema) const;
   // No transaction is open, and no statement is reading.

@@ -124,7 +124,7 @@ class Catalogue {
   [[nodiscard]] bool uses_wal() const;
   // Whether each table has as many rows as live records. If not, the catalogue is damaged, and what it seems to have
   // dropped may be what a repair needs.
-  [[nodiscard]] bool rows_match_records() const;
+  [[nodiscard]] bool rows_match_records();
   void delete_garbage(const Garbage& garbage);
 
   // For a copy of `source`: reads the segments that it lists from its store, until those still listed are copied.

@@ -35,23 +35,13 @@ Options parse_options(std::span<const std::string_view> words) {
   return options;
 }
 
-// Nothing if the statement names a table or column that does not exist.
-std::optional<Statement> try_prepare(Database db, const std::string& sql) {
-  try {
-    return db.prepare(sql);
-  } catch (const SqlError& error) {
-    if (error.code() != SqlError::kError || !std::string_view(error.what()).starts_with("no such ")) throw;
-    return std::nullopt;
-  }
-}
-
 std::optional<std::string> find_table(Database db, std::string_view name) {
   std::vector<std::string> readings{quote_name(name)};
   if (const size_t dot = name.find('.'); dot != std::string_view::npos) {
     readings.push_back(quote_name(name.substr(0, dot)) + '.' + quote_name(name.substr(dot + 1)));
   }
   for (const std::string& quoted : readings) {
-    if (try_prepare(db, "SELECT 1 FROM " + quoted)) return quoted;
+    if (db.try_prepare("SELECT 1 FROM " + quoted)) return quoted;
   }
   return std::nullopt;
 }
@@ -158,8 +148,8 @@ OpenCollection::OpenCollection(Connection& connection, std::string_view name) {
 }
 
 bool OpenCollection::open(Connection& connection, const std::string& quoted_name) {
-  auto statement = try_prepare(
-      connection.db(), fmt::format("SELECT 1 FROM {} WHERE {} = ?", quoted_name, Collection::kHandleColumn.name));
+  auto statement = connection.db().try_prepare(
+      fmt::format("SELECT 1 FROM {} WHERE {} = ?", quoted_name, Collection::kHandleColumn.name));
   if (!statement) return false;
   reading_ = std::move(*statement);
   return reading_.with(TaggedPointer{&collection_, Call::kPointerTag}).step() && collection_;
@@ -170,8 +160,13 @@ std::vector<OpenCollection> OpenCollection::all_in(Catalogue& catalogue) {
   Statement names = catalogue.connection().db().prepare(fmt::format(
       "SELECT name FROM {} WHERE type = 'table' AND rootpage = 0 ORDER BY name", catalogue.qualify("sqlite_master")));
   while (names.step()) {
-    if (OpenCollection one; one.open(catalogue.connection(), catalogue.qualify(names[0].text())))
-      all.push_back(std::move(one));
+    try {
+      OpenCollection one;
+      if (one.open(catalogue.connection(), catalogue.qualify(names[0].text()))) all.push_back(std::move(one));
+    } catch (const SqlError& error) {
+      // Another module's table may be unable to connect. Ours always can.
+      if (error.code() != SqlError::kError) throw;
+    }
   }
   return all;
 }

@@ -1,7 +1,9 @@
 // Finding the stored segments that nothing lists, and judging when it is safe to delete them.
 #include <fmt/core.h>
 
-#include "sql/catalogue/catalogue.h"
+#include <algorithm>
+
+#include "sql/catalogue/collection.h"
 
 namespace kindb::sql {
 
@@ -49,21 +51,14 @@ Catalogue::Garbage Catalogue::find_garbage() {
   return garbage;
 }
 
-bool Catalogue::rows_match_records() const {
-  const Database db = connection_.db();
-  Statement tables = db.prepare(fmt::format(
-      "SELECT t.name FROM {0} t JOIN {0} c ON c.name = t.name || '_config' JOIN {0} r ON r.name = t.name || '_rows' "
-      "WHERE t.rootpage = 0 AND r.sql LIKE '%AUTOINCREMENT, record INTEGER%'",
-      qualify("sqlite_master")));
-  while (tables.step()) {
-    const std::string table(tables[0].text());
-    const std::string matches = fmt::format(
+bool Catalogue::rows_match_records() {
+  return std::ranges::all_of(OpenCollection::all_in(*this), [&](const OpenCollection& collection) {
+    auto matches = connection_.db().try_prepare(fmt::format(
         "SELECT total(records - dead) = (SELECT count(*) FROM {}) FROM {} WHERE collection = (SELECT value FROM {} "
         "WHERE name = 'collection')",
-        qualify(table + "_rows"), qualify("kindb_segments"), qualify(table + "_config"));
-    if (db.value(matches).integer() == 0) return false;
-  }
-  return true;
+        collection->rows_table(), qualify("kindb_segments"), qualify(collection->name() + "_config")));
+    return matches && matches->step() && (*matches)[0].integer() != 0;
+  });
 }
 
 bool Catalogue::commits_durably() const {

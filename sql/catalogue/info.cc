@@ -1,6 +1,5 @@
 // SELECT * FROM kindb_info;
-#include <filesystem>
-
+// SELECT name, kind FROM kindb_tables;
 #include "sql/catalogue/collection.h"
 #include "sql/connection/listing.h"
 
@@ -38,9 +37,24 @@ Listing summarise(Catalogue& catalogue) {
   return rows;
 }
 
+// Reads neither the store nor any table's options, so it works where those are damaged.
+Listing list_tables(Catalogue& catalogue) {
+  Listing rows;
+  for (const OpenCollection& collection : OpenCollection::all_in(catalogue))
+    rows.push_back({collection->name(), std::string(collection->kind())});
+  return rows;
+}
+
 }  // namespace
 
 void add_info(Registry& registry) {
+  registry.relations.push_back({.name = "kindb_tables",
+                                .example = "SELECT name, kind FROM kindb_tables",
+                                .columns = {{"name", "TEXT"}, {"kind", "TEXT"}, {"schema", "TEXT", Column::kOptional}},
+                                .direct_only = true,
+                                .make_cursor = listing_cursor([connection = registry.connection](const Call& call) {
+                                  return list_tables(*catalogue_of(*connection, call["schema"]));
+                                })});
   registry.relations.push_back(
       {.name = "kindb_info",
        .example = "SELECT * FROM kindb_info",

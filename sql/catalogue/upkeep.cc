@@ -10,6 +10,7 @@
 #include "engine/io/staged_path.h"
 #include "sql/catalogue/collection.h"
 #include "sql/connection/listing.h"
+#include "sql/extension.h"
 
 namespace kindb::sql {
 namespace {

@@ -12,13 +12,11 @@ Connection::Connection(Database db) : db_(db), poll_([this] { check_interrupt();
 
 Connection::~Connection() = default;
 
-// SQLite notices an interrupt only while it runs a statement. This one is long enough to fire a progress handler too,
-// which is how Python delivers Ctrl-C.
 void Connection::check_interrupt() {
   const auto now = std::chrono::steady_clock::now();
   if (now < next_check_) return;
   next_check_ = now + std::chrono::milliseconds(15);
-  db_.execute("WITH RECURSIVE n(i) AS (SELECT 0 UNION ALL SELECT i + 1 FROM n WHERE i < 200) SELECT count(*) FROM n");
+  db_.check_interrupt();
 }
 
 std::shared_ptr<Catalogue> Connection::catalogue(const std::string& schema) {

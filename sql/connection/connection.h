@@ -60,6 +60,8 @@ class Connection {
 
   std::optional<LastRun> last_run;
   std::set<std::string> skipped;
+  // kindb's functions that may be given a table's name. A scalar function's name is followed by "(".
+  std::set<std::string, std::less<>> table_takers;
 
  private:
   void check_interrupt();

@@ -11,6 +11,8 @@ struct Registry {
   std::shared_ptr<Connection> connection;
   std::vector<Function> functions;
   std::vector<Relation> relations;
+  // Each removes from a new copy of a catalogue what its ordinary tables remember of deleted rows.
+  std::vector<std::function<void(Database copy)>> copy_cleaners = {};
 };
 
 }  // namespace kindb::sql
