@@ -2,8 +2,8 @@
 
 #include <clocale>
 #include <csignal>
-#include <iostream>
 
+#include "shell/mpi/forwarded_output.h"
 #include "shell/mpi/ranks.h"
 #include "shell/repl/command_line.h"
 #include "shell/repl/commands.h"
@@ -18,15 +18,33 @@ void use_users_encoding() {
   if (locale == nullptr || std::string_view(locale) == "C") static_cast<void>(std::setlocale(LC_CTYPE, "C.UTF-8"));
 }
 
+void run_statements(Session& session, const std::vector<std::string>& statements) {
+  try {
+    for (const std::string& text : statements) run_input(session, text);
+    if (statements.empty()) isatty(STDIN_FILENO) != 0 ? run_prompt(session) : run_script(session, "-");
+  } catch (const Quit&) {
+    return;
+  } catch (const std::exception&) {
+    session.salvage_output();
+    throw;
+  }
+}
+
 void run(const CommandLine& line, const Ranks& ranks) {
+  if (!line.help.empty()) {
+    OutputFile out("-");
+    out.write(line.help);
+    return out.close();
+  }
   Session session(line.catalogue, line.verb == nullptr || line.verb->creates_catalogue || line.catalogue == ":memory:");
   ranks.apply(session, line.options);
-  session.printing_to(line.options.out, [&] {
-    if (line.verb != nullptr) return line.verb->run(session, line.given);
-    for (const std::string& text : line.statements) run_input(session, text);
-    if (!line.statements.empty()) return;
-    isatty(STDIN_FILENO) != 0 ? run_prompt(session) : run_script(session, std::cin, "stdin");
-  });
+  if (line.verb != nullptr) {
+    run_verb(session, line);
+  } else {
+    session.printing_to(line.options.out, [&] { run_statements(session, line.statements); });
+  }
+  session.flush();
+  session.send_output_to("");
 }
 
 }  // namespace
@@ -41,9 +59,9 @@ int main(int argc, char** argv) {
   Ranks ranks;  // outlives the message of a failure, since the launcher may end this process once another exits
   try {
     if (!ranks.join(words)) return 0;
-    if (const auto line = parse_program_arguments(words)) run(*line, ranks);
-  } catch (const Quit&) {
-    return 0;
+    const ForwardedOutput forwarded;
+    run(parse_program_arguments(words), ranks);
+    forwarded.confirm();
   } catch (const std::exception& error) {
     tell_failure(error);
     return Session::take_interrupt() ? 128 + SIGINT : 1;

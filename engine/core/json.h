@@ -3,10 +3,13 @@
 #include <string>
 #include <string_view>
 
+#include "engine/core/utf8.h"
+
 namespace kindb {
 
-// Appends `text` as a JSON string.
+// Appends `text` as a JSON string, which is valid UTF-8 whatever bytes the text holds.
 inline void append_json(std::string& json, std::string_view text) {
+  if (!is_utf8(text)) return append_json(json, as_utf8(text));
   json += '"';
   for (const char letter : text) {
     if (static_cast<unsigned char>(letter) < ' ') {

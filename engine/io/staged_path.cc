@@ -5,6 +5,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include <atomic>
 #include <filesystem>
 #include <random>
 #include <utility>
@@ -14,25 +15,26 @@
 namespace kindb {
 namespace {
 
+std::atomic<uint64_t> standard_output_bytes;
+
 [[noreturn]] void fail(const std::string& path) {
   throw InputError(fmt::format("{}: {}", path, std::generic_category().message(errno)));
 }
 
+std::string staging_beside(const std::string& path) {
+  return fmt::format("{}.partial-{:08x}", std::filesystem::absolute(path).string(), std::random_device()());
+}
+
 }  // namespace
 
-StagedPath::StagedPath(std::string path, std::string staging) : path_(std::move(path)), staging_(std::move(staging)) {
-  if (staging_.empty())
-    staging_ = fmt::format("{}.partial-{:08x}", std::filesystem::absolute(path_).string(), std::random_device()());
-}
-
-StagedPath::~StagedPath() {
-  if (!staging_.empty()) unlink(staging_.c_str());
-}
+StagedPath::StagedPath(std::string path, const std::string& staging)
+    : path_(std::move(path)), claim_(path_), staging_(staging.empty() ? staging_beside(path_) : staging) {}
 
 void StagedPath::publish() {
-  if (rename(staging_.c_str(), path_.c_str()) != 0) fail(path_);
-  const int directory = open(std::filesystem::path(staging_).parent_path().c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-  staging_.clear();
+  claim_.require_unread();
+  if (rename(staging().c_str(), path_.c_str()) != 0) fail(path_);
+  const int directory =
+      open(std::filesystem::path(staging()).parent_path().c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC);
   if (directory < 0) return;
   fsync(directory);  // some file systems cannot
   ::close(directory);
@@ -42,6 +44,8 @@ OutputFile::OutputFile(std::string path) : path_(std::move(path)) {
   struct stat status{};
   const bool exists = stat(path_.c_str(), &status) == 0;
   if (path_ == "-" || path_ == "/dev/stdout") {
+    path_ = "standard output";
+    standard_output_ = std::make_unique<OutputClaim>("-");
     check(std::fflush(stdout) == 0);
     file_.reset(fdopen(fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, 0), "w"));
   } else if (exists && !S_ISREG(status.st_mode)) {
@@ -55,7 +59,7 @@ OutputFile::OutputFile(std::string path) : path_(std::move(path)) {
         open(std::filesystem::path(staged_->staging()).parent_path().c_str(), O_TMPFILE | O_WRONLY | O_CLOEXEC, 0666);
     unnamed_ = unnamed >= 0;
     file_.reset(unnamed_ ? fdopen(unnamed, "w") : std::fopen(staged_->staging().c_str(), "wxe"));
-    if (exists && file_) fchmod(fileno(file_.get()), status.st_mode & 0777);
+    if (exists && file_) fchmod(descriptor(), status.st_mode & 0777);
     durable_ = true;
   }
   start_buffering();
@@ -64,33 +68,32 @@ OutputFile::OutputFile(std::string path) : path_(std::move(path)) {
 // Opened only for writing, so that a network file system sends these bytes alone, and not its copy of their neighbours.
 OutputFile::OutputFile(std::string staging, uint64_t offset)
     : path_(std::move(staging)), durable_(true), written_(offset), flushed_(offset) {
-  const int descriptor = open(path_.c_str(), O_WRONLY | O_CLOEXEC);
-  check(descriptor >= 0);
-  file_.reset(fdopen(descriptor, "w"));
+  const int opened = open(path_.c_str(), O_WRONLY | O_CLOEXEC);
+  check(opened >= 0);
+  file_.reset(fdopen(opened, "w"));
   start_buffering();
   check(fseeko(file_.get(), static_cast<off_t>(offset), SEEK_SET) == 0);
 }
 
 std::string OutputFile::set_aside(uint64_t bytes) {
   if (!staged_) return "";
-  const int descriptor = fileno(file_.get());
-  check(std::fflush(file_.get()) == 0 && ftruncate(descriptor, static_cast<off_t>(written_ + bytes)) == 0 &&
-        fsync(descriptor) == 0);
+  flush();
+  check(ftruncate(descriptor(), static_cast<off_t>(written_ + bytes)) == 0 && fsync(descriptor()) == 0);
   give_name();
   return staged_->staging();
 }
 
 void OutputFile::give_name() {
   if (!std::exchange(unnamed_, false)) return;
-  const std::string own_path = fmt::format("/proc/self/fd/{}", fileno(file_.get()));
+  const std::string own_path = fmt::format("/proc/self/fd/{}", descriptor());
   check(linkat(AT_FDCWD, own_path.c_str(), AT_FDCWD, staged_->staging().c_str(), AT_SYMLINK_FOLLOW) == 0);
 }
 
 void OutputFile::start_buffering() {
-  constexpr size_t kBufferBytes = 1 << 20;
+  const size_t buffer_bytes = durable_ ? 1 << 20 : 1 << 16;  // a reader should not wait long for the first rows
   check(file_ != nullptr);
-  buffer_ = std::make_unique_for_overwrite<char[]>(kBufferBytes);
-  check(std::setvbuf(file_.get(), buffer_.get(), _IOFBF, kBufferBytes) == 0);
+  buffer_ = std::make_unique_for_overwrite<char[]>(buffer_bytes);
+  check(std::setvbuf(file_.get(), buffer_.get(), _IOFBF, buffer_bytes) == 0);
 }
 
 void OutputFile::check(bool succeeded) const {
@@ -101,17 +104,33 @@ void OutputFile::write(std::span<const std::byte> bytes) {
   constexpr size_t kWriteBehind = 32 << 20;
   if (bytes.empty()) return;
   check(std::fwrite(bytes.data(), 1, bytes.size(), file_.get()) == bytes.size());
+  if (standard_output_) standard_output_bytes += bytes.size();
   // Starting the disk as we go keeps it busy while the search runs, and leaves the final sync little to wait for.
   written_ += bytes.size();
   if (written_ - flushed_ < kWriteBehind || !durable_) return;
-  sync_file_range(fileno(file_.get()), static_cast<off_t>(flushed_), 0, SYNC_FILE_RANGE_WRITE);
+  sync_file_range(descriptor(), static_cast<off_t>(flushed_), 0, SYNC_FILE_RANGE_WRITE);
   flushed_ = written_;
+}
+
+uint64_t OutputFile::bytes_to_standard_output() { return standard_output_bytes; }
+
+void OutputFile::flush() {
+  check(std::fflush(file_.get()) == 0);
+  if (std::ferror(file_.get()) != 0) throw InputError(fmt::format("{}: an earlier write failed", path_));
+}
+
+void OutputFile::show() {
+  flush();
+  if (!staged_) return;
+  give_name();
+  staged_->publish();
+  staged_.reset();
 }
 
 void OutputFile::close() {
   if (!file_) return;
-  check(std::fflush(file_.get()) == 0 && std::ferror(file_.get()) == 0 &&
-        (!durable_ || fsync(fileno(file_.get())) == 0));
+  flush();
+  check(!durable_ || fsync(descriptor()) == 0);
   give_name();
   check(std::fclose(file_.release()) == 0);
 }

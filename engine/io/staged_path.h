@@ -6,27 +6,29 @@
 #include <string>
 #include <string_view>
 
+#include "engine/io/file_guard.h"
+#include "engine/io/temporary_name.h"
+
 namespace kindb {
 
-// A file that is made under another name beside its own, and appears only when it is whole.
+// A file that is made under another name beside its own, and appears only when it is whole. It is removed unless it is
+// published. Throws InputError if `path` is one of the job's inputs or other outputs. For one thread at a time.
 class StagedPath {
  public:
-  explicit StagedPath(std::string path, std::string staging = "");
-  StagedPath(const StagedPath&) = delete;
-  StagedPath& operator=(const StagedPath&) = delete;
-  // Removes the file unless it was published.
-  ~StagedPath();
+  explicit StagedPath(std::string path, const std::string& staging = "");
 
-  [[nodiscard]] const std::string& staging() const { return staging_; }
+  [[nodiscard]] const std::string& staging() const { return staging_.path(); }
   // The file must have been synced.
   void publish();
 
  private:
   std::string path_;
-  std::string staging_;
+  OutputClaim claim_;
+  TemporaryName staging_;
 };
 
-// Buffered output to a staged file, or straight to "-" (standard output), a pipe or a device. Throws InputError.
+// Buffered output to a staged file, or straight to "-" (standard output), a pipe or a device. Every write is checked,
+// and a failure is an InputError that names the file. For one thread at a time.
 class OutputFile {
  public:
   explicit OutputFile(std::string path);
@@ -39,11 +41,16 @@ class OutputFile {
 
   void write(std::span<const std::byte> bytes);
   void write(std::string_view text) { write(std::as_bytes(std::span(text))); }
-  // For C's own functions; close() reports their errors.
-  [[nodiscard]] std::FILE* stream() const { return file_.get(); }
+  [[nodiscard]] int descriptor() const { return fileno(file_.get()); }
+  void flush();
+  // Lets the file appear with what it holds so far, and keeps it open for more.
+  void show();
   // Does all of publishing that can fail for lack of space, so that several files can appear together.
   void close();
   void publish();
+
+  // By all of this process's objects.
+  [[nodiscard]] static uint64_t bytes_to_standard_output();
 
  private:
   struct Closer {
@@ -54,6 +61,7 @@ class OutputFile {
   void give_name();
 
   std::string path_;
+  std::unique_ptr<OutputClaim> standard_output_;
   std::unique_ptr<StagedPath> staged_;
   bool unnamed_ = false;
   std::unique_ptr<char[]> buffer_;

@@ -15,6 +15,9 @@ from ._loading import open_with_kindb
 
 _T = TypeVar("_T")
 
+# Genomes are named after files, whose names may be in any encoding.
+_as_text = functools.partial(str, encoding="utf-8", errors="backslashreplace")
+
 
 class KindbWarning(UserWarning):
     """A row of kindb_warnings, such as a genome that has no k-mers."""
@@ -65,7 +68,13 @@ class Cursor(sqlite3.Cursor):
     def _run(self, method: Callable[..., _T], *arguments: Any) -> _T:
         interrupts = self.connection._interrupts
         try:
-            return method(*arguments)
+            with self.connection._turn:
+                return method(*arguments)
+        except UnicodeDecodeError as error:
+            if error.encoding != "utf-8" or error.__traceback__ is None or error.__traceback__.tb_next is not None:
+                raise
+            # SQLite's own message, which names a file in another encoding.
+            raise sqlite3.OperationalError(_as_text(error.object)) from None
         except sqlite3.OperationalError as error:
             if str(error) == "interrupted" and self.connection._was_stopped_by_signal(interrupts):
                 raise KeyboardInterrupt from None
@@ -76,7 +85,11 @@ class Connection(sqlite3.Connection):
     """Takes the arguments of sqlite3.Connection."""
 
     def __init__(self, *arguments: Any, **options: Any) -> None:
+        # The progress handler needs the GIL while its thread holds SQLite's mutex, and the sqlite3 module takes that
+        # mutex while it holds the GIL. So threads take turns.
+        self._turn = threading.RLock()
         open_with_kindb(self, functools.partial(super().__init__, *arguments, **options))
+        self.text_factory = _as_text
         self._interrupts = 0
         # Python handles signals only while it runs Python code, and only on the main thread.
         self._handles_signals = threading.current_thread() is threading.main_thread()
@@ -99,17 +112,20 @@ class Connection(sqlite3.Connection):
         return self._cursor().executescript(script)
 
     def commit(self) -> None:
-        super().commit()
+        with self._turn:
+            super().commit()
         self._issue_warnings()
 
     def rollback(self) -> None:
-        super().rollback()
+        with self._turn:
+            super().rollback()
         self._issue_warnings()
 
     def __exit__(
         self, kind: type[BaseException] | None, error: BaseException | None, trace: TracebackType | None, /
     ) -> Literal[False]:
-        super().__exit__(kind, error, trace)
+        with self._turn:
+            super().__exit__(kind, error, trace)
         self._issue_warnings()
         return False
 
@@ -119,7 +135,8 @@ class Connection(sqlite3.Connection):
 
     def set_progress_handler(self, progress_handler: Callable[[], int | None] | None, n: int) -> None:
         self._handles_signals = False
-        super().set_progress_handler(progress_handler, n)
+        with self._turn:
+            super().set_progress_handler(progress_handler, n)
 
     def _cursor(self) -> Cursor:
         return super().cursor(Cursor)
@@ -138,7 +155,22 @@ class Connection(sqlite3.Connection):
         except sqlite3.DatabaseError:
             return  # The user's statement has succeeded, and the warnings keep until the next.
         for (message,) in rows:
-            warnings.warn(message.decode(errors="replace"), KindbWarning, stacklevel=3)
+            warnings.warn(_as_text(message), KindbWarning, stacklevel=3)
+
+
+def _in_turn(method: Callable[..., _T]) -> Callable[..., _T]:
+    @functools.wraps(method)
+    def call(self: Connection, /, *arguments: Any, **options: Any) -> _T:
+        with self._turn:
+            return method(self, *arguments, **options)
+
+    return call
+
+
+# Every other public method takes its turn too. Which ones there are depends on the version of Python.
+for _name, _method in vars(sqlite3.Connection).items():
+    if callable(_method) and not _name.startswith("_") and _name not in vars(Connection):
+        setattr(Connection, _name, _in_turn(_method))
 
 
 def connect(path: str | os.PathLike[str] = ":memory:", **options: Any) -> Connection:

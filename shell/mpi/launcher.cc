@@ -2,9 +2,11 @@
 
 #include <dlfcn.h>
 #include <fmt/core.h>
+#include <unistd.h>
 
 #include <cstdlib>
 #include <filesystem>
+#include <fstream>
 
 #include "engine/core/error.h"
 
@@ -13,13 +15,27 @@ namespace {
 
 bool is_set(const char* variable) { return std::getenv(variable) != nullptr; }
 
+long first_number_in(std::initializer_list<const char*> variables, long otherwise) {
+  for (const char* variable : variables) {
+    if (const char* number = std::getenv(variable)) return std::strtol(number, nullptr, 10);
+  }
+  return otherwise;
+}
+
+// What is typed at the shell of `srun --pty -n 4 bash` inherits a step of four tasks, but runs once. The tasks of an
+// srun that is typed there inherit the same variable, but not the terminal. And a task that srun starts on the terminal
+// leads its session.
+bool is_typed_in_slurm_terminal() {
+  if (!is_set("SLURM_PTY_PORT") || is_set("OMPI_COMM_WORLD_SIZE") || is_set("MPI_LOCALNRANKS")) return false;
+  if (!is_set("PMIX_RANK") && !is_set("PMI_RANK")) return is_first_process();
+  return std::ifstream("/dev/tty").is_open() && getsid(0) != getpid();
+}
+
 // mpirun's count comes first, since within Slurm its own daemons are a job step. A batch script and the tasks of a job
 // array are not steps, and have none of these.
 long launched_processes() {
-  for (const char* variable : {"OMPI_COMM_WORLD_SIZE", "PMI_SIZE", "SLURM_STEP_NUM_TASKS"}) {
-    if (const char* count = std::getenv(variable)) return std::strtol(count, nullptr, 10);
-  }
-  return 1;
+  if (is_typed_in_slurm_terminal()) return 1;
+  return first_number_in({"OMPI_COMM_WORLD_SIZE", "PMI_SIZE", "SLURM_STEP_NUM_TASKS"}, 1);
 }
 
 std::filesystem::path mpi_module() {
@@ -52,7 +68,7 @@ std::unique_ptr<Link> link_to_ranks() {
   return link;
 }
 
-bool output_is_forwarded() { return is_set("OMPI_COMM_WORLD_SIZE"); }
+bool is_first_process() { return first_number_in({"OMPI_COMM_WORLD_RANK", "PMI_RANK", "SLURM_PROCID"}, 0) == 0; }
 
 // Through the driver's own interface, which counts as the CUDA runtime does and makes no context on any device.
 int count_gpus() {

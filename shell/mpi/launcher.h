@@ -9,8 +9,8 @@ namespace kindb::shell {
 // Throws InputError if there are some but they cannot be joined, since each would then do the whole job.
 [[nodiscard]] std::unique_ptr<Link> link_to_ranks();
 
-// Whether standard output is a terminal only because mpirun collects it through one.
-[[nodiscard]] bool output_is_forwarded();
+// Whether this is the only process, or the first of those that were started together.
+[[nodiscard]] bool is_first_process();
 
 // Those that this process may use; 0 without a driver.
 [[nodiscard]] int count_gpus();

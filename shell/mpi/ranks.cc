@@ -2,9 +2,9 @@
 
 #include <fmt/format.h>
 
-#include <array>
-#include <cstdio>
+#include <algorithm>
 
+#include "shell/mpi/forwarded_output.h"
 #include "shell/mpi/launcher.h"
 #include "shell/repl/command_line.h"
 #include "sql/connection/arguments.h"
@@ -12,9 +12,8 @@
 namespace kindb::shell {
 
 bool Ranks::join(const std::vector<std::string>& words) {
-  // mpirun gives each rank a terminal, to which every row would be written by itself.
-  static std::array<char, 1 << 16> printed;
-  if (output_is_forwarded()) static_cast<void>(std::setvbuf(stdout, printed.data(), _IOFBF, printed.size()));
+  const auto asks_for_help = [](const std::string& word) { return word == "--help" || word == "--version"; };
+  if (std::ranges::any_of(words, asks_for_help)) return is_first_process();
   link_ = link_to_ranks();
   if (!link_) return true;
   const std::string command = fmt::format("kindb {} (version " KINDB_VERSION ")", fmt::join(words, " "));
@@ -23,7 +22,7 @@ bool Ranks::join(const std::vector<std::string>& words) {
     std::optional<Session> session;
     serve_team(*link_, command, [&]() -> Runtime& {
       if (!session) {
-        SessionOptions options{.settings = parse_program_arguments(words).value().options.settings};
+        SessionOptions options{.settings = parse_program_arguments(words).options.settings};
         apply(session.emplace(":memory:", /*create=*/true), std::move(options));
       }
       return *session->registry().connection->runtime();
@@ -42,7 +41,7 @@ bool Ranks::join(const std::vector<std::string>& words) {
 }
 
 void Ranks::apply(Session& session, SessionOptions options) const {
-  if (output_is_forwarded() && options.mode.empty() && options.out.empty()) options.mode = "tsv";
+  options.forwarded = output_is_forwarded();
   if (!link_) return session.apply(options);
   for (auto& [name, value] : options.settings) {
     if (sql::lower_case(value) == "auto") value.clear();

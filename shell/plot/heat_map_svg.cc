@@ -198,16 +198,12 @@ class Drawing {
 }  // namespace
 
 std::string escape_markup(std::string_view text) {
-  const std::string shown = printable(text);
   std::string escaped;
-  for (std::string_view rest = shown; !rest.empty();) {
-    const size_t valid = std::min({valid_utf8_bytes(rest), rest.find("\uFFFE"), rest.find("\uFFFF")});
-    for (const char letter : rest.substr(0, valid)) {
-      const bool special = std::string_view("<>&\"'").find(letter) != std::string_view::npos;
-      escaped += special ? fmt::format("&#{};", static_cast<int>(letter)) : std::string(1, letter);
-    }
-    if (valid < rest.size()) escaped += "\uFFFD";
-    rest.remove_prefix(std::min(valid + 1, rest.size()));
+  for (const char letter : printable(text)) {
+    const bool special = std::string_view("<>&\"'").find(letter) != std::string_view::npos;
+    escaped += special ? fmt::format("&#{};", static_cast<int>(letter)) : std::string(1, letter);
+    // XML forbids these two, so they become U+FFFD.
+    if (escaped.ends_with("\uFFFE") || escaped.ends_with("\uFFFF")) escaped.back() = '\xBD';
   }
   return escaped;
 }

@@ -4,6 +4,7 @@
 
 #include <CLI/CLI.hpp>
 #include <filesystem>
+#include <sstream>
 
 #include "engine/io/sources.h"
 
@@ -50,13 +51,15 @@ void add_verb_options(CLI::App& app, const Verb& verb, CommandLine& line) {
   add_session_options(app, line.options);
 }
 
-// Returns the words that no option took, or nothing after printing help.
-std::optional<std::vector<std::string>> parse(CLI::App& app, std::vector<std::string> words) {
+// Returns the words that no option took, or nothing after setting `help`.
+std::optional<std::vector<std::string>> parse(CLI::App& app, std::vector<std::string> words, std::string& help) {
   std::ranges::reverse(words);
   try {
     app.parse(words);
   } catch (const CLI::Success& request) {
-    app.exit(request);
+    std::ostringstream text;
+    app.exit(request, text);
+    help = text.str();
     return std::nullopt;
   } catch (const CLI::ParseError& error) {
     throw InputError(fmt::format("{}; see `{} --help`", error.what(), app.get_name()));
@@ -84,15 +87,15 @@ void refuse_unlikely_catalogue(std::span<const std::string> words) {
         fmt::format("there is no verb or catalogue called {0}; see `kindb --help`, or create it as ./{0}", first));
 }
 
-std::optional<CommandLine> parse_verb(const Verb& verb, std::vector<std::string> words, bool with_catalogue) {
+CommandLine parse_verb(const Verb& verb, std::vector<std::string> words, bool with_catalogue) {
   CommandLine line;
   line.verb = &verb;
   CLI::App app("", (with_catalogue ? "kindb " : ".") + verb.name);
   if (with_catalogue && !verb.catalogue_optional)
     app.add_option("catalogue", line.catalogue, "The catalogue, such as refs.kindb")->required();
   add_verb_options(app, verb, line);
-  auto rest = parse(app, std::move(words));
-  if (!rest) return std::nullopt;
+  auto rest = parse(app, std::move(words), line.help);
+  if (!rest) return line;
   if (is_sequence_file(line.options.out))
     throw InputError(
         "--out takes the printed table, not sequences; `screen` writes reads to --unmatched and --matched");
@@ -118,7 +121,7 @@ std::optional<CommandLine> parse_verb(const Verb& verb, std::vector<std::string>
 
 }  // namespace
 
-std::optional<CommandLine> parse_program_arguments(std::vector<std::string> words) {
+CommandLine parse_program_arguments(std::vector<std::string> words) {
   CommandLine line;
   CLI::App app("An SQL database for sequence similarity.", "kindb");
   std::string usage =
@@ -136,15 +139,15 @@ std::optional<CommandLine> parse_program_arguments(std::vector<std::string> word
     words.erase(words.begin() + static_cast<ptrdiff_t>(first));
     return parse_verb(*verb, std::move(words), /*with_catalogue=*/true);
   }
-  const auto rest = parse(app, std::move(words));
-  if (!rest) return std::nullopt;
+  const auto rest = parse(app, std::move(words), line.help);
+  if (!rest) return line;
   if (!rest->empty()) refuse_unlikely_catalogue(*rest);
   line.catalogue = rest->empty() ? ":memory:" : rest->front();
   if (!rest->empty()) line.statements.assign(rest->begin() + 1, rest->end());
   return line;
 }
 
-std::optional<CommandLine> parse_dot_verb(const Verb& verb, std::vector<std::string> words) {
+CommandLine parse_dot_verb(const Verb& verb, std::vector<std::string> words) {
   return parse_verb(verb, std::move(words), /*with_catalogue=*/false);
 }
 

@@ -11,13 +11,14 @@ struct CommandLine {
   Given given;
   std::vector<std::string> statements;
   SessionOptions options;
+  std::string help;  // to print instead, if the words asked for help or the version
 };
 
-// Nothing if the words asked for help or the version, which is then printed. Throws InputError if they are wrong.
-[[nodiscard]] std::optional<CommandLine> parse_program_arguments(std::vector<std::string> words);
+// Throws InputError if the words are wrong.
+[[nodiscard]] CommandLine parse_program_arguments(std::vector<std::string> words);
 
 // The same for what follows `.VERB` in the shell, where the catalogue is already open.
-[[nodiscard]] std::optional<CommandLine> parse_dot_verb(const Verb& verb, std::vector<std::string> words);
+[[nodiscard]] CommandLine parse_dot_verb(const Verb& verb, std::vector<std::string> words);
 
 // Splits at spaces, but not within quotes.
 [[nodiscard]] std::vector<std::string> split_words(std::string_view line);

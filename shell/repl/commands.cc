@@ -4,7 +4,6 @@
 
 #include <algorithm>
 #include <array>
-#include <fstream>
 
 #include "shell/repl/command_line.h"
 #include "shell/repl/repl.h"
@@ -28,14 +27,12 @@ struct Command {
 std::string pattern(const Words& words) { return sql::quote_text(words.empty() ? "%" : words[0]); }
 
 void print_lines(Session& session, const std::string& sql) {
-  session.query(sql, [&](const sql::Statement& row) { fmt::print(session.out(), "{}\n", row[0].text()); });
+  session.query(sql, [&](const sql::Statement& row) { session.write(fmt::format("{}\n", row[0].text())); });
 }
 
 void read_script(Session& session, const Words& words) {
   const auto nesting = session.registry().connection->enter();
-  std::ifstream script(words[0]);
-  if (!script) throw std::system_error(errno, std::generic_category(), words[0]);
-  run_script(session, script, words[0]);
+  run_script(session, words[0]);
 }
 
 void help(Session& session, const Words& words);
@@ -82,7 +79,7 @@ std::string describe_columns(const sql::Relation& relation) {
 void help(Session& session, const Words& words) {
   std::string_view wanted = words.empty() ? ""sv : words[0];
   if (wanted.starts_with('.')) wanted.remove_prefix(1);
-  if (const Verb* verb = find_verb(wanted)) return static_cast<void>(parse_dot_verb(*verb, {"--help"}));
+  if (const Verb* verb = find_verb(wanted)) return session.write(parse_dot_verb(*verb, {"--help"}).help);
   std::string text;
   const auto add = [&](std::string_view name, const std::string& usage, std::string_view about) {
     if (name.find(wanted) != std::string_view::npos) text += fmt::format("{:19} {}\n", usage, about);
@@ -97,16 +94,16 @@ void help(Session& session, const Words& words) {
   for (const auto& function : session.registry().functions)
     add(function.name, std::string(function.name), fmt::format("{};", function.example));
   if (text.empty()) throw InputError(fmt::format("no command or function is called {}", wanted));
-  fmt::print(session.out(), "{}", text);
+  session.write(text);
 }
 
 // A verb's flags last for that verb.
-void run_verb(Session& session, const Verb& verb, Words words) {
-  const auto line = parse_dot_verb(verb, std::move(words));
-  if (!line) return;
+void run_dot_verb(Session& session, const Verb& verb, Words words) {
+  const CommandLine line = parse_dot_verb(verb, std::move(words));
+  if (!line.help.empty()) return session.write(line.help);
   const auto restore = session.remember_options();
-  session.apply(line->options);
-  session.printing_to(line->options.out, [&] { verb.run(session, line->given); });
+  session.apply(line.options);
+  run_verb(session, line);
 }
 
 }  // namespace
@@ -118,11 +115,16 @@ std::vector<std::string> command_names() {
   return names;
 }
 
+void run_verb(Session& session, const CommandLine& line) {
+  const InputScope inputs;
+  session.printing_to(line.options.out, [&] { line.verb->run(session, line.given); });
+}
+
 void run_dot_command(Session& session, std::string_view line) {
   Words words = split_words(line.substr(1));
   const std::string name = words.empty() ? "" : words[0] == "exit" ? "quit" : words[0];
   if (!words.empty()) words.erase(words.begin());
-  if (const Verb* verb = find_verb(name)) return run_verb(session, *verb, std::move(words));
+  if (const Verb* verb = find_verb(name)) return run_dot_verb(session, *verb, std::move(words));
   const auto* command = std::ranges::find(kCommands, name, &Command::name);
   if (command == kCommands.end()) throw InputError(fmt::format("unknown command .{}; see .help", name));
   if (words.size() < command->fewest_words || words.size() > command->most_words) {

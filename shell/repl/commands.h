@@ -1,12 +1,9 @@
 // The shell's dot commands.
 #pragma once
 
-#include "shell/session/session.h"
+#include "shell/repl/command_line.h"
 
 namespace kindb::shell {
-
-// Thrown by .quit.
-struct Quit {};
 
 // kindb's own tables are left out, as sqlite3 leaves out its own.
 inline constexpr std::string_view kUsersTables =
@@ -15,6 +12,9 @@ inline constexpr std::string_view kUsersTables =
 
 // With the verbs, and without their dots.
 [[nodiscard]] std::vector<std::string> command_names();
+
+// With the options of `line` applied to the session.
+void run_verb(Session& session, const CommandLine& line);
 
 // `line` begins with its dot.
 void run_dot_command(Session& session, std::string_view line);

@@ -1,47 +1,40 @@
 #include "shell/repl/repl.h"
 
 #include <fmt/core.h>
-#include <sqlite3.h>
+
+#include <fstream>
+#include <iostream>
 
 #include "shell/repl/commands.h"
 #include "shell/repl/line_editor.h"
+#include "shell/repl/pending.h"
 #include "shell/session/mistake.h"
 
 namespace kindb::shell {
 namespace {
 
-// Gathers lines until they make whole statements.
-class Pending {
- public:
-  [[nodiscard]] bool empty() const { return text_.empty(); }
-  [[nodiscard]] const std::string& text() const { return text_; }
-  std::string take() { return std::exchange(text_, {}); }
-
-  // Returns whether there is now something to run.
-  bool add(std::string_view line) {
-    if (line.starts_with("\xEF\xBB\xBF")) line.remove_prefix(3);
-    const std::string_view content = line.substr(std::min(line.size(), line.find_first_not_of(" \t\r")));
-    if (empty() && (content.empty() || content.starts_with("--"))) return false;
-    const bool command = empty() && content.starts_with('.');
-    text_.append(command ? content : line) += '\n';
-    return command || (line.find(';') != std::string_view::npos && sqlite3_complete(text_.c_str()) != 0);
+// As std::getline, but stops at what cannot be SQL, before an endless line fills the memory.
+bool read_script_line(std::istream& script, std::string& line, size_t pending_bytes) {
+  line.clear();
+  for (int letter = 0; (letter = script.rdbuf()->sbumpc()) != '\n'; line += static_cast<char>(letter)) {
+    if (letter == EOF) return !line.empty();
+    if (letter == '\0') throw InputError("this is not plain text (UTF-8); is it UTF-16?");
+    if (pending_bytes + line.size() > Pending::kLongestStatement) throw InputError("the statement is longer than 1 GB");
   }
-
- private:
-  std::string text_;
-};
+  return true;
+}
 
 void run_and_carry_on(Session& session, const std::string& text) {
   const bool was_in_transaction = session.db().in_transaction();
   try {
     run_input(session, text);
+    session.show_output();
     Session::take_interrupt();
   } catch (const std::exception& error) {
     // Ctrl-C may surface as a failed write or a lock given up on. The message replaces the ^C that the terminal echoed.
     const bool interrupted = Session::take_interrupt();
     if (interrupted) fmt::print(stderr, "\r");
     interrupted ? tell("interrupted") : tell_failure(error);
-    std::clearerr(session.out());
     if (was_in_transaction && !session.db().in_transaction())
       tell("the transaction is over; what was not committed is undone");
   }
@@ -50,29 +43,37 @@ void run_and_carry_on(Session& session, const std::string& text) {
 }  // namespace
 
 void run_input(Session& session, std::string_view text) {
-  if (text.starts_with('.')) return run_dot_command(session, text);
-  session.print(text);
+  if (text.starts_with('.')) {
+    run_dot_command(session, text);
+  } else {
+    session.print(text);
+  }
+  session.flush();
 }
 
-void run_script(Session& session, std::istream& script, const std::string& name) {
+void run_script(Session& session, const std::string& path) {
+  const InputScope script_file(path);
+  std::ifstream file;
+  if (path != "-") file.open(path);
+  if (!file) throw std::system_error(errno, std::generic_category(), path);
+  std::istream& script = path == "-" ? std::cin : file;
+  const std::string name = path == "-" ? "stdin" : path;
   Pending pending;
-  size_t number = 0, first = 0;
-  const auto run = [&] {
-    try {
-      run_input(session, pending.take());
-    } catch (const Mistake& mistake) {
-      throw Mistake(mistake, fmt::format("{}:{}: {}", name, first + mistake.lines_before, mistake.what()));
-    } catch (const std::exception& error) {
-      throw InputError(fmt::format("{}:{}: {}", name, first, error.what()));
+  size_t first = 0;  // the line where the pending statement begins
+  try {
+    std::string line;
+    for (size_t number = 1;; ++number) {
+      if (pending.empty()) first = number;
+      if (!read_script_line(script, line, pending.text().size())) break;
+      if (pending.add(line)) run_input(session, pending.take());
     }
-  };
-  for (std::string line; std::getline(script, line);) {
-    ++number;
-    if (pending.empty()) first = number;
-    if (pending.add(line)) run();
+    if (path == "-" && std::ferror(stdin) != 0) throw std::system_error(errno, std::generic_category());
+    run_input(session, pending.take());
+  } catch (const Mistake& mistake) {
+    throw Mistake(mistake, fmt::format("{}:{}: {}", name, first + mistake.lines_before, mistake.what()));
+  } catch (const std::exception& error) {
+    throw InputError(fmt::format("{}:{}: {}", name, first, error.what()));
   }
-  if (script.bad()) throw std::system_error(errno, std::generic_category(), name);
-  run();
 }
 
 void run_prompt(Session& session) {

@@ -35,7 +35,7 @@ Progress::Progress(Session& session, double total_bytes)
   if (!wanted || outermost != nullptr) return;
   outermost = this;
   struct stat status{};
-  rows_go_to_file_ = fstat(fileno(session.out()), &status) == 0 && S_ISREG(status.st_mode);
+  rows_go_to_file_ = fstat(session.output_descriptor(), &status) == 0 && S_ISREG(status.st_mode);
   const auto tick = [](void* progress) {
     static_cast<Progress*>(progress)->draw();
     return 0;

@@ -4,11 +4,10 @@
 
 #include <algorithm>
 #include <cmath>
-#include <system_error>
 #include <vector>
 
 #include "engine/core/json.h"
-#include "shell/session/progress.h"
+#include "engine/core/utf8.h"
 #include "shell/session/text.h"
 
 namespace kindb::shell {
@@ -61,14 +60,8 @@ void append_tsv(std::string& line, std::string_view text) {
   }
 }
 
-void write(std::FILE* out, std::string_view text) {
-  Progress::give_way();
-  if (std::fwrite(text.data(), 1, text.size(), out) != text.size())
-    throw std::system_error(errno, std::generic_category(), "writing the output");
-}
-
 size_t render_separated(Statement& statement, char separator, void (*append_text)(std::string&, std::string_view),
-                        std::FILE* out) {
+                        const TextWriter& write) {
   const int columns = statement.column_count();
   std::string line;
   const auto end_field = [&](int column) { line += column + 1 < columns ? separator : '\n'; };
@@ -77,7 +70,7 @@ size_t render_separated(Statement& statement, char separator, void (*append_text
     append_text(line, statement.column_name(column));
     end_field(column);
   }
-  write(out, line);
+  write(line);
   size_t rows = 0;
   for (; more; more = statement.step(), ++rows) {
     line.clear();
@@ -86,12 +79,12 @@ size_t render_separated(Statement& statement, char separator, void (*append_text
       value.type() == Type::kText ? append_text(line, value.text()) : append_plain(line, value);
       end_field(column);
     }
-    write(out, line);
+    write(line);
   }
   return rows;
 }
 
-size_t render_json(Statement& statement, std::FILE* out) {
+size_t render_json(Statement& statement, const TextWriter& write) {
   size_t rows = 0;
   for (; statement.step(); ++rows) {
     std::string line = rows == 0 ? "[{" : ",\n {";
@@ -110,9 +103,9 @@ size_t render_json(Statement& statement, std::FILE* out) {
         append_plain(line, value);
       }
     }
-    write(out, line + '}');
+    write(line + '}');
   }
-  write(out, rows == 0 ? "[]\n" : "]\n");
+  write(rows == 0 ? "[]\n" : "]\n");
   return rows;
 }
 
@@ -123,7 +116,7 @@ std::string table_cell(Value value) {
 }
 
 // Widths come from the first rows, so that a long result still streams.
-size_t render_table(Statement& statement, std::FILE* out) {
+size_t render_table(Statement& statement, const TextWriter& write) {
   constexpr size_t kRowsMeasured = 1000;
   const int columns = statement.column_count();
   std::vector<std::vector<std::string>> held(1);
@@ -155,7 +148,7 @@ size_t render_table(Statement& statement, std::FILE* out) {
         const std::string padding(widths[column] - display_width(row[column]), ' ');
         line += (numeric[column] ? padding + row[column] : row[column] + padding) + "  ";
       }
-      write(out, line.erase(line.find_last_not_of(' ') + 1) + '\n');
+      write(line.erase(line.find_last_not_of(' ') + 1) + '\n');
     }
   }
   return rows;
@@ -177,7 +170,7 @@ void append_csv(std::string& line, std::string_view text) {
 
 std::string printable(std::string_view text) {
   std::string escaped, shown;
-  append_tsv(escaped, text);
+  append_tsv(escaped, as_utf8(text));
   for (const char letter : escaped) {
     const auto byte = static_cast<unsigned char>(letter);
     shown += byte < ' ' || byte == 0x7F ? fmt::format("\\x{:02x}", byte) : std::string(1, letter);
@@ -185,19 +178,17 @@ std::string printable(std::string_view text) {
   return shown;
 }
 
-size_t render(sql::Statement& prepared, Mode mode, std::FILE* out, const RowVisitor& observe) {
+size_t render(sql::Statement& prepared, Mode mode, const TextWriter& write, const RowVisitor& observe) {
   Statement statement(prepared, observe);
   if (statement.column_count() == 0) {
     while (statement.step()) {
     }
     return 0;
   }
-  const size_t rows = mode == Mode::kTable  ? render_table(statement, out)
-                      : mode == Mode::kJson ? render_json(statement, out)
-                      : mode == Mode::kCsv  ? render_separated(statement, ',', append_csv, out)
-                                            : render_separated(statement, '\t', append_tsv, out);
-  if (std::fflush(out) != 0) throw std::system_error(errno, std::generic_category(), "writing the output");
-  return rows;
+  return mode == Mode::kTable  ? render_table(statement, write)
+         : mode == Mode::kJson ? render_json(statement, write)
+         : mode == Mode::kCsv  ? render_separated(statement, ',', append_csv, write)
+                               : render_separated(statement, '\t', append_tsv, write);
 }
 
 }  // namespace kindb::shell

@@ -1,7 +1,7 @@
 #pragma once
 
 #include <array>
-#include <cstdio>
+#include <functional>
 
 #include "sql/adapter/database.h"
 
@@ -11,14 +11,14 @@ enum class Mode : uint8_t { kTable, kTsv, kCsv, kJson };
 inline constexpr std::array<std::string_view, 4> kModeNames{"table", "tsv", "csv", "json"};
 
 using RowVisitor = std::function<void(const sql::Statement&)>;
+using TextWriter = std::function<void(std::string_view)>;
 
 // Steps `statement` to its end, shows each row to `observe` if there is one, writes its rows, and returns their number.
-// Throws if the output cannot be written.
-size_t render(sql::Statement& statement, Mode mode, std::FILE* out, const RowVisitor& observe);
+size_t render(sql::Statement& statement, Mode mode, const TextWriter& write, const RowVisitor& observe);
 
 void append_csv(std::string& line, std::string_view text);
 
-// With control characters spelled out, so that a name cannot steer the terminal.
+// With control characters spelled out, so that a name cannot steer the terminal, and likewise bytes that are not UTF-8.
 [[nodiscard]] std::string printable(std::string_view text);
 
 }  // namespace kindb::shell

@@ -9,7 +9,6 @@
 #include <filesystem>
 
 #include "engine/io/compress.h"
-#include "shell/repl/commands.h"
 #include "shell/session/mistake.h"
 #include "shell/session/progress.h"
 #include "sql/connection/arguments.h"
@@ -61,7 +60,8 @@ void tell_failure(const std::exception& error) {
 Session::Session(const std::string& path, bool create)
     : db_(open_catalogue(path, create)),
       registry_(sql::register_everything(*db_)),
-      mode_(isatty(STDOUT_FILENO) != 0 ? Mode::kTable : Mode::kTsv) {
+      mode_(isatty(STDOUT_FILENO) != 0 ? Mode::kTable : Mode::kTsv),
+      writes_each_row_(mode_ == Mode::kTable) {
   sqlite3_busy_handler(db_->raw(), wait_for_lock, nullptr);
   // Catalogues are passed around, so their views and triggers are not trusted, and shadow tables are read-only.
   sqlite3_db_config(db_->raw(), SQLITE_DBCONFIG_TRUSTED_SCHEMA, 0, nullptr);
@@ -94,6 +94,10 @@ std::shared_ptr<void> Session::without_waiting() {
 
 void Session::apply(const SessionOptions& options) {
   show_sql_ = options.show_sql;
+  if (options.forwarded) {
+    mode_ = Mode::kTsv;
+    writes_each_row_ = false;
+  }
   if (!options.mode.empty() || !options.out.empty())
     set_mode(options.mode.empty() ? mode_for_file(options.out) : options.mode);
   // The device goes last, since it starts a GPU within the other settings.
@@ -114,11 +118,22 @@ std::shared_ptr<void> Session::remember_options() {
 void Session::set_mode(std::string_view name) { mode_ = static_cast<Mode>(sql::choose("the mode", name, kModeNames)); }
 
 void Session::send_output_to(const std::string& path) {
-  file_.reset();
+  if (output_) std::exchange(output_, nullptr)->publish();
   if (path.empty()) return;
   registry_.connection->require_safe_to_overwrite(path);
-  file_.reset(std::fopen(path.c_str(), "we"));
-  if (!file_) throw std::system_error(errno, std::generic_category(), path);
+  output_ = std::make_unique<OutputFile>(path);
+}
+
+void Session::show_output() {
+  if (output_ && output_->written() != 0) output_->show();
+}
+
+void Session::salvage_output() noexcept {
+  try {
+    show_output();
+  } catch (const std::exception&) {
+    output_.reset();  // the first failure is the one to report
+  }
 }
 
 void Session::printing_to(const std::string& path, const std::function<void()>& job) {
@@ -127,21 +142,30 @@ void Session::printing_to(const std::string& path, const std::function<void()>& 
     throw InputError(fmt::format("--out is not compressed, so it cannot be {}; use a pipe", path));
   registry_.connection->require_safe_to_overwrite(path);
   OutputFile file(path);
-  {
-    auto earlier_file = std::exchange(file_, nullptr);
-    const std::shared_ptr<void> restore(nullptr, [&, earlier = std::exchange(staged_, file.stream())](void*) {
-      staged_ = earlier;
-      file_ = std::move(earlier_file);
-    });
-    try {
-      job();
-    } catch (const Quit&) {
-      file.publish();
-      throw;
-    }
-  }
+  auto earlier_output = std::exchange(output_, nullptr);
+  const std::shared_ptr<void> restore(nullptr, [&, earlier_out = std::exchange(out_, &file)](void*) {
+    out_ = earlier_out;
+    output_ = std::move(earlier_output);
+  });
+  job();
+  send_output_to("");
   file.publish();
 }
+
+void Session::write(std::string_view text) {
+  Progress::give_way();
+  if (OutputFile* file = output_file()) return file->write(text);
+  if (!standard_output_) standard_output_ = std::make_unique<OutputFile>("-");
+  standard_output_->write(text);
+  if (writes_each_row_) standard_output_->flush();
+}
+
+void Session::flush() {
+  if (standard_output_) std::exchange(standard_output_, nullptr)->close();
+  if (OutputFile* file = output_file()) file->flush();
+}
+
+int Session::output_descriptor() const { return prints_to_file() ? output_file()->descriptor() : STDOUT_FILENO; }
 
 // SQLite forgets an interrupt that arrives between statements.
 void Session::begin(std::string_view sql) const {
@@ -151,31 +175,35 @@ void Session::begin(std::string_view sql) const {
   fmt::print(stderr, "{};\n", sql);
 }
 
-// `rest` is the end of `sql`, and loses its first statement.
+// `rest` is the end of `sql` and a NUL, and loses its first statement.
 sql::Statement Session::prepare_next(std::string_view sql, std::string_view& rest) const {
   try {
     return {db_->raw(), rest, &rest};
   } catch (const sql::SqlError& error) {
-    const std::optional<size_t> place = place_of(error, rest, sqlite3_error_offset(db_->raw()));
+    const std::optional<size_t> place =
+        place_of(error, rest.substr(0, rest.size() - 1), sqlite3_error_offset(db_->raw()));
     if (!place) throw;
-    throw Mistake(error, sql, sql.size() - rest.size() + *place);
+    throw Mistake(error, sql, sql.size() + 1 - rest.size() + *place);
   }
 }
 
 size_t Session::print(std::string_view sql, const RowVisitor& observe) {
   begin(sql);
   size_t rows = 0;
-  for (std::string_view rest = sql; !rest.empty();) {
+  // Unless it is given the final NUL too, SQLite copies all that is left for each statement.
+  const std::string ended = std::string(sql) + '\0';
+  for (std::string_view rest = ended; rest.size() > 1;) {
     const auto started = std::chrono::steady_clock::now();
     sql::Statement statement = prepare_next(sql, rest);
     if (!statement) break;
     const Progress progress(*this);
-    rows += render(statement, mode_, out(), observe);
+    rows += render(statement, mode_, [&](std::string_view text) { write(text); }, observe);
+    flush();
     Progress::clear();
     if (timer)
       fmt::print(stderr, "Run time: {:.3f} s\n",
                  std::chrono::duration<double>(std::chrono::steady_clock::now() - started).count());
-    if (interrupted && !rest.empty()) throw Cancelled();
+    if (interrupted && rest.size() > 1) throw Cancelled();
   }
   print_warnings();
   return rows;

@@ -15,7 +15,11 @@ struct SessionOptions {
   std::string mode;
   std::string out;
   bool show_sql = false;
+  bool forwarded = false;  // standard output is a launcher's terminal, and no screen
 };
+
+// Thrown by .quit.
+struct Quit {};
 
 // An open catalogue, and where its results go. Everything the shell does goes through SQL here.
 class Session {
@@ -30,11 +34,20 @@ class Session {
   // Puts the mode and the settings back as they are now when it is dropped.
   [[nodiscard]] std::shared_ptr<void> remember_options();
   void set_mode(std::string_view name);
-  // An empty path returns to standard output.
+  // Completes the file that the last call named, and begins another; an empty path returns to standard output. A file
+  // replaces its namesake only when it is completed or shown, so that a script cannot lose a file that it reads later.
   void send_output_to(const std::string& path);
+  // For someone at the prompt, who expects to see each result in that file.
+  void show_output();
+  // After a failure: keeps the earlier results in that file, if there are any and it can.
+  void salvage_output() noexcept;
 
   // Runs `job`. If there is a path, what it prints goes there, as a file that appears only if it succeeds.
   void printing_to(const std::string& path, const std::function<void()>& job);
+
+  // All that the shell prints goes through here, and is sent on by flush() at the latest. Both throw if it is lost.
+  void write(std::string_view text);
+  void flush();
 
   // Runs statements and prints their rows, then any warnings. Returns the number of rows.
   size_t print(std::string_view sql, const RowVisitor& observe = nullptr);
@@ -55,7 +68,9 @@ class Session {
   [[nodiscard]] Mode mode() const { return mode_; }
   [[nodiscard]] sql::Database db() const { return *db_; }
   [[nodiscard]] const sql::Registry& registry() const { return registry_; }
-  [[nodiscard]] std::FILE* out() const { return file_ ? file_.get() : staged_ != nullptr ? staged_ : stdout; }
+  // Whether --out or .output is in force.
+  [[nodiscard]] bool prints_to_file() const { return output_file() != nullptr; }
+  [[nodiscard]] int output_descriptor() const;
 
   // Whether Ctrl-C was pressed since the last call.
   static bool take_interrupt();
@@ -67,9 +82,7 @@ class Session {
   bool timer = false;
 
  private:
-  struct Closer {
-    void operator()(std::FILE* file) const { static_cast<void>(std::fclose(file)); }
-  };
+  [[nodiscard]] OutputFile* output_file() const { return output_ ? output_.get() : out_; }
   void begin(std::string_view sql) const;
   [[nodiscard]] sql::Statement prepare_next(std::string_view sql, std::string_view& rest) const;
   void print_warnings();
@@ -79,8 +92,11 @@ class Session {
   Mode mode_;
   bool show_sql_ = false;
   std::string_view ending_;  // the statement that commits the open transaction()
-  std::unique_ptr<std::FILE, Closer> file_;
-  std::FILE* staged_ = nullptr;
+  OutputClaim standard_output_claim_{"-"};
+  std::unique_ptr<OutputFile> standard_output_;  // opened for each command that prints
+  bool writes_each_row_;                         // to a screen
+  std::unique_ptr<OutputFile> output_;           // of .output
+  OutputFile* out_ = nullptr;                    // of --out
 };
 
 // A line on standard error.

@@ -48,8 +48,8 @@ void list_neighbors(Session& session, const Given& given) {
   if (given.has("clusters") && (given.has("count") || given.has("other")))
     throw InputError("--clusters excludes --count and --other");
   if (given.has("count")) {
-    fmt::print(session.out(), "{}\n",
-               session.value("SELECT sum(pairs) " + from_receptors(session, given, "pair_counts")).integer());
+    const auto pairs = session.value("SELECT sum(pairs) " + from_receptors(session, given, "pair_counts"));
+    session.write(fmt::format("{}\n", pairs.integer()));
   } else if (given.has("clusters")) {
     session.print("SELECT id, cdr3, cluster, size " + from_receptors(session, given, "clusters"));
   } else {
@@ -88,7 +88,7 @@ void print_overlap(Session& session, const Given& given) {
     rows +=
         row[2].type() == sql::Value::Type::kReal ? fmt::format("{:.10g}", row[2].real()) : std::string(row[2].text());
   });
-  fmt::print(session.out(), "{}{}\n", header, rows);
+  session.write(header + rows + '\n');
 }
 
 }  // namespace

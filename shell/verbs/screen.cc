@@ -49,7 +49,7 @@ void screen_reads(Session& session, const Given& given) {
       "SELECT {}reads, matched_reads, unmatched_reads, round(100.0 * matched_reads / reads, 3) AS matched_percent, "
       "bases, matched_bases, unmatched_bases FROM filter_split WHERE {}{}",
       by_sample ? "file, " : "", arguments, outputs);
-  if (!reads_on_screen) return static_cast<void>(session.print(summary));
+  if (!reads_on_screen || session.prints_to_file()) return static_cast<void>(session.print(summary));
   session.query(summary, [](const sql::Statement& row) {
     tell(fmt::format("{} of {} matched", row[1].integer(), counted(row[0].integer(), "read")));
   });

@@ -2,8 +2,10 @@
 
 #include <algorithm>
 #include <array>
+#include <optional>
 #include <vector>
 
+#include "engine/io/file_guard.h"
 #include "sql/adapter/sqlite.h"
 
 namespace kindb::sql {
@@ -20,6 +22,8 @@ const Function& function_of(sqlite3_context* context) {
 void call_function(sqlite3_context* context, int count, sqlite3_value** raw) {
   guard(context, [&] {
     const Function& function = function_of(context);
+    std::optional<InputScope> inputs;
+    if (function.trust == Function::kActs) inputs.emplace();
     std::vector<Value> values;
     for (sqlite3_value* value : std::span(raw, count)) values.emplace_back(value);
     if (std::ranges::none_of(std::span(values).first(function.fewest_arguments), &Value::is_null)) {

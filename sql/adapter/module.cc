@@ -2,6 +2,7 @@
 #include <fmt/core.h>
 
 #include "engine/core/error.h"
+#include "engine/io/file_guard.h"
 #include "sql/adapter/plan.h"
 
 namespace kindb::sql {
@@ -23,6 +24,7 @@ struct Connected : sqlite3_vtab {
 };
 
 struct OpenCursor : sqlite3_vtab_cursor {
+  std::optional<InputScope> inputs;  // for a function that may read files
   std::unique_ptr<Cursor> cursor;
   std::unique_ptr<Call> call;
   bool has_row = false;
@@ -135,6 +137,7 @@ int filter(sqlite3_vtab_cursor* base, int columns_used, const char* plan, int co
         read_plan(vtab.relation, columns_used, plan != nullptr ? plan : "", std::span(values, count));
     if (!call) return;
     if (!vtab.table) refuse_unset_options(vtab.relation, *call, /*joined=*/open.call != nullptr);
+    if (vtab.relation.direct_only && !open.inputs) open.inputs.emplace();
     if (!open.cursor) open.cursor = vtab.relation.make_cursor();
     const auto previous = std::exchange(open.call, std::make_unique<Call>(std::move(*call)));
     open.cursor->start(*open.call);

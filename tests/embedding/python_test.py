@@ -125,6 +125,30 @@ class Statements(Catalogue):
                 self.assertEqual(issued, [])
         self.assertEqual([str(one.message) for one in issued], ["tiny has no k-mers, and will match nothing"])
 
+    def test_a_file_name_that_is_not_utf8_is_spelled_out_in_rows_and_errors(self):
+        folder = self.scratch / "latin"
+        folder.mkdir()
+        path = folder / os.fsdecode(b"M\xfcller.fa")
+        path.write_text(">a\n" + "ACGTTGCAAGGCTTAACCGGATATCGCGATTA\n")
+        names = "SELECT name FROM sketch_files(?)"
+        self.assertEqual(self.db.execute(names, [str(folder)]).fetchall(), [(r"M\xfcller",)])
+        path.write_text("no genome")
+        self.assertRaisesRegex(sqlite3.OperationalError, r"M\\xfcller.fa:1", self.db.execute, names, [str(folder)])
+
+    def test_threads_can_share_a_connection(self):
+        program = """if True:
+            import kindb
+            from concurrent.futures import ThreadPoolExecutor
+            db = kindb.connect(check_same_thread=False)
+            count = "WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < ?) SELECT count(*) FROM n"
+            def work(steps):
+                db.set_trace_callback(None)
+                db.commit()
+                return db.execute(count, [steps]).fetchone()[0]
+            print(sum(ThreadPoolExecutor(3).map(work, [2000] * 200)))"""
+        environment = {**os.environ, "PYTHONPATH": site.name}
+        self.assertEqual(subprocess.check_output([sys.executable, "-Bc", program], env=environment, timeout=60), b"400000\n")
+
     @unittest.skipUnless(importlib.util.find_spec("pandas"), "pandas is not installed")
     def test_the_pandas_example_joins_a_data_frame(self):
         command = [sys.executable, "-B", "examples/search.py", "examples/genomes", QUERY]

@@ -44,7 +44,7 @@ TEST_F(Plot, RelativesAreAdjacentAndHoverValuesAreThoseOfSql) {
   add_families();
   ASSERT_EQ(plot("x.html").status, 0);
   EXPECT_THAT(lines_in("names"), ElementsAre("<li>a</li>", "<li>c</li>", "<li>b</li>",
-                                             "<li>d&#60;/script&#62;&#60;b&#62;&#38;&#34;\\x01\uFFFD</li>"));
+                                             "<li>d&#60;/script&#62;&#60;b&#62;&#38;&#34;\\x01\\xff</li>"));
   const std::string ani = db_.one("SELECT printf('%.3f%%', 100 * ani) FROM genome_pairs('refs') WHERE query = 'a'");
   EXPECT_THAT(lines_in("values"), ElementsAre("100.000%", ani + ",100.000%", ",,100.000%", ",,100.000%,100.000%"));
   EXPECT_THAT(read_file(scratch_ / "x.html"),
@@ -60,7 +60,7 @@ TEST_F(Plot, TheSvgIsWellFormedWhateverTheNames) {
       "print(*(e.text for e in tree.parse(sys.argv[1]).iterfind('.//{*}text')), sep='|')";
   const Finished parsed = run({"python3", "-X", "utf8", "-c", print_texts, scratch_ / "x.svg"});
   EXPECT_THAT(parsed.out,
-              AllOf(HasSubstr("|a|c|b|d</script><b>&\"\\x01\uFFFD|"), HasSubstr("|unrelated (75% in the tree)|")))
+              AllOf(HasSubstr("|a|c|b|d</script><b>&\"\\x01\\xff|"), HasSubstr("|unrelated (75% in the tree)|")))
       << parsed.err;
 }
 

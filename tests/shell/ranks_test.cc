@@ -89,6 +89,14 @@ TEST_F(Launched, CopiesThatCannotWorkAsOneRefuseUnlessTheyAreSaidToBeSeparate) {
   EXPECT_EQ(in_scratch(Words{"SLURM_NTASKS=4", "SLURM_ARRAY_TASK_ID=2", built("kindb")} + add_).status, 0);
 }
 
+TEST_F(Launched, WhatIsTypedAtASlurmTerminalRunsAloneAndHelpNeedsNoRanks) {
+  const Words terminal{"SLURM_STEP_NUM_TASKS=4", "SLURM_PTY_PORT=4000"}, select{built("kindb"), ":memory:", "SELECT 1"};
+  const Finished typed = in_scratch(terminal + Words{"SLURM_PROCID=0"} + select);
+  EXPECT_EQ(typed.out + typed.err, "1\n1\n");
+  EXPECT_EQ(in_scratch(terminal + Words{"SLURM_PROCID=1"} + select).status, 1);
+  EXPECT_EQ(in_scratch({"SLURM_STEP_NUM_TASKS=4", built("kindb"), "--version"}).out, alone({"--version"}));
+}
+
 class Ranks : public Launched {
  protected:
   void SetUp() override {
@@ -97,12 +105,10 @@ class Ranks : public Launched {
   }
 
   // Naming the transports spares each start a search for network cards.
-  Finished mpirun(const Words& words) {
-    return in_scratch(split("mpirun --allow-run-as-root --oversubscribe --quiet --mca pml ob1 --mca btl self,vader "
-                            "--mca btl_vader_single_copy_mechanism none --mca odls_base_sigkill_timeout 0",
-                            ' ') +
-                      words);
-  }
+  const std::string mpirun_ =
+      "mpirun --allow-run-as-root --oversubscribe --quiet --mca pml ob1 --mca btl self,vader "
+      "--mca btl_vader_single_copy_mechanism none --mca odls_base_sigkill_timeout 0";
+  Finished mpirun(const Words& words) { return in_scratch(split(mpirun_, ' ') + words); }
   Finished on_ranks(int ranks, const Words& words) {
     return mpirun(Words{"-n", std::to_string(ranks), built("kindb")} + words);
   }
@@ -188,6 +194,16 @@ TEST_F(Ranks, AWorkersErrorStopsAllWithOneMessageAndNoOutput) {
   take_files("out");
   expect_one_message(with_fault("disk-full", {"export", "x.kindb", "out/x.npy"}), HasSubstr("File too large (rank 1"));
   EXPECT_THAT(take_files("out"), testing::IsEmpty());
+}
+
+TEST_F(Ranks, OutputThatTheLauncherCannotWriteIsAnError) {
+  const auto print_to = [&](const std::string& file) {
+    return in_scratch({"sh", "-c", mpirun_ + " -n 2 \"$0\" :memory: .help >>" + file, built("kindb")});
+  };
+  expect_one_message(print_to("/dev/full"), HasSubstr("/dev/full: the launcher did not write all of the output"));
+  scratch_.write("log", "earlier\n");
+  EXPECT_EQ(print_to("log").status, 0);
+  EXPECT_TRUE(read_file(scratch_ / "log") == "earlier\n" + alone({":memory:", ".help"}));
 }
 
 TEST_F(Ranks, AMistakeInTheCommandIsReportedOnce) {

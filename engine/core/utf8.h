@@ -1,0 +1,14 @@
+// File names and titles may hold any bytes, while JSON, SVG and tables promise UTF-8.
+#pragma once
+
+#include <string>
+#include <string_view>
+
+namespace kindb {
+
+[[nodiscard]] bool is_utf8(std::string_view text);
+
+// `text` with each byte that is not UTF-8 spelled out, as in M\xfcller, so that different names stay different.
+[[nodiscard]] std::string as_utf8(std::string_view text);
+
+}  // namespace kindb
