@@ -106,6 +106,7 @@ JOBS = [
         "INSERT INTO genomes(name, sketch) SELECT name, sketch FROM sketch_files('{sketches}', 'genomes')",
         shell="add {new} {sketches}", then="SELECT kmers FROM genomes", check="kmers"),
     Job("kmers", 100_000, "{genomes}", "SELECT sketch_kmers(sketch) AS kmers FROM genomes", check="kmers"),
+    Job("names", 100_000, "{genomes}", "SELECT length(genome_name(name || '.fa')) AS n FROM genomes", check="n"),
     Job("union", 100_000, "{genomes}", "SELECT sketch_kmers(sketch_union(sketch)) AS kmers FROM genomes", check="kmers"),
     Job("ani", 100_000, "{genomes}",
         "SELECT sketch_ani(sketch, (SELECT sketch FROM genomes LIMIT 1)) AS ani FROM genomes", check="ani"),

@@ -18,7 +18,9 @@ constexpr size_t kMostPlotted = 1000;
 // " AND column IN (...)" if --among was given. The name is qualified, or a table without one would match everything.
 std::string only_among(const Given& given, std::string_view column) {
   if (!given.has("among")) return "";
-  return fmt::format(" AND {} IN (SELECT chosen.name FROM {} chosen)", column, sql::quote_name(given.text("among")));
+  return fmt::format(
+      " AND {0} IN (SELECT chosen.name FROM {1} chosen UNION SELECT genome_name(chosen.name) FROM {1} chosen)", column,
+      sql::quote_name(given.text("among")));
 }
 
 // Sorted, so that the picture does not depend on the order of insertion.

@@ -8,6 +8,7 @@
 #include <set>
 
 #include "shell/session/progress.h"
+#include "shell/verbs/metadata.h"
 #include "shell/verbs/verb.h"
 #include "sql/connection/arguments.h"
 
@@ -73,11 +74,13 @@ void search(Session& session, const Given& given) {
         "warning: {}, the best hit, explains only {:.0f}% of {}, which may be a mixed sample or have many errors",
         row[2].text(), 100 * explained, row[0].text()));
   };
-  const size_t rows =
-      session.print(fmt::format("SELECT query, rank, ref, {} FROM genome_search WHERE collection = {} AND source IN "
-                                "({}){} ORDER BY query_id, rank",
-                                kMeasures, genomes(session, given), given.quoted("sources"), conditions),
-                    judge);
+  const GenomeListing hits{.columns = fmt::format("query, rank, ref, {}", kMeasures),
+                           .function = "genome_search",
+                           .conditions = fmt::format("collection = {} AND source IN ({}){}", genomes(session, given),
+                                                     given.quoted("sources"), conditions),
+                           .order = "query_id, rank",
+                           .genome_columns = {"ref"}};
+  const size_t rows = session.print(select_with_metadata(session, given, hits), judge);
   std::ranges::for_each(doubts, tell);
   rows == 0 ? tell("no genome matches") : tell_queries_without_hits(session, given, with_hits);
 }
@@ -99,19 +102,26 @@ std::string queries_of_shard(Session& session, const Given& given) {
 }
 
 void pairs(Session& session, const Given& given) {
-  std::string conditions = given.conditions({"min-matches"});
+  std::string conditions = given.conditions({"min-matches", "among"});
   if (given.has("min-ani")) conditions += " AND ani >= " + min_ani(given);
   if (given.has("shard")) conditions += fmt::format(" AND query_id IN ({})", queries_of_shard(session, given));
-  session.print(fmt::format("SELECT query, ref, {} FROM genome_pairs WHERE collection = {}{} ORDER BY query_id, ref_id",
-                            kMeasures, genomes(session, given), conditions));
+  const GenomeListing listing{.columns = fmt::format("query, ref, {}", kMeasures),
+                              .function = "genome_pairs",
+                              .conditions = fmt::format("collection = {}{}", genomes(session, given), conditions),
+                              .order = "query_id, ref_id",
+                              .genome_columns = {"query", "ref"}};
+  session.print(select_with_metadata(session, given, listing));
 }
 
 void cluster(Session& session, const Given& given) {
-  session.print(
-      fmt::format("SELECT name, cluster, representative, round(ani, 6) AS ani FROM genome_clusters WHERE collection = "
-                  "{} AND min_ani = {}{} "
-                  "ORDER BY cluster, name != representative, name",
-                  genomes(session, given), min_ani(given), given.conditions({"method", "min-size-ratio", "priority"})));
+  const GenomeListing listing{
+      .columns = "name, cluster, representative, round(ani, 6) AS ani",
+      .function = "genome_clusters",
+      .conditions = fmt::format("collection = {} AND min_ani = {}{}", genomes(session, given), min_ani(given),
+                                given.conditions({"method", "min-size-ratio", "priority", "among"})),
+      .order = "cluster, name != representative, name",
+      .genome_columns = {"name"}};
+  session.print(select_with_metadata(session, given, listing));
 }
 
 std::string format_of(const Given& given) {
@@ -128,9 +138,9 @@ std::string format_of(const Given& given) {
 void export_table(Session& session, const Given& given) {
   Progress progress(session);
   if (given.text("output") == "-" && isatty(STDOUT_FILENO) != 0) progress.hide();
-  session.query(fmt::format("SELECT genome_export({}, {}, {}{})", genomes(session, given), given.quoted("output"),
-                            sql::quote_text(format_of(given)),
-                            given.has("min-matches") ? ", " + given.quoted("min-matches") : ""));
+  const auto or_null = [&](std::string_view option) { return given.has(option) ? given.quoted(option) : "NULL"; };
+  session.query(fmt::format("SELECT genome_export({}, {}, {}, {}, {})", genomes(session, given), given.quoted("output"),
+                            sql::quote_text(format_of(given)), or_null("min-matches"), or_null("among")));
 }
 
 }  // namespace
@@ -139,6 +149,8 @@ std::vector<Verb> genome_verbs() {
   const Parameter table{"table", Parameter::kOption, "The table (default: the only one, or `genomes`)"};
   const Parameter least_ani{"min-ani", Parameter::kOption, "The lowest ANI, as 0.95 or 95"};
   const Parameter matches{"min-matches", Parameter::kOption, "The fewest equal buckets; 0 keeps unrelated pairs too"};
+  const Parameter among{"among", Parameter::kOption, "A table or view of the names or ids of the genomes to use"};
+  const Parameter with{"with", Parameter::kOption, "A table or view of metadata to show beside each genome"};
   return {
       {.name = "search",
        .summary = "Find the stored genomes nearest to each query",
@@ -147,7 +159,8 @@ std::vector<Verb> genome_verbs() {
            {{"top", Parameter::kOption, "Hits for each query (default 10, or all with --min-ani)"},
             least_ani,
             {"rank-by", Parameter::kOption, "jaccard (default) or wkid"},
-            {"among", Parameter::kOption, "A table or view of the names or ids to search"},
+            among,
+            with,
             matches,
             table}),
        .run = search},
@@ -157,6 +170,8 @@ std::vector<Verb> genome_verbs() {
        .parameters = {least_ani,
                       matches,
                       {"shard", Parameter::kOption, "Only one of several equally costly parts, such as 3/8"},
+                      among,
+                      with,
                       table},
        .run = pairs},
       {.name = "cluster",
@@ -167,6 +182,8 @@ std::vector<Verb> genome_verbs() {
                       {"min-size-ratio", Parameter::kOption,
                        "The smaller genome's least share of the larger (default 0.5)"},
                       {"priority", Parameter::kOption, "A table or view of (name, score); the highest represents"},
+                      among,
+                      with,
                       table},
        .run = cluster},
       {.name = "export",
@@ -177,6 +194,7 @@ std::vector<Verb> genome_verbs() {
                        "phylip, phylip-lower, npy, newick, counts, similarity, a48 or cuddl (default: by suffix)"},
                       {"min-matches", Parameter::kOption,
                        "For counts and similarity: keep pairs with this many equal buckets"},
+                      among,
                       table},
        .run = export_table}};
 }

@@ -22,6 +22,9 @@ constexpr std::array<Comparison, 5> kComparisons{{{SQLITE_INDEX_CONSTRAINT_EQ, "
                                                   {SQLITE_INDEX_CONSTRAINT_GE, ">="}}};
 constexpr std::string_view kIn = " IN", kOrderBy = "ORDER BY ", kDescending = " DESC", kLimit = "LIMIT",
                            kOffset = "OFFSET";
+// The plan's number holds a bit for each of the first columns that is used. Its text has a step for any later one.
+constexpr int kColumnsInNumber = 31;
+constexpr std::string_view kUses = "USES ";
 
 int column_named(std::span<const Column> columns, std::string_view name) {
   return static_cast<int>(std::ranges::find(columns, name, &Column::name) - columns.begin());
@@ -33,6 +36,9 @@ class Planner {
       : relation_(relation), is_table_(is_table), info_(info) {}
 
   int plan() {
+    for (int column = kColumnsInNumber; column < std::ssize(relation_.columns); ++column) {
+      if ((info_.colUsed >> column & 1) != 0) add(std::string(kUses).append(relation_.columns[column].name));
+    }
     if (!pass_arguments()) return SQLITE_CONSTRAINT;
     for (int i = 0; i < info_.nConstraint; ++i) pass_constraint(i);
     const bool limited = !is_table_ && pass_limit();
@@ -154,6 +160,10 @@ std::optional<Call> read_plan(const Relation& relation, int columns_used, std::s
   for (size_t next = 0; !plan.empty();) {
     std::string_view step = plan.substr(0, plan.find(','));
     plan.remove_prefix(std::min(plan.size(), step.size() + 1));
+    if (step.starts_with(kUses)) {
+      call.columns_used |= uint64_t{1} << column_named(call.columns, step.substr(kUses.size()));
+      continue;
+    }
     if (step.starts_with(kOrderBy)) {
       step.remove_prefix(kOrderBy.size());
       call.order.push_back({column_named(call.columns, step.substr(0, step.find(' '))), step.ends_with(kDescending)});

@@ -56,7 +56,7 @@ struct Call {
   std::vector<Constraint> constraints;
   std::vector<OrderTerm> order;  // that the rows must have
   std::optional<int64_t> limit;  // with its offset. A hint: more rows may be asked for.
-  uint32_t columns_used = 0;
+  uint64_t columns_used = 0;
   void* pointer = nullptr;  // an argument bound with kPointerTag
 
   static constexpr const char* kPointerTag = "kindb";
@@ -86,7 +86,7 @@ class Cursor {
 struct Relation {
   std::string_view name;
   std::string_view example;
-  std::vector<Column> columns;  // at most 31
+  std::vector<Column> columns;  // at most 63
   // It can open a path or change the database, so no view or trigger may use it.
   bool direct_only = false;
   std::function<std::unique_ptr<Cursor>()> make_cursor;

@@ -116,7 +116,7 @@ class ClusterCursor final : public Cursor {
                                                  ? kDefaultSizeRatio
                                                  : fraction_of("min_size_ratio", call["min_size_ratio"]),
                            .single_linkage = choose("method", call["method"], kMethods) == 1};
-    side_.emplace(*connection_, call["collection"].text());
+    side_.emplace(*connection_, call["collection"].text(), call["among"]);
     read_genomes();
     if (!call["priority"].is_null()) read_scores(call["priority"].text());
     // Imported sketches may not know their bases. Names break ties, so that the order of insertion does not.
@@ -143,9 +143,10 @@ class ClusterCursor final : public Cursor {
     GenomeTable& table = *side_->table();
     genomes_.clear();
     const auto keep = [&](const Statement& row) {
-      genomes_.push_back({std::string(row[0].text()), row[1].integer(), row[2].integer()});
+      if (std::ranges::binary_search(side_->ids(), row[3].integer()))
+        genomes_.push_back({std::string(row[0].text()), row[1].integer(), row[2].integer()});
     };
-    table.sql().for_each("SELECT name, bases, kmers FROM " + table.rows_table() + " ORDER BY id", keep);
+    table.sql().for_each("SELECT name, bases, kmers, id FROM " + table.rows_table() + " ORDER BY id", keep);
     if (genomes_.size() != side_->ids().size())
       table.catalogue().throw_damaged("a table's rows do not match its stored records");
   }
@@ -190,7 +191,8 @@ void add_clusters(Registry& registry) {
                    {"min_ani", "REAL", Column::kRequired},
                    {"method", "TEXT", Column::kOptional},
                    {"min_size_ratio", "REAL", Column::kOptional},
-                   {"priority", "TEXT", Column::kOptional}},
+                   {"priority", "TEXT", Column::kOptional},
+                   {"among", "TEXT", Column::kOptional}},
        .make_cursor = [connection = registry.connection] { return std::make_unique<ClusterCursor>(connection); }});
 }
 

@@ -33,7 +33,7 @@ void export_table(Connection& connection, Arguments arguments, Result result) {
   const auto format = static_cast<ExportFormat>(chosen);
   const std::string path(arguments[1].text());
   connection.require_safe_to_overwrite(path);
-  Side genomes(connection, arguments[0].text());
+  Side genomes(connection, arguments[0].text(), arguments[4]);
   if (format > ExportFormat::kSimilarity) {
     if (!arguments[3].is_null()) throw InputError("min_matches applies only to counts and similarity");
     return result.set(export_sketches(genomes, path, kFormats.at(chosen) == "a48" ? write_a48 : write_cuddl));
@@ -56,7 +56,7 @@ void export_table(Connection& connection, Arguments arguments, Result result) {
 }  // namespace
 
 void add_export(Registry& registry) {
-  registry.functions.push_back({"genome_export", "SELECT genome_export('refs', 'refs.nwk', 'newick')", 3, 4,
+  registry.functions.push_back({"genome_export", "SELECT genome_export('refs', 'refs.nwk', 'newick')", 3, 5,
                                 Function::kActs,
                                 [connection = registry.connection](Arguments arguments, Result result) {
                                   export_table(*connection, arguments, result);

@@ -119,7 +119,7 @@ class PairCursor final : public Cursor {
     }
     if (function_->ranked)
       job.rank_by = choose("rank_by", call["rank_by"], kRankings) == 0 ? Measure::kJaccard : Measure::kWkid;
-    if (call["among"].is_null()) return job;
+    if (!function_->ranked || call["among"].is_null()) return job;
     const std::string among(call["among"].text());
     if (previous && previous->among && previous->among->table == among && previous->refs->rows() == job.refs->rows()) {
       job.among = previous->among;
@@ -179,8 +179,8 @@ Relation pair_relation(const std::shared_ptr<Connection>& connection, PairFuncti
   if (ranked) columns.push_back({"rank", "INTEGER", Column::kBounded});
   columns.insert(columns.end(), function.arguments.begin(), function.arguments.end());
   columns.push_back({"min_matches", "INTEGER", Column::kDefaulted});
-  if (ranked)
-    columns.insert(columns.end(), {{"rank_by", "TEXT", Column::kOptional}, {"among", "TEXT", Column::kOptional}});
+  if (ranked) columns.push_back({"rank_by", "TEXT", Column::kOptional});
+  if (function.takes_among) columns.push_back({"among", "TEXT", Column::kOptional});
   const auto shared = std::make_shared<const PairFunction>(std::move(function));
   return {.name = shared->name,
           .example = shared->example,

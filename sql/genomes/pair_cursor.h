@@ -10,6 +10,7 @@ struct PairFunction {
   std::string_view example;
   bool ranked;
   bool direct_only;
+  bool takes_among = true;
   std::vector<Column> arguments;  // before the hidden columns that all share
   // Sets the job's sides and its pairing.
   std::function<void(Connection&, const Call&, PairJob&)> prepare;

@@ -56,8 +56,8 @@ void prepare_neighbors(Connection& connection, const Call& call, PairJob& job) {
 }
 
 void prepare_pairs(Connection& connection, const Call& call, PairJob& job) {
-  job.queries = std::make_shared<Side>(connection, call["collection"].text());
-  job.refs = std::make_shared<Side>(connection, call["collection"].text());
+  job.queries = std::make_shared<Side>(connection, call["collection"].text(), call["among"]);
+  job.refs = std::make_shared<Side>(connection, call["collection"].text(), call["among"]);
   job.pairing = PairJob::Pairing::kLater;
 }
 
@@ -97,6 +97,7 @@ void add_searches(Registry& registry) {
        .example = "SELECT c.ani, c.ani_low, c.ani_high FROM refs x, refs y, sketch_compare(x.sketch, y.sketch) c",
        .ranked = false,
        .direct_only = false,
+       .takes_among = false,
        .arguments = {{"a", "BLOB", Column::kRequired}, {"b", "BLOB", Column::kRequired}},
        .prepare = prepare_compare});
 }

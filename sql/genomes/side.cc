@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <numeric>
 
+#include "engine/io/sources.h"
 #include "engine/search/request.h"
 
 namespace kindb::sql {
@@ -18,8 +19,18 @@ Ordinals sorted_once_each(Ordinals ordinals) {
 
 }  // namespace
 
-Side::Side(Connection& connection, std::string_view table)
-    : table_(std::in_place, connection, table), snapshot_((*table_)->snapshot()), lookup_(**table_) {}
+Side::Side(Connection& connection, std::string_view table, Value among)
+    : table_(std::in_place, connection, table),
+      whole_table_((*table_)->snapshot()),
+      snapshot_(whole_table_),
+      lookup_(**table_) {
+  if (among.is_null()) return;
+  const Ordinals listed = listed_in(among.text());
+  auto subset = std::make_shared<GenomeSnapshot>();
+  subset->rows = rows()->subset(listed);
+  for (const uint32_t ordinal : listed) subset->ids.push_back(ids()[ordinal]);
+  snapshot_ = std::move(subset);
+}
 
 Side::Side(std::span<const Sketch> sketches, const SketchParams& params, std::vector<std::string> names)
     : names_(std::move(names)) {
@@ -70,9 +81,9 @@ std::optional<uint32_t> Side::find_id(Value id) const {
   return number ? snapshot_->ordinal_of(*number) : std::nullopt;
 }
 
-std::optional<uint32_t> Side::find_name(std::string_view name) const {
-  const std::optional<int64_t> id = table()->id_of(name);
-  return id ? snapshot_->ordinal_of(*id) : std::nullopt;
+std::optional<int64_t> Side::id_named(std::string_view name_or_file) const {
+  const std::optional<int64_t> id = table()->id_of(name_or_file);
+  return id ? id : table()->id_of(name_from_file(std::string(name_or_file)));
 }
 
 std::optional<Ordinals> Side::matching_name(const Constraint& constraint) {
@@ -116,8 +127,9 @@ void Side::for_each_listed(std::string_view table_or_view, Statement rows,
   while (rows.step()) {
     if (rows[0].is_null()) continue;
     ++listed;
-    if (const auto ordinal = key == "name" ? find_name(rows[0].text()) : find_id(rows[0])) {
-      visit(*ordinal, rows);
+    const std::optional<int64_t> id = key == "name" ? id_named(rows[0].text()) : rows[0].as_whole_number();
+    if (id && whole_table_->ordinal_of(*id)) {
+      if (const auto ordinal = snapshot_->ordinal_of(*id)) visit(*ordinal, rows);
     } else if (unknown++ == 0) {
       example = rows[0].text();
     }

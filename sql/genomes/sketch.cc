@@ -67,6 +67,8 @@ void identity_of(Arguments arguments, Result result) {
   result.set(Identity(a.params).ani(simd::compare_pair(a.scores.data(), b.scores.data(), a.params.buckets)));
 }
 
+void name_of_file(Arguments arguments, Result result) { result.set(name_from_file(std::string(arguments[0].text()))); }
+
 }  // namespace
 
 void add_sketch_functions(Registry& registry) {
@@ -87,6 +89,7 @@ void add_sketch_functions(Registry& registry) {
        {"sketch_kmers", "SELECT name, sketch_kmers(sketch, 'hybrid') FROM refs", 1, 2, Function::kPure, count_kmers},
        {"sketch_ani", "SELECT a.name, b.name, sketch_ani(a.sketch, b.sketch) FROM refs a, refs b", 2, 2,
         Function::kPure, identity_of},
+       {"genome_name", "SELECT genome_name('bins/bin.12.fa.gz')", 1, 1, Function::kPure, name_of_file},
        {"sketch_union", "SELECT sketch_kmers(sketch_union(sketch)) FROM refs", 1, 1, Function::kPure, nullptr,
         [] { return std::make_unique<Union>(); }}});
 }
