@@ -111,6 +111,8 @@ size_t copy_pair(Catalogue& source, const std::string& path, bool compact) {
   }
   const Statement snapshot = source.hold_snapshot();
   StagedPath catalogue_file(path), store_file(path + "-store", catalogue_file.staging() + "-store");
+  const TemporaryName journal(catalogue_file.staging() + "-journal"), log(catalogue_file.staging() + "-wal"),
+      log_index(catalogue_file.staging() + "-shm");
   storage::File(catalogue_file.staging(), O_WRONLY | O_CREAT | O_EXCL, source.file_mode())
       .set_mode(source.file_mode() | 0600);
   size_t bytes = 0;
