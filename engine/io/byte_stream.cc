@@ -3,15 +3,17 @@
 #include <fcntl.h>
 #include <fmt/core.h>
 #include <poll.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 #include <algorithm>
 #include <cstring>
+#include <optional>
 #include <system_error>
 #include <utility>
 
 #include "engine/core/error.h"
+#include "engine/io/file_version.h"
+#include "engine/io/pipe_claim.h"
 
 namespace kindb {
 namespace {
@@ -25,14 +27,16 @@ class File final : public ByteStream {
         descriptor_(path_ == "-" ? fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0)
                                  : open(path_.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK)) {
     if (descriptor_ < 0) fail();
-    struct stat status{};
-    regular_ = fstat(descriptor_, &status) == 0 && S_ISREG(status.st_mode) && path_ != "-";
+    version_ = version_of(descriptor_);
   }
   File(const File&) = delete;
   File& operator=(const File&) = delete;
   ~File() override { close(descriptor_); }
 
-  [[nodiscard]] bool regular() const { return regular_; }
+  // Standard input is read as a pipe is, even if it comes from a file.
+  [[nodiscard]] bool regular() const { return version_ && path_ != "-"; }
+
+  void claim_pipe() { claim_.emplace(descriptor_, path_); }
 
   void seek(uint64_t offset) const {
     if (offset != 0 && lseek(descriptor_, static_cast<off_t>(offset), SEEK_SET) < 0) fail();
@@ -49,11 +53,13 @@ class File final : public ByteStream {
     size_t filled = 0;
     while (filled < out.size() && !ended_) {
       throw_if_stopped(options_.stop);
-      if (pollfd ready{descriptor_, POLLIN, 0}; !regular_ && poll(&ready, 1, /*timeout=*/20) <= 0) continue;
+      if (pollfd ready{descriptor_, POLLIN, 0}; !regular() && poll(&ready, 1, /*timeout=*/20) <= 0) continue;
       const ssize_t count = ::read(descriptor_, out.data() + filled, out.size() - filled);
       if (count < 0 && errno != EINTR && errno != EAGAIN) fail();
       filled += std::max<ssize_t>(count, 0);
       ended_ = count == 0 || (direct_ && filled % 512 != 0);  // an unaligned read, even at the end, is an error
+      if (count > 0 && claim_) claim_->note_read();
+      if (ended_ && version_of(descriptor_) != version_) throw_changed(path_);
     }
     if (options_.counter != nullptr) options_.counter->fetch_add(filled, std::memory_order_relaxed);
     return filled;
@@ -67,7 +73,8 @@ class File final : public ByteStream {
   std::string path_;
   ReadOptions options_;
   int descriptor_;
-  bool regular_ = false;
+  std::optional<FileVersion> version_;  // when it was opened
+  std::optional<PipeClaim> claim_;
   bool direct_ = false;
   bool ended_ = false;
 };
@@ -125,6 +132,7 @@ size_t PrefixedStream::read(std::span<char> out) {
 
 std::unique_ptr<ByteStream> open_raw(const std::string& path, const ReadOptions& options, uint64_t offset) {
   auto file = std::make_unique<File>(path, options);
+  if (!file->regular()) file->claim_pipe();
   if (options.direct && file->regular()) return std::make_unique<DirectFile>(std::move(file), offset);
   file->seek(offset);
   return file;

@@ -2,7 +2,6 @@
 
 #include <array>
 #include <cstring>
-#include <filesystem>
 #include <fstream>
 
 #include "engine/core/error.h"
@@ -44,17 +43,15 @@ size_t next_fastq_cut(std::string_view text) {
 }  // namespace
 
 Slices::Slices(std::string path, ReadOptions options, size_t slice_bytes, std::optional<uint64_t> first_record)
-    : path_(std::move(path)), options_(std::move(options)), first_record_(first_record) {
-  std::error_code not_a_file;
-  const uint64_t bytes = path_ == "-" ? 0 : std::filesystem::file_size(path_, not_a_file);
-  if (not_a_file || bytes < 2 * slice_bytes) return;
+    : path_(std::move(path)), options_(std::move(options)), first_record_(first_record), version_(version_of(path_)) {
+  if (!version_ || version_->bytes < 2 * slice_bytes) return;
   auto raw = PrefixedStream::peek(open_raw(path_));
   bgzf_ = is_bgzf(raw->head());
   if (bgzf_) raw = PrefixedStream::peek(inflate_gzip(std::move(raw), path_));
   fastq_ = raw->head().starts_with('@');
   if (!fastq_ && !raw->head().starts_with('>')) return;
   if (bgzf_) find_bgzf_blocks(slice_bytes);
-  for (uint64_t start = 0; !bgzf_ && start < bytes; start += slice_bytes) starts_.push_back({start, start});
+  for (uint64_t start = 0; !bgzf_ && start < version_->bytes; start += slice_bytes) starts_.push_back({start, start});
 }
 
 // Each block's header gives its length, and its last four bytes that of its text.
@@ -108,9 +105,10 @@ std::string_view Slices::read(size_t number, std::string& buffer) const {
   const uint64_t start = starts_[number].in_text, length = last ? kNone : starts_[number + 1].in_text - start;
   // A slice within one long record leaves it to the slice where it begins.
   const size_t begin = number == 0 ? 0 : cut_after(0, next_cut == next_fasta_record ? length : kNone);
+  while (last && begin != kNone && !ended) read_to(filled + (1 << 20));
+  const size_t end = last || begin == kNone ? filled : cut_after(length, kNone);
+  if (version_of(path_) != version_) throw_changed(path_);
   if (begin == kNone) return {};
-  while (last && !ended) read_to(filled + (1 << 20));
-  const size_t end = last ? filled : cut_after(length, kNone);
   if (end < begin) throw InputError("cannot be cut");
   const size_t unwanted = std::max(first_record_.value_or(0), start) - start;
   return std::string_view(buffer).substr(0, end).substr(std::clamp(unwanted, begin, end));

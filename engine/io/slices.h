@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "engine/io/byte_stream.h"
+#include "engine/io/file_version.h"
 
 namespace kindb {
 
@@ -22,7 +23,7 @@ class Slices {
   [[nodiscard]] size_t size() const { return starts_.size(); }
   [[nodiscard]] bool is_fastq() const { return fastq_; }
 
-  // A slice's text, which lies in `buffer`. Throws InputError if it cannot be read or cut. Thread-safe.
+  // A slice's text, which lies in `buffer`. Throws InputError if it cannot be read or cut, or if the file has changed since the slices were found. Thread-safe.
   [[nodiscard]] std::string_view read(size_t number, std::string& buffer) const;
 
  private:
@@ -35,6 +36,7 @@ class Slices {
   std::string path_;
   ReadOptions options_;
   std::optional<uint64_t> first_record_;
+  std::optional<FileVersion> version_;
   bool bgzf_ = false;
   bool fastq_ = false;
   std::vector<Start> starts_;

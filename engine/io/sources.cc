@@ -108,6 +108,8 @@ class Lister {
       tick();
       if (entry.is_directory()) {
         below.insert(entry.path());
+      } else if (!entry.is_regular_file() && entry.exists()) {
+        continue;  // nobody may ever write to a pipe that merely lies here
       } else if (const std::string name = entry.path().filename();
                  is_of_kind(name, kind_) && !name.starts_with("._")) {  // macOS keeps attributes there
         found.push_back(entry.path());
