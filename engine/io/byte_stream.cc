@@ -12,6 +12,7 @@
 #include <utility>
 
 #include "engine/core/error.h"
+#include "engine/io/file_guard.h"
 #include "engine/io/file_version.h"
 #include "engine/io/pipe_claim.h"
 
@@ -131,6 +132,7 @@ size_t PrefixedStream::read(std::span<char> out) {
 }
 
 std::unique_ptr<ByteStream> open_raw(const std::string& path, const ReadOptions& options, uint64_t offset) {
+  note_input(path);
   auto file = std::make_unique<File>(path, options);
   if (!file->regular()) file->claim_pipe();
   if (options.direct && file->regular()) return std::make_unique<DirectFile>(std::move(file), offset);

@@ -41,8 +41,8 @@ struct ReadOptions {
   std::atomic<uint64_t>* counter = nullptr;  // of the bytes read from files
 };
 
-// Opens a file from `offset`, a pipe, or "-" for standard input. Throws InputError for a pipe that has had a reader. The
-// stream throws one at its end if the file has changed since it was opened.
+// Opens a file from `offset`, a pipe, or "-" for standard input. Throws InputError for a pipe that has had a reader.
+// The stream throws one at its end if the file has changed since it was opened.
 [[nodiscard]] std::unique_ptr<ByteStream> open_raw(const std::string& path, const ReadOptions& options = {},
                                                    uint64_t offset = 0);
 

@@ -23,7 +23,8 @@ class Slices {
   [[nodiscard]] size_t size() const { return starts_.size(); }
   [[nodiscard]] bool is_fastq() const { return fastq_; }
 
-  // A slice's text, which lies in `buffer`. Throws InputError if it cannot be read or cut, or if the file has changed since the slices were found. Thread-safe.
+  // A slice's text, which lies in `buffer`. Throws InputError if it cannot be read or cut, or if the file has changed
+  // since the slices were found. Thread-safe.
   [[nodiscard]] std::string_view read(size_t number, std::string& buffer) const;
 
  private:

@@ -12,6 +12,7 @@
 #include <span>
 #include <unordered_set>
 
+#include "engine/io/file_guard.h"
 #include "engine/io/line_reader.h"
 
 namespace kindb {
@@ -120,6 +121,7 @@ class Lister {
 
   void add_file(const std::string& path) {
     tick();
+    note_input(path);
     if (seen_.insert(absolute_path(path)).second) files_.push_back(path);
   }
 
