@@ -5,9 +5,8 @@
 #include <boost/locale/utf.hpp>
 
 namespace kindb {
-namespace {
 
-size_t count_utf8_bytes(std::string_view text) {
+size_t valid_utf8_bytes(std::string_view text) {
   namespace utf = boost::locale::utf;
   for (const char *at = text.data(), *end = at + text.size(); at != end;) {
     const char* letter = at;
@@ -16,19 +15,17 @@ size_t count_utf8_bytes(std::string_view text) {
   return text.size();
 }
 
-}  // namespace
-
 // Nearly all text is ASCII, which this loop shows a vector at a time.
 bool is_utf8(std::string_view text) {
   unsigned char bits = 0;
   for (const char byte : text) bits |= static_cast<unsigned char>(byte);
-  return bits < 0x80 || count_utf8_bytes(text) == text.size();
+  return bits < 0x80 || valid_utf8_bytes(text) == text.size();
 }
 
 std::string as_utf8(std::string_view text) {
   std::string valid;
   for (;;) {
-    const size_t count = count_utf8_bytes(text);
+    const size_t count = valid_utf8_bytes(text);
     valid += text.substr(0, count);
     if (count == text.size()) return valid;
     valid += fmt::format("\\x{:02x}", static_cast<unsigned char>(text[count]));

@@ -1,5 +1,6 @@
 #include <bzlib.h>
 #include <fmt/core.h>
+#include <fnmatch.h>
 #include <lzma.h>
 #include <zstd.h>
 
@@ -123,6 +124,13 @@ class DecodedStream final : public ByteStream {
   std::span<char> unread_;
 };
 
+// Today's workbooks are zip archives. Excel's older ones have a mark of their own.
+bool is_workbook(std::string_view head, const std::string& path) {
+  const auto is_named = [&](const char* pattern) { return fnmatch(pattern, path.c_str(), FNM_CASEFOLD) == 0; };
+  return head.starts_with("\xD0\xCF\x11\xE0") ||
+         (head.starts_with("PK\x03\x04") && (is_named("*.xls*") || is_named("*.ods") || is_named("*.numbers")));
+}
+
 }  // namespace
 
 std::unique_ptr<ByteStream> decompress(std::unique_ptr<ByteStream> raw, const std::string& path) {
@@ -134,6 +142,9 @@ std::unique_ptr<ByteStream> decompress(std::unique_ptr<ByteStream> raw, const st
     return std::make_unique<DecodedStream<Zstd>>(std::move(stream), path);
   if (head.starts_with("\xfd\x37zXZ"sv)) return std::make_unique<DecodedStream<Xz>>(std::move(stream), path);
   if (head.starts_with("BZh")) return std::make_unique<DecodedStream<Bzip2>>(std::move(stream), path);
+  if (is_workbook(head, path))
+    throw InputError(
+        fmt::format("{}: this is a workbook, not text; save the sheet as CSV UTF-8 (File > Save As)", path));
   if (head.starts_with("PK\x03\x04")) throw InputError(fmt::format("{}: this is a zip archive; unpack it first", path));
   return stream;
 }

@@ -3,6 +3,7 @@
 
 #include <algorithm>
 
+#include "engine/io/cell.h"
 #include "engine/io/table_reader.h"
 #include "engine/receptors/layout.h"
 
@@ -23,10 +24,6 @@ struct RepertoireHead {
 [[nodiscard]] inline bool is_any_of(std::string_view text, std::initializer_list<std::string_view> words) {
   const auto same = [](char a, char b) { return a == b || (a >= 'A' && a <= 'z' && (a ^ b) == 0x20); };
   return std::ranges::any_of(words, [&](std::string_view word) { return std::ranges::equal(word, text, same); });
-}
-[[nodiscard]] inline bool is_missing(std::string_view cell) {
-  if (cell.empty() || cell.size() > 4 || (cell[0] >= '0' && cell[0] <= '9')) return cell.empty();
-  return is_any_of(cell, {"none", "null", "na", "n/a", "#n/a", "nan", "-", "."});
 }
 // Letters, or those and the vendors' marks for stop codons and broken frames.
 [[nodiscard]] bool is_cdr3_text(std::string_view text, bool with_marks);

@@ -1,13 +1,54 @@
 #include "shell/import/column_type.h"
 
 #include <algorithm>
+#include <array>
+#include <cctype>
+
+#include "sql/adapter/value.h"
 
 namespace kindb::shell {
+namespace {
+
+constexpr std::string_view kDigits = "0123456789";
+
+// As in "name", "Genome ID" and "SampleID", but not "acid".
+bool ends_in_word(std::string_view name, std::string_view word) {
+  if (!sql::lower_case(name).ends_with(word)) return false;
+  const size_t start = name.size() - word.size();
+  const auto letter = [&](size_t at) { return static_cast<unsigned char>(name[at]); };
+  return start == 0 || std::isalpha(letter(start - 1)) == 0 ||
+         (std::islower(letter(start - 1)) != 0 && std::isupper(letter(start)) != 0);
+}
+
+// In BLAST's "% id" and "pct_id", the word is short for identity.
+bool is_header_of_names(std::string_view name) {
+  const std::string lower = sql::lower_case(name);
+  const bool percentage = lower.find('%') != std::string::npos || lower.starts_with("pct") || lower.starts_with("perc");
+  return ends_in_word(name, "name") || (ends_in_word(name, "id") && !percentage);
+}
+
+// A number with more to it, such as 95%, 12 kb, $3, or an accountant's (5) and 5-.
+bool is_dressed_number(std::string_view cell) {
+  constexpr std::array<std::string_view, 7> kSigns{"(", "<", ">", "~", "$", "\u20AC", "\u00A3"};
+  const auto* sign = std::ranges::find_if(kSigns, [&](std::string_view one) { return cell.starts_with(one); });
+  if (sign != kSigns.end()) cell.remove_prefix(sign->size());
+  const size_t end = cell.find_last_of(kDigits) + 1;
+  const std::string_view rest = cell.substr(end);
+  const bool has_unit = rest == "%" || rest == "-" || (rest.starts_with(' ') && rest.size() <= 6);
+  return (sign != kSigns.end() || has_unit) && is_a_number(cell.substr(0, end));
+}
+
+}  // namespace
+
+ColumnSurvey::ColumnSurvey(std::string_view name, bool is_first)
+    : is_called_name_(is_header_of_names(name)), is_first_(is_first) {}
 
 void ColumnSurvey::add(std::string_view cell) {
   filled_ += cell.empty() ? 0 : 1;
-  if (says_missing(cell)) return;
+  if (is_missing(cell)) return;
   ++values_;
+  only_digits_ = only_digits_ && cell.find_first_not_of(kDigits, cell[0] == '-' ? 1 : 0) == std::string_view::npos;
+  if (all_dotted_and_distinct_) add_dotted(cell);
   const auto tally = [&](Reading& reading, char decimal_mark) {
     const std::optional<Number> number = read_number(cell, decimal_mark);
     reading.numbers += number ? 1 : 0;
@@ -25,6 +66,30 @@ void ColumnSurvey::add(std::string_view cell) {
   }
 }
 
+void ColumnSurvey::add_dotted(std::string_view cell) {
+  const size_t point = cell.find_first_not_of(kDigits);
+  const std::optional<Number> number = read_number(cell, '.');
+  all_dotted_and_distinct_ = number && cell[0] != '0' && point != std::string_view::npos && cell[point] == '.' &&
+                             cell.find_last_not_of(kDigits) == point;
+  if (all_dotted_and_distinct_) {
+    const size_t zeros = cell.size() - 1 - cell.find_last_not_of('0');
+    const auto spelling = static_cast<uint8_t>(1U << std::min<size_t>(zeros, 7));
+    uint8_t& seen = spellings_[std::get<double>(*number)];
+    all_dotted_and_distinct_ = (seen & spelling) == 0;
+    has_equal_numbers_ = has_equal_numbers_ || seen != 0;
+    has_final_zero_ = has_final_zero_ || (zeros != 0 && !cell.ends_with(".0"));
+    seen |= spelling;
+  }
+  if (!all_dotted_and_distinct_) spellings_ = {};
+}
+
+// A column names the rows if its header says so. So does one whose values all differ, if it is the first or they differ
+// only as text.
+bool ColumnSurvey::names_rows() const {
+  if (is_called_name_) return !only_digits_;
+  return all_dotted_and_distinct_ && (has_equal_numbers_ || (is_first_ && has_final_zero_));
+}
+
 std::optional<char> ColumnSurvey::decimal_mark() const {
   if (by_point_.numbers == by_comma_.numbers) return std::nullopt;
   return by_point_.numbers > by_comma_.numbers ? '.' : ',';
@@ -34,8 +99,9 @@ std::optional<char> infer_decimal_mark(const ColumnSurvey& column, std::span<con
   if (column.decimal_mark()) return column.decimal_mark();
   if (!column.has_comma() && !column.has_point()) return '.';
   const auto is_used = [&](char mark) {
-    return std::ranges::any_of(
-        all, [&](const ColumnSurvey& other) { return other.is_numeric() && other.decimal_mark() == mark; });
+    return std::ranges::any_of(all, [&](const ColumnSurvey& other) {
+      return other.is_numeric() && !other.names_rows() && other.decimal_mark() == mark;
+    });
   };
   const bool points = is_used('.'), commas = is_used(',');
   if (points != commas) return points ? '.' : ',';

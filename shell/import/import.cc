@@ -1,11 +1,11 @@
 // .import samples.csv meta
 #include <fmt/format.h>
+#include <sqlite3.h>
 
 #include <algorithm>
 #include <filesystem>
 
 #include "shell/import/column_type.h"
-#include "shell/import/encoding.h"
 #include "shell/import/sheet.h"
 #include "shell/session/progress.h"
 #include "shell/verbs/verb.h"
@@ -15,7 +15,7 @@ namespace kindb::shell {
 namespace {
 
 Sheet::Options sheet_options(const Given& given) {
-  Sheet::Options options;
+  Sheet::Options options{.encoding = given.text("encoding")};
   if (given.has("header")) options.header = sql::parse_integer<size_t>("--header", given.text("header"));
   if (given.has("separator")) {
     const std::string text = given.text("separator");
@@ -40,6 +40,32 @@ std::string with_type(const std::string& name, const std::string& type) {
   return type.empty() ? name : name + ' ' + type;
 }
 
+const char* why_text(const ColumnSurvey& survey) {
+  if (!survey.names_rows()) return " has units or signs beside its numbers, so it is text and compares as text";
+  return survey.is_called_name() ? " holds identifiers, so it is text; rename it if they are numbers"
+                                 : " holds identifiers, so it is text; give --decimal point if they are numbers";
+}
+
+// Keeps what it reads, since a pipe cannot be read again.
+class RecordedPipe final : public ByteStream {
+ public:
+  RecordedPipe(std::unique_ptr<ByteStream> pipe, std::string& record, size_t most_bytes)
+      : pipe_(std::move(pipe)), record_(record), most_bytes_(most_bytes) {}
+
+  size_t read(std::span<char> out) override {
+    const size_t count = pipe_->read(out);
+    if (record_.size() + count > most_bytes_)
+      throw InputError("a pipe is held in memory, and this one holds more than --memory; save it as a file first");
+    record_.append(out.data(), count);
+    return count;
+  }
+
+ private:
+  std::unique_ptr<ByteStream> pipe_;
+  std::string& record_;
+  size_t most_bytes_;
+};
+
 // The file is read twice: a column's type depends on all of its cells.
 class Importer {
  public:
@@ -50,11 +76,16 @@ class Importer {
     std::error_code not_a_file;
     const auto bytes = static_cast<double>(std::filesystem::file_size(path_, not_a_file));
     const Progress progress(session_, not_a_file ? 0 : 2 * bytes);
-    if (not_a_file || path_ == "-") held_ = read_all();
-    if (given_.has("encoding") || has_utf16_mark(PrefixedStream::peek(open_text({}))->head()))
-      held_ = to_utf8(read_all(), given_.text("encoding", "UTF-16"), path_);
-    survey();
-    Sheet sheet = open_sheet();
+    run_polled(
+        *runtime_, [&] { session_.poll(); },
+        [&](const std::stop_token& stop) {
+          auto text = open_bytes(path_, runtime_->read_options(stop));
+          if (not_a_file || path_ == "-")
+            text = std::make_unique<RecordedPipe>(std::move(text), held_.emplace(), runtime_->settings().memory);
+          survey(Sheet(std::move(text), path_, sheet_options(given_)), stop);
+        });
+    Sheet sheet(held_ ? std::make_unique<PrefixedStream>(*held_) : open_bytes(path_, runtime_->read_options({})), path_,
+                sheet_options(given_));
     const auto transaction = session_.transaction();
     if (given_.has("replace")) drop_table();
     const bool exists = !session_.db().value("SELECT 1 FROM pragma_table_info(?)", table_).is_null();
@@ -81,25 +112,6 @@ class Importer {
     std::optional<char> decimal_mark;
   };
 
-  [[nodiscard]] std::unique_ptr<ByteStream> open_text(const std::stop_token& stop) const {
-    if (held_) return std::make_unique<PrefixedStream>(*held_);
-    return open_bytes(path_, session_.registry().connection->runtime()->read_options(stop));
-  }
-
-  [[nodiscard]] std::string read_all() const {
-    const auto runtime = session_.registry().connection->runtime();
-    return run_polled(
-        *runtime, [&] { session_.poll(); },
-        [&](const std::stop_token& stop) {
-          const auto text = open_text(stop);
-          std::string all, piece(1 << 16, 0);
-          while (const size_t count = text->read(piece)) all.append(piece, 0, count);
-          return all;
-        });
-  }
-
-  [[nodiscard]] Sheet open_sheet() const { return {open_text({}), path_, sheet_options(given_)}; }
-
   // A slip of the name must not cost a collection.
   void drop_table() {
     if (!session_.db().value("SELECT 1 FROM pragma_table_list(?) WHERE type != 'table'", table_).is_null())
@@ -107,23 +119,24 @@ class Importer {
     session_.query("DROP TABLE IF EXISTS " + sql::quote_name(table_));
   }
 
-  void survey() {
-    Sheet sheet = open_sheet();
-    surveys_.resize(sheet.names().size());
+  void survey(Sheet sheet, const std::stop_token& stop) {
+    for (const std::string& name : sheet.names()) surveys_.emplace_back(name, /*is_first=*/surveys_.empty());
     size_t named = sheet.names().size(), short_rows = 0;
     while (named > 0 && !sheet.is_named(named - 1)) --named;
     bool ends_in_totals = false;
     for (TableReader::Row row; !(row = sheet.next()).empty(); ++rows_) {
-      session_.poll();
+      throw_if_stopped(stop);
       for (size_t place = 0; place < row.size(); ++place) surveys_[place].add(row[place]);
       short_rows += row.size() < named ? 1 : 0;
       ends_in_totals = is_totals_row(row);
     }
-    if (sheet.rows_above_header() != 0 && !given_.has("header"))
-      warnings_.push_back(fmt::format("left out {} above the header", counted(sheet.rows_above_header(), "row")));
+    warnings_ = sheet.warnings();
     if (short_rows != 0)
       warnings_.push_back(fmt::format("{} ended early; the last columns are NULL there", counted(short_rows, "row")));
-    if (ends_in_totals) --rows_, warnings_.emplace_back("left out the last row, which holds totals");
+    if (ends_in_totals) {
+      --rows_;
+      warnings_.emplace_back("left out the last row, which holds totals");
+    }
   }
 
   // A file with no header fills an existing table's columns in order.
@@ -139,25 +152,35 @@ class Importer {
   void choose_columns(const Sheet& sheet, bool exists) {
     const std::string text_option = sql::lower_case(given_.text("text"));
     bool text_option_used = !given_.has("text");
+    std::vector<size_t> places;
     for (size_t place = 0; place < surveys_.size(); ++place) {
+      if (!surveys_[place].is_empty() || sheet.is_named(place)) places.push_back(place);
+    }
+    if (const int most = sqlite3_limit(session_.db().raw(), SQLITE_LIMIT_COLUMN, -1); std::ssize(places) > most)
+      sheet.fail(fmt::format("there are {} columns, and a table holds at most {}", places.size(), most));
+    for (const size_t place : places) {
       const ColumnSurvey& survey = surveys_[place];
-      if (survey.is_empty() && !sheet.is_named(place)) continue;
       Target column = exists ? existing_column(sheet, place) : Target{place, sheet.names()[place]};
       const bool asked_text =
           text_option == "all" ||
           (',' + text_option + ',').find(',' + sql::lower_case(column.name) + ',') != std::string::npos;
       text_option_used = text_option_used || asked_text;
-      column.numeric = mentions_any(column.type, {"INT", "REAL", "FLOA", "DOUB", "NUM", "DEC"}) ||
-                       (!asked_text && !mentions_any(column.type, {"CHAR", "CLOB", "TEXT"}) && survey.is_numeric());
+      const bool declared_numeric = mentions_any(column.type, {"INT", "REAL", "FLOA", "DOUB", "NUM", "DEC"});
+      const bool names_rows = survey.names_rows() && (survey.is_called_name() || !given_.has("decimal"));
+      if (declared_numeric && names_rows && survey.is_numeric() && survey.has_point()) {
+        sheet.fail(
+            fmt::format("{} holds identifiers, which its type, {}, would change; make it TEXT, or give --replace",
+                        column.name, column.type));
+      }
+      column.numeric = declared_numeric || (!asked_text && !names_rows && survey.is_numeric() &&
+                                            !mentions_any(column.type, {"CHAR", "CLOB", "TEXT"}));
       if (column.numeric) column.decimal_mark = choose_decimal_mark(column.name, survey, sheet.separator());
       if (!exists && column.numeric) {
         column.type = survey.has_fractions(column.decimal_mark.value_or('.')) ? "REAL" : "INTEGER";
         if (survey.has_words()) mixed_.push_back(column.name);
       } else if (!exists && (asked_text || !survey.is_empty())) {
         column.type = "TEXT";
-        if (survey.looks_numeric() && !asked_text)
-          warnings_.push_back(column.name +
-                              " has units or signs beside its numbers, so it is text and compares as text");
+        if (survey.looks_numeric() && !asked_text) warnings_.push_back(column.name + why_text(survey));
       }
       columns_.push_back(std::move(column));
     }
@@ -207,7 +230,7 @@ class Importer {
       for (int parameter = 1; const Target& column : columns_) {
         const std::string_view cell = column.place < row.size() ? row[column.place] : "";
         const auto bind = [&](auto value) { insert.bind(parameter++, value); };
-        if (column.numeric ? says_missing(cell) : cell.empty()) {
+        if (column.numeric ? is_missing(cell) : cell.empty()) {
           bind(sql::Value());
         } else {
           column.numeric ? std::visit(bind, number_in(sheet, column, cell)) : bind(cell);
@@ -223,9 +246,10 @@ class Importer {
 
   Session& session_;
   const Given& given_;
+  std::shared_ptr<Runtime> runtime_ = session_.registry().connection->runtime();
   std::string path_;
   std::string table_;
-  std::optional<std::string> held_;  // the text of a pipe, which cannot be read again, or of a file that is not UTF-8
+  std::optional<std::string> held_;  // the text of a pipe
   std::vector<ColumnSurvey> surveys_;
   size_t rows_ = 0;
   std::vector<Target> columns_;

@@ -3,12 +3,13 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <map>
 #include <set>
 #include <utility>
 
 #include "engine/core/error.h"
-#include "shell/import/cell.h"
-#include "shell/session/text.h"
+#include "engine/io/cell.h"
+#include "shell/verbs/verb.h"
 #include "sql/adapter/value.h"
 
 namespace kindb::shell {
@@ -29,9 +30,9 @@ bool heads_numbers(Grid rows) {
   for (size_t column = 0; column < rows[0].size(); ++column) {
     size_t numbers = 0, words = 0;
     for (const Cells& row : rows.subspan(1)) {
-      if (column < row.size() && !says_missing(row[column])) ++(is_a_number(row[column]) ? numbers : words);
+      if (column < row.size() && !is_missing(row[column])) ++(is_a_number(row[column]) ? numbers : words);
     }
-    if (numbers != 0 && words == 0 && !says_missing(rows[0][column])) return true;
+    if (numbers != 0 && words == 0 && !is_missing(rows[0][column])) return true;
   }
   return false;
 }
@@ -52,6 +53,14 @@ size_t find_header(Grid rows) {
   return rows.empty() ? 0 : rows.size() - 1;
 }
 
+// The first rows, if they begin with # and hold no number, as QIIME's row of column types does. Where the other rows
+// begin with # too, it is part of their names.
+size_t count_comments(Grid rows) {
+  const auto first = std::ranges::find_if(
+      rows, [](const Cells& row) { return !row[0].starts_with('#') || std::ranges::any_of(row, is_a_number); });
+  return first == rows.end() || first->front().starts_with('#') ? 0 : first - rows.begin();
+}
+
 // A rule under the header, or a row of units that names none.
 bool is_only_dashes(TableReader::Row row) {
   return row.size() > 1 && std::ranges::all_of(row, [](std::string_view cell) {
@@ -68,8 +77,15 @@ std::optional<char> declared_separator(const TableReader& reader) {
   return first.size() == 5 ? first[4] : '\t';  // a tab has been trimmed
 }
 
+// R's write.table parts quoted names by spaces unless it is told otherwise.
+bool is_spaced_as_by_r(const TableReader& reader) {
+  const auto lines = reader.head(TableReader::kWholeLines), rows = reader.head(' ');
+  return !rows.empty() && rows[0].size() > 1 && lines[0][0] == fmt::format("\"{}\"", fmt::join(rows[0], "\" \""));
+}
+
 // Commas and semicolons also occur within cells, as in 0,95 or a lineage, but then not in every row from the header on.
 char find_separator(const TableReader& reader, const std::string& path) {
+  if (is_spaced_as_by_r(reader)) return ' ';
   size_t most_split = 0;
   for (const char separator : TableReader::kSeparators)
     most_split = std::max(most_split, count_split(reader.head(separator)));
@@ -96,51 +112,64 @@ char find_separator(const TableReader& reader, const std::string& path) {
 }  // namespace
 
 Sheet::Sheet(std::unique_ptr<ByteStream> bytes, const std::string& path, const Options& options)
-    : reader_(std::move(bytes), path) {
+    : reader_(std::move(bytes), path, LineBlocks::kUsualBytes, options.encoding) {
   const std::optional<char> declared = declared_separator(reader_);
   separator_ = options.separator ? *options.separator : declared ? *declared : find_separator(reader_, path);
   std::vector<Cells> head = reader_.head(separator_);
   reader_.start(separator_);
-  if (declared && !head.empty()) head.erase(head.begin()), reader_.next();
+  if (declared && !head.empty()) {
+    head.erase(head.begin());
+    reader_.next();
+  }
   if (head.empty()) {
     reader_.next();  // which fails if a quote has swallowed the rows
     throw InputError(path + ": the file holds no table");
   }
-  if (options.header == 0) {
-    name_columns(std::ranges::max(head, {}, &Cells::size).size());
-    return;
-  }
-  rows_above_ = options.header ? *options.header - 1 : find_header(head);
-  for (size_t row = 0; row <= rows_above_; ++row) {
-    const TableReader::Row cells = next_in_utf8();
-    if (cells.empty()) throw InputError(fmt::format("{}: the file ends before row {}", path, rows_above_ + 1));
+  if (options.header != 0) read_header(head, options.header);
+  name_columns(header_.empty() ? std::ranges::max(head, {}, &Cells::size).size() : header_.size());
+}
+
+void Sheet::read_header(Grid head, std::optional<size_t> given) {
+  const size_t rows_above = given ? *given - 1 : find_header(head);
+  for (size_t row = 0; row <= rows_above; ++row) {
+    const TableReader::Row cells = reader_.next();
+    if (cells.empty()) fail(fmt::format("the file ends before row {}", rows_above + 1));
     header_.assign(cells.begin(), cells.end());
   }
-  if (const auto number = std::ranges::find_if(header_, is_a_number); number != header_.end() && !options.header) {
+  if (const auto number = std::ranges::find_if(header_, is_a_number); number != header_.end() && !given) {
     fail(
         fmt::format("this should be the header, but it holds the number {}; give --header {} if it is, or --header 0 "
                     "if the file has none",
-                    *number, rows_above_ + 1));
+                    *number, rows_above + 1));
   }
   // A title is a phrase in one cell. Without numbers to show the header, anything else above it may be the real one.
   const auto may_be_header = [](const Cells& row) {
     return !row[0].starts_with('#') && (count_filled(row) > 1 || row[0].find(' ') == std::string::npos);
   };
-  if (!options.header && std::ranges::any_of(Grid(head).first(rows_above_), may_be_header) &&
-      !heads_numbers(Grid(head).subspan(rows_above_)))
+  if (!given && std::ranges::any_of(head.first(rows_above), may_be_header) && !heads_numbers(head.subspan(rows_above)))
     fail(fmt::format("this row or one above could be the header; give --header {} if it is this, and check --separator",
-                     rows_above_ + 1));
-  name_columns(header_.size());
+                     rows_above + 1));
+  if (rows_above != 0 && !given) warnings_.push_back("left out " + counted(rows_above, "row") + " above the header");
+  const Grid below = head.subspan(std::min(rows_above + 1, head.size()));
+  const size_t comments = count_comments(below);
+  for (size_t row = 0; row < comments; ++row) reader_.next();
+  if (comments != 0) warnings_.push_back("left out " + counted(comments, "comment") + " below the header");
+  if (has_row_names(header_, below.subspan(comments), separator_)) {
+    header_.emplace(header_.begin());
+    warnings_.emplace_back(
+        "each row has one cell more than the header, so the first is taken as R's row name, column1");
+  }
 }
 
 // A name that the file itself uses is never given to another column.
 void Sheet::name_columns(size_t count) {
   std::set<std::string> in_file, given;
+  std::map<std::string, size_t> copies_of;
   for (const std::string& name : header_) in_file.insert(sql::lower_case(name));
   for (size_t column = 0; column < count; ++column) {
     const std::string stem = is_named(column) ? header_[column] : fmt::format("column{}", column + 1);
     std::string name = stem;
-    for (int copy = 2;; name = fmt::format("{}_{}", stem, copy++)) {
+    for (size_t& copies = copies_of[sql::lower_case(stem)];; name = fmt::format("{}_{}", stem, ++copies + 1)) {
       const bool own = is_named(column) && name == stem;
       if ((own || !in_file.contains(sql::lower_case(name))) && given.insert(sql::lower_case(name)).second) break;
     }
@@ -148,18 +177,9 @@ void Sheet::name_columns(size_t count) {
   }
 }
 
-TableReader::Row Sheet::next_in_utf8() {
-  const TableReader::Row row = reader_.next();
-  for (const std::string_view cell : row) {
-    if (valid_utf8_bytes(cell) != cell.size())
-      fail("this is not UTF-8; save the file as CSV UTF-8, or give --encoding, such as windows-1252");
-  }
-  return row;
-}
-
 TableReader::Row Sheet::next() {
-  TableReader::Row row = next_in_utf8();
-  while (is_only_dashes(row)) row = next_in_utf8();
+  TableReader::Row row = reader_.next();
+  while (is_only_dashes(row)) row = reader_.next();
   while (row.size() > names_.size() && row.back().empty()) row = row.first(row.size() - 1);
   if (row.size() > names_.size())
     fail(fmt::format("{} cells under a header of {}; is a separator not quoted?", row.size(), names_.size()));

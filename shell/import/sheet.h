@@ -13,6 +13,7 @@ class Sheet {
   struct Options {
     std::optional<char> separator;
     std::optional<size_t> header;  // its place among the rows that are not empty, from 1; 0 if there is none
+    std::string encoding;
   };
 
   Sheet(std::unique_ptr<ByteStream> bytes, const std::string& path, const Options& options);
@@ -21,7 +22,8 @@ class Sheet {
   // Distinct in any letter case. One that the header leaves blank is `column` and its number.
   [[nodiscard]] const std::vector<std::string>& names() const { return names_; }
   [[nodiscard]] bool is_named(size_t column) const { return column < header_.size() && !header_[column].empty(); }
-  [[nodiscard]] size_t rows_above_header() const { return rows_above_; }
+  // What was left out or inferred around the header.
+  [[nodiscard]] const std::vector<std::string>& warnings() const { return warnings_; }
 
   // No longer than names(), and perhaps shorter. Valid until the next call; empty at the end.
   TableReader::Row next();
@@ -29,14 +31,14 @@ class Sheet {
   [[noreturn]] void fail(std::string_view cause) const { reader_.fail(cause); }
 
  private:
-  TableReader::Row next_in_utf8();
+  void read_header(std::span<const std::vector<std::string>> head, std::optional<size_t> given);
   void name_columns(size_t count);
 
   TableReader reader_;
   char separator_ = ',';
-  size_t rows_above_ = 0;
   std::vector<std::string> header_;
   std::vector<std::string> names_;
+  std::vector<std::string> warnings_;
 };
 
 }  // namespace kindb::shell

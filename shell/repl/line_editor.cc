@@ -9,6 +9,7 @@
 #include <algorithm>
 #include <filesystem>
 
+#include "engine/core/utf8.h"
 #include "shell/session/text.h"
 
 namespace kindb::shell {

@@ -12,14 +12,6 @@ using Utf8 = boost::locale::utf::utf_traits<char>;
 
 }  // namespace
 
-size_t valid_utf8_bytes(std::string_view text) {
-  for (const char *at = text.data(), *end = at + text.size(); at != end;) {
-    const char* letter = at;
-    if (!boost::locale::utf::is_valid_codepoint(Utf8::decode(at, end))) return letter - text.data();
-  }
-  return text.size();
-}
-
 size_t count_letters(std::string_view text) { return std::ranges::count_if(text, Utf8::is_lead); }
 
 std::string_view first_letters(std::string_view text, size_t count) {

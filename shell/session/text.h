@@ -7,9 +7,6 @@
 
 namespace kindb::shell {
 
-// The number of bytes before the first that is not valid UTF-8.
-[[nodiscard]] size_t valid_utf8_bytes(std::string_view text);
-
 [[nodiscard]] size_t count_letters(std::string_view text);
 // At most `count` of them.
 [[nodiscard]] std::string_view first_letters(std::string_view text, size_t count);

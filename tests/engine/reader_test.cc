@@ -143,8 +143,7 @@ TEST(SourceLists, ANameLosesOnlyKnownSuffixes) {
 TEST(TableReader, QuotedCellsSpanLinesAndAnOpenQuoteIsAnError) {
   using testing::ElementsAre;
   TableReader table(
-      std::make_unique<PrefixedStream>("\xEF\xBB\xBF\tb \r\n\t\r\n\"x\"\"\r\n\r\n\ty\"\t5\r\n\"open\t1\n2\t3"),
-      "t.tsv");
+      std::make_unique<PrefixedStream>("\xEF\xBB\xBF\tb \r\n\t\r\n\"x\"\"\r\n\r\n\ty\"\t5\r\n\"open\t1\n2"), "t.tsv");
   EXPECT_THAT(table.head(',').front(), ElementsAre("b"));
   table.start('\t');
   const auto next = [&] {

@@ -61,6 +61,58 @@ TEST_F(Import, IdentifiersAndWordsStayText) {
             "id|long|country|lineage / '007'|'12345678901234567890'|'NA'|'a;b' / '8'|'1'|'PE'|'a;c'");
 }
 
+TEST_F(Import, AnIdentifierThatLooksLikeAFractionIsKeptAsWritten) {
+  EXPECT_EQ(imported("ani,Genome ID\n0.50,562.1\n"), "ani|Genome ID / 0.5|'562.1'");
+  EXPECT_EQ(imported("strain,ani\n1280.10,95.10\n1280.11,96.25\n"), "strain|ani / '1280.10'|95.1 / '1280.11'|96.25");
+  EXPECT_EQ(imported("host,strain\ncow,1280.1\npig,1280.10\n"), "host|strain / 'cow'|'1280.1' / 'pig'|'1280.10'");
+  EXPECT_THAT(said_, HasSubstr("strain holds identifiers"));
+  EXPECT_EQ(imported("ph,tax_id,acid\n7.10,562,1.5\n", "--decimal point"), "ph|tax_id|acid / 7.1|562|1.5");
+  EXPECT_EQ(imported("cluster_id,pct_id\n-1,98.50\n"), "cluster_id|pct_id / -1|98.5");
+  db_.exec("CREATE TABLE m(name INTEGER)");
+  EXPECT_THAT(import_into("m", "name\n1280.10\n"), HasSubstr("its type, INTEGER, would change"));
+}
+
+TEST_F(Import, WhatRWritesKeepsItsColumns) {
+  const std::string table = R"(column1|name|note / 1|'a b'|'say "hi" now' / 2|'c'|'NA')";
+  EXPECT_EQ(imported("\"name\" \"note\"\n\"1\" \"a b\" \"say \\\"hi\\\" now\"\n\"2\" \"c\" NA\n"), table);
+  EXPECT_EQ(imported("\"name\"\t\"note\"\n\"1\"\t\"a b\"\t\"say \\\"hi\\\" now\"\n\"2\"\t\"c\"\tNA\n"), table);
+  EXPECT_EQ(imported("name\tnote\n1\ta b\tsay \"hi\" now\n2\tc\tNA\n"), table);
+  EXPECT_EQ(imported("n\tnote\nx\t5\t\ny\t6\tok\n"), "column1|n|note / 'x'|5|NULL / 'y'|6|'ok'");
+  EXPECT_EQ(imported("name\tn\nx\t5\t\ny\t6\t\n"), "name|n / 'x'|5 / 'y'|6");
+}
+
+TEST_F(Import, BetweenTabsAQuoteThatEnclosesNoCellIsText) {
+  EXPECT_EQ(imported("a\tb\n\"Blue\" cow\t\"open\n\n\"5 inch\tx\nsix\"\t\"two\nlines\"\ny\t\"last"),
+            "a|b / '\"Blue\" cow'|'\"open' / '\"5 inch'|'x' / 'six\"'|'two\nlines' / 'y'|'\"last'");
+  EXPECT_THAT(imported("a\tb\n\"x\t1\ny\t2\n\"z\t3\nw\tq\n"), HasSubstr(":5: b holds numbers"));
+  EXPECT_THAT(imported("a\tb\n\"x\t1\ny\t2\n\"z\tq\nw\t3\n"), HasSubstr(":4: b holds numbers"));
+}
+
+TEST_F(Import, CommentsBelowTheHeaderAreLeftOutButNumberedNamesAreNot) {
+  EXPECT_EQ(imported("#SampleID\tyear\n#q2:types\tnumeric\nL1\t2008\n"), "#SampleID|year / 'L1'|2008");
+  EXPECT_THAT(said_, HasSubstr("left out 1 comment below the header"));
+  EXPECT_EQ(imported("tube\thost\n#1\tcow\n#2\tpig\n"), "tube|host / '#1'|'cow' / '#2'|'pig'");
+}
+
+TEST_F(Import, WhatCannotBeATableIsRefusedWithoutReadingItAll) {
+  EXPECT_THAT(run({built("kindb"), "import", path_, "/dev/zero", "t"}).err,
+              HasSubstr("/dev/zero:1: this is not UTF-8"));
+  EXPECT_THAT(run({"sh", "-c", "yes $(printf x%09000d 1) | \"$0\" import \"$1\" - t --memory 16M --header 0",
+                   built("kindb"), path_})
+                  .err,
+              HasSubstr("more than --memory"));
+  std::string header = "x";
+  for (int column = 1; column < 20000; ++column) header += ",x";
+  EXPECT_THAT(imported(header), HasSubstr(":1: there are 20000 columns"));
+}
+
+TEST_F(Import, AWorkbookIsRefusedWithTheWayOut) {
+  for (const std::string& file :
+       {scratch_.write("a.XLSX", "PK\x03\x04\x14"), scratch_.write("a.csv", "\xD0\xCF\x11\xE0\xA1")})
+    EXPECT_THAT(run({built("kindb"), "import", path_, file, "t"}).err,
+                HasSubstr("a workbook, not text; save the sheet as CSV"));
+}
+
 TEST_F(Import, BlankAndRepeatedHeaderCellsGetNames) {
   EXPECT_EQ(imported(",x,X,x_2,\na,1,2,3,\n"), "column1|x|X_3|x_2 / 'a'|1|2|3");
 }
@@ -114,6 +166,10 @@ TEST_F(Import, OtherEncodingsAreConverted) {
   for (const char letter : latin) little += {letter, '\0'}, big += {'\0', letter};
   for (const std::string& content : {little, big, gzip(little)}) EXPECT_EQ(imported(content), expected);
   EXPECT_EQ(imported(latin, "--encoding windows-1252"), expected);
+  EXPECT_EQ(imported(little.substr(2), "--encoding utf-16le"), expected);
+  EXPECT_EQ(imported(big, "--encoding windows-1252"), expected);
+  for (const std::string& content : {latin, little.substr(2)})
+    EXPECT_THAT(imported(content), HasSubstr("give --encoding"));
   EXPECT_THAT(imported(little + 'x'), HasSubstr(":3: this is not UTF-16"));
   EXPECT_THAT(imported(latin, "--encoding nonsense"), HasSubstr("--encoding must be"));
 }

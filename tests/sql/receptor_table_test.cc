@@ -168,11 +168,11 @@ TEST_F(Receptors, WhatCouldBeMisreadIsAnErrorThatNamesTheFile) {
            {"CASSF\n" + std::string(129, 'W'), "s.tsv:2: the CDR3 WWW"},
            {"cdr3\tcount\nCASSF\t1,234\n", "s.tsv:2: the count '1,234'"},
            {"cdr3,count\nCASSF,1,234\n", "s.tsv:2: this row has 3 fields"},
-           {"cdr3\tnote\nCASSF\t\"best\" one\nCASRF\t5\" disc\n", "s.tsv:2: a quote opens here"},
+           {"cdr3,note\nCASSF,\"best\" one\nCASRF,5\" disc\n", "s.tsv:2: a quote opens here"},
            {"cdr3\tv_call\nTGTGCCAGCAGCCAACTC\tTRBV2\n", "s.tsv: its CDR3s are in nucleotides"},
            {"cdr3\tv\tcount\nCASSF\tTRBV2\t1\nCASS", "s.tsv:3: the file ends after 1 of this row's 3 fields"},
            {"cdr3,v\nCASSF,TRBV2\ncdr3,v,count\nCASRF,TRBV2,1\n", "the CDR3 CASSF stands above the header"},
-           {"cdr3\tnote\tcount\nCASSF\t\"5 inch\t1\nCASRF\tsix\"\t2\n", "s.tsv:2: a quote opens here"},
+           {"cdr3,note,count\nCASSF,\"5 inch,1\nCASRF,six\",2\n", "s.tsv:2: a quote opens here"},
            {"CASSF\nCAS SF\n", "s.tsv:2: 'CAS SF' is no CDR3"}}) {
     EXPECT_THAT(read_back(text), ElementsAre(HasSubstr(reason)));
   }

@@ -1,35 +1,36 @@
-#include "shell/import/cell.h"
+#include "engine/io/cell.h"
+
+#include <strings.h>
 
 #include <algorithm>
-#include <array>
 #include <charconv>
 #include <cmath>
+#include <cstdlib>
+#include <string>
 
-#include "sql/adapter/value.h"
-
-namespace kindb::shell {
+namespace kindb {
 namespace {
 
-constexpr std::string_view kDigits = "0123456789";
+constexpr std::string_view kCellDigits = "0123456789";
 
-bool take(std::string_view& text, std::string_view start) {
+bool take_prefix(std::string_view& text, std::string_view start) {
   const bool there = text.starts_with(start);
   if (there) text.remove_prefix(start.size());
   return there;
 }
 
 size_t move_digits(std::string_view& text, std::string& plain) {
-  const size_t count = std::min(text.size(), text.find_first_not_of(kDigits));
+  const size_t count = std::min(text.size(), text.find_first_not_of(kCellDigits));
   plain += text.substr(0, count);
   text.remove_prefix(count);
   return count;
 }
 
 void move_sign(std::string_view& text, std::string& plain) {
-  if (take(text, "-") || take(text, "\u2212")) {
+  if (take_prefix(text, "-") || take_prefix(text, "\u2212")) {
     plain += '-';
   } else {
-    take(text, "+");
+    take_prefix(text, "+");
   }
 }
 
@@ -37,7 +38,7 @@ void move_sign(std::string_view& text, std::string& plain) {
 bool move_thousands(std::string_view& text, char decimal_mark, std::string& plain) {
   for (const char* mark : {decimal_mark == '.' ? "," : ".", " ", "\u00A0", "\u202F", "'", "\u2019"}) {
     if (!text.starts_with(mark)) continue;
-    while (take(text, mark)) {
+    while (take_prefix(text, mark)) {
       if (move_digits(text, plain) != 3) return false;
     }
     break;
@@ -47,8 +48,8 @@ bool move_thousands(std::string_view& text, char decimal_mark, std::string& plai
 
 // As in 12E3. A program that writes an exponent gives it a sign, or the number a point.
 bool is_plate_well(std::string_view cell) {
-  const size_t letter = cell.find_first_not_of(kDigits);
-  return letter != 0 && letter < cell.size() - 1 && cell[letter] == 'E' && cell.find_last_not_of(kDigits) == letter;
+  const size_t letter = cell.find_first_not_of(kCellDigits);
+  return letter != 0 && letter < cell.size() - 1 && cell[letter] == 'E' && cell.find_last_not_of(kCellDigits) == letter;
 }
 
 template <class T>
@@ -69,12 +70,12 @@ std::optional<Number> read_number(std::string_view cell, char decimal_mark) {
   if (zero_first && digits > 1) return std::nullopt;
   if (!zero_first && digits >= 1 && digits <= 3 && !move_thousands(cell, decimal_mark, plain)) return std::nullopt;
   if (cell.empty()) return parse_all<int64_t>(plain);
-  if (take(cell, {&decimal_mark, 1})) {
+  if (take_prefix(cell, {&decimal_mark, 1})) {
     const size_t decimals = move_digits(cell, plain += '.');
     if (decimals == 0) return std::nullopt;
     digits += decimals;
   }
-  if (take(cell, "e") || take(cell, "E")) {
+  if (take_prefix(cell, "e") || take_prefix(cell, "E")) {
     move_sign(cell, plain += 'e');
     if (move_digits(cell, plain) == 0) return std::nullopt;
   }
@@ -83,41 +84,31 @@ std::optional<Number> read_number(std::string_view cell, char decimal_mark) {
   return std::isfinite(number) ? std::optional<Number>(number) : std::nullopt;
 }
 
+std::optional<Number> read_number(std::string_view cell) {
+  const std::optional<Number> by_point = read_number(cell, '.'), by_comma = read_number(cell, ',');
+  if (by_point && by_comma && by_point != by_comma) return std::nullopt;
+  return by_point ? by_point : by_comma;
+}
+
 bool is_a_number(std::string_view cell) { return read_number(cell, '.') || read_number(cell, ','); }
 
 bool is_identifier(std::string_view cell) {
   if (cell.starts_with('-') || cell.starts_with('+')) cell.remove_prefix(1);
-  const bool all_digits = cell.size() > 1 && cell.find_first_not_of(kDigits) == std::string_view::npos;
+  const bool all_digits = cell.size() > 1 && cell.find_first_not_of(kCellDigits) == std::string_view::npos;
   return all_digits ? cell[0] == '0' || !parse_all<int64_t>(cell) : !cell.empty() && is_plate_well(cell);
 }
 
-bool says_missing(std::string_view cell) {
-  constexpr std::string_view kWords[] = {"",
-                                         "-",
-                                         ".",
-                                         "?",
-                                         "na",
-                                         "n/a",
-                                         "#n/a",
-                                         "nan",
-                                         "nd",
-                                         "null",
-                                         "none",
-                                         "missing",
-                                         "not applicable",
-                                         "not collected",
-                                         "not provided",
-                                         "unknown"};
-  return cell.size() < 15 && std::ranges::count(kWords, sql::lower_case(cell)) != 0;
+bool is_missing(std::string_view cell) {
+  static constexpr std::string_view kWords[] = {
+      "-",    ".",    "?",       "na",      "n/a",          "#n/a",          "nan",           "nd",
+      "null", "none", "missing", "unknown", "not provided", "not collected", "not applicable"};
+  if (cell.empty()) return true;
+  // This is asked of nearly every cell of a repertoire, and the first letter settles most.
+  const int first = cell[0] | 0x20;
+  if ((first >= '0' && first <= '9') || (first >= 'a' && first < 'm') || first == 't') return false;
+  return std::ranges::any_of(kWords, [&](std::string_view word) {
+    return word.size() == cell.size() && strncasecmp(word.data(), cell.data(), word.size()) == 0;
+  });
 }
 
-bool is_dressed_number(std::string_view cell) {
-  const auto take_mark = [&](std::string_view mark) { return take(cell, mark); };
-  const bool marked = std::ranges::any_of(std::array{"(", "<", ">", "~", "$", "\u20AC", "\u00A3"}, take_mark);
-  const size_t end = cell.find_last_of(kDigits) + 1;
-  const std::string_view rest = cell.substr(end);
-  const bool has_unit = rest == "%" || rest == "-" || (rest.starts_with(' ') && rest.size() <= 6);
-  return (marked || has_unit) && is_a_number(cell.substr(0, end));
-}
-
-}  // namespace kindb::shell
+}  // namespace kindb

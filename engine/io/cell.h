@@ -1,4 +1,4 @@
-// What the text in a spreadsheet's cell says.
+// What the text in a table's cell says. Sheets and repertoires agree on it.
 #pragma once
 
 #include <cstdint>
@@ -6,22 +6,21 @@
 #include <string_view>
 #include <variant>
 
-namespace kindb::shell {
+namespace kindb {
 
 using Number = std::variant<int64_t, double>;
 
 // The number in `cell` if decimals follow `decimal_mark`, a point or a comma. Thousands may be parted by the other
 // mark, a space or an apostrophe. An identifier is not a number.
 [[nodiscard]] std::optional<Number> read_number(std::string_view cell, char decimal_mark);
+// The same where the cell shows the mark, as 1,234,567 and 12,5 do. Nothing for 1,234, which could be either.
+[[nodiscard]] std::optional<Number> read_number(std::string_view cell);
 [[nodiscard]] bool is_a_number(std::string_view cell);
 
-// Digits that a number would not keep: 007, or more than an integer holds.
+// Digits that a number would not keep: 007, the plate well 12E3, or more than an integer holds.
 [[nodiscard]] bool is_identifier(std::string_view cell);
 
-// Empty, or NA or the like, which among numbers means that there is none.
-[[nodiscard]] bool says_missing(std::string_view cell);
+// Empty, or a word such as NA, None or unknown, in any letter case.
+[[nodiscard]] bool is_missing(std::string_view cell);
 
-// A number with more to it, such as 95%, 12 kb, $3, or an accountant's (5) and 5-.
-[[nodiscard]] bool is_dressed_number(std::string_view cell);
-
-}  // namespace kindb::shell
+}  // namespace kindb
