@@ -6,7 +6,7 @@
 
 #include "bench/engine_jobs.h"
 #include "bench/inputs.h"
-#include "engine/cuda/gpu.h"
+#include "engine/runtime/gpu.h"
 
 namespace kindb::bench {
 namespace {

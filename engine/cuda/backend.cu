@@ -1,7 +1,8 @@
 #include <algorithm>
 #include <numeric>
 
-#include "engine/cuda/backend.cuh"
+#include "engine/cuda/gpu.cuh"
+#include "engine/search/backend.h"
 #include "engine/cuda/collector.cuh"
 #include "engine/cuda/rank_mask.cuh"
 #include "engine/simd/compare.h"
@@ -69,7 +70,7 @@ class GpuBackend final : public Backend {
         plan(residence.stream.memory().budget(), runtime.settings(), request) {}
 
   [[nodiscard]] Limits limits() const override { return plan.limits; }
-  std::unique_ptr<Batch> begin(Range queries, std::stop_token stop) override;
+  std::unique_ptr<TileBuilder> begin(Range queries, std::stop_token stop) override;
 
   // Tiles of cells alternate between two pinned buffers.
   std::byte* next_cells() {
@@ -98,9 +99,9 @@ struct OwnedRows {
   [[nodiscard]] RowList list() const { return {rows.data(), ordinals.data(), static_cast<uint32_t>(rows.size())}; }
 };
 
-class GpuBatch final : public Batch {
+class GpuTileBuilder final : public TileBuilder {
  public:
-  GpuBatch(GpuBackend& backend, Range queries, std::stop_token stop)
+  GpuTileBuilder(GpuBackend& backend, Range queries, std::stop_token stop)
       : turn_(backend.residence.turn),
         backend_(backend),
         request_(backend.request),
@@ -256,15 +257,26 @@ class GpuBatch final : public Batch {
   std::optional<Collector> collector_;
 };
 
-std::unique_ptr<Batch> GpuBackend::begin(Range queries, std::stop_token stop) {
+std::unique_ptr<TileBuilder> GpuBackend::begin(Range queries, std::stop_token stop) {
   residence.stream.memory().make_current();
-  return std::make_unique<GpuBatch>(*this, queries, std::move(stop));
+  return std::make_unique<GpuTileBuilder>(*this, queries, std::move(stop));
 }
 
 }  // namespace
+}  // namespace kindb::cuda
 
-std::unique_ptr<Backend> make_backend(Residence& residence, Runtime& runtime, const SearchRequest& request) {
-  return std::make_unique<GpuBackend>(residence, runtime, request);
+namespace kindb {
+
+std::unique_ptr<Backend> make_gpu_backend(Gpu& gpu, Runtime& runtime, const SearchRequest& request) {
+  return std::make_unique<cuda::GpuBackend>(cuda::CudaGpu::of(gpu).residence, runtime, request);
 }
 
-}  // namespace kindb::cuda
+bool is_resident(Gpu& gpu, const RowSet& rows) {
+  cuda::Residence& residence = cuda::CudaGpu::of(gpu).residence;
+  const std::lock_guard turn(residence.turn);
+  size_t held = 0;
+  for (const auto& block : rows.blocks()) held += residence.holds(block) ? block->rows : 0;
+  return 2 * held > rows.size();
+}
+
+}  // namespace kindb

@@ -1,6 +1,7 @@
 #include <cstring>
 
-#include "engine/cuda/filter.cuh"
+#include "engine/cuda/gpu.cuh"
+#include "engine/filter/gpu.h"
 #include "engine/cuda/filter_kernels.cuh"
 
 namespace kindb::cuda {
@@ -9,9 +10,9 @@ namespace {
 // The kernels read letters from a pinned buffer, and write marks to its other half, so a piece is one launch.
 class LoadedFilter final : public GpuFilter {
  public:
-  LoadedFilter(Memory& memory, Staging& staging, Runtime& runtime, const FilterParams& params,
+  LoadedFilter(CudaGpu& gpu, Runtime& runtime, const FilterParams& params,
                std::span<const FilterLayer> layers, const std::stop_token& stop)
-      : staging_(staging), runtime_(runtime), stream_(memory) {
+      : staging_(gpu.staging), runtime_(runtime), stream_(gpu.memory) {
     for (const FilterLayer& layer : layers) {
       const Array<FilterBlock>& blocks = blocks_.emplace_back(stream_, layer.summary().pages() * kPageBlocks);
       views_.push_back(layer.view_of(blocks.data(), params));
@@ -84,10 +85,16 @@ class LoadedFilter final : public GpuFilter {
 };
 
 }  // namespace
+}  // namespace kindb::cuda
 
-std::unique_ptr<GpuFilter> load_filter(Memory& memory, Staging& staging, Runtime& runtime, const FilterParams& params,
-                                       std::span<const FilterLayer> layers, const std::stop_token& stop) {
-  return std::make_unique<LoadedFilter>(memory, staging, runtime, params, layers, stop);
+namespace kindb {
+
+std::unique_ptr<GpuFilter> load_gpu_filter(Gpu& gpu, Runtime& runtime, const FilterParams& params, std::span<const FilterLayer> layers, const std::stop_token& stop) {
+  auto& device = cuda::CudaGpu::of(gpu);
+  const size_t bytes = bytes_of(layers) / 256 * 257;  // and a bit for each block
+  if (bytes > device.memory.budget() || params.smers() > kMostSmers) return nullptr;
+  device.clear(bytes);
+  return std::make_unique<cuda::LoadedFilter>(device, runtime, params, layers, stop);
 }
 
-}  // namespace kindb::cuda
+}  // namespace kindb

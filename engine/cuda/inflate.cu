@@ -32,9 +32,9 @@ void call(const char* name, Arguments... arguments) {
 
 // One block a file. nvCOMP stops after one member, which passes for the whole file if it has the same trailer as the
 // last; so those eight bytes must occur nowhere else.
-__global__ void check_members(const Packed* files, const nvcompStatus_t* statuses, const size_t* lengths,
+__global__ void check_members(const GzipFile* files, const nvcompStatus_t* statuses, const size_t* lengths,
                               const uint32_t* crcs, FileTally* tallies) {
-  const Packed file = files[blockIdx.x];
+  const GzipFile file = files[blockIdx.x];
   const uint64_t trailer = uint64_t{file.text.length} << 32 | crcs[blockIdx.x];
   bool sound = statuses[blockIdx.x] == nvcompSuccess && lengths[blockIdx.x] == file.text.length;
   const auto* words = reinterpret_cast<const uint64_t*>(file.bytes);
@@ -50,7 +50,7 @@ __global__ void check_members(const Packed* files, const nvcompStatus_t* statuse
 }
 
 template <class T, class Get>
-Array<T> gather(const Stream& stream, std::span<const Packed> files, Get get) {
+Array<T> gather(const Stream& stream, std::span<const GzipFile> files, Get get) {
   std::vector<T> values(files.size());
   std::ranges::transform(files, values.begin(), get);
   return {stream, std::span<const T>(values)};
@@ -60,15 +60,15 @@ Array<T> gather(const Stream& stream, std::span<const Packed> files, Get get) {
 
 bool can_inflate() { return library() != nullptr; }
 
-void inflate(const Stream& stream, std::span<const Packed> files, FileTally* tallies) {
+void inflate(const Stream& stream, std::span<const GzipFile> files, FileTally* tallies) {
   const size_t count = files.size();
   size_t longest = 0, total = 0;
-  for (const Packed& file : files) longest = std::max<size_t>(longest, file.text.length), total += file.text.length;
-  const Array<Packed> all(stream, files);
-  const auto from = gather<const void*>(stream, files, [](const Packed& file) { return file.bytes; });
-  const auto from_lengths = gather<size_t>(stream, files, [](const Packed& file) { return file.length; });
-  const auto to = gather<void*>(stream, files, [](const Packed& file) { return file.text.letters; });
-  const auto to_lengths = gather<size_t>(stream, files, [](const Packed& file) { return file.text.length; });
+  for (const GzipFile& file : files) longest = std::max<size_t>(longest, file.text.length), total += file.text.length;
+  const Array<GzipFile> all(stream, files);
+  const auto from = gather<const void*>(stream, files, [](const GzipFile& file) { return file.bytes; });
+  const auto from_lengths = gather<size_t>(stream, files, [](const GzipFile& file) { return file.length; });
+  const auto to = gather<void*>(stream, files, [](const GzipFile& file) { return file.text.letters; });
+  const auto to_lengths = gather<size_t>(stream, files, [](const GzipFile& file) { return file.text.length; });
   const Array<size_t> lengths(stream, count);
   const Array<nvcompStatus_t> statuses(stream, count);
   const Array<uint32_t> crcs(stream, count);
@@ -97,7 +97,7 @@ void inflate(const Stream& stream, std::span<const Packed> files, FileTally* tal
 namespace kindb::cuda {
 
 bool can_inflate() { return false; }
-void inflate(const Stream&, std::span<const Packed>, FileTally*) {
+void inflate(const Stream&, std::span<const GzipFile>, FileTally*) {
   throw DeviceError("this kindb was built without nvCOMP");
 }
 

@@ -5,7 +5,7 @@
 
 namespace kindb::cuda {
 
-struct Packed {
+struct GzipFile {
   const char* bytes;  // on the device
   size_t length;
   Text text;        // as long as the file's trailer says
@@ -15,6 +15,6 @@ struct Packed {
 bool can_inflate();
 
 // Marks doubtful each file that is not one whole member with the length and CRC of its trailer.
-void inflate(const Stream& stream, std::span<const Packed> files, FileTally* tallies);
+void inflate(const Stream& stream, std::span<const GzipFile> files, FileTally* tallies);
 
 }  // namespace kindb::cuda

@@ -8,8 +8,8 @@
 #include <cub/device/device_select.cuh>
 #include <map>
 
-#include "engine/cuda/neighbours.cuh"
-#include "engine/cuda/staging.cuh"
+#include "engine/cuda/gpu.cuh"
+#include "engine/receptors/neighbours.h"
 #include "engine/cuda/variant_pairs.cuh"
 
 namespace kindb::cuda {
@@ -99,12 +99,12 @@ std::vector<Deletions> ways_to_delete(int count, uint32_t letters) {
 
 class DeviceNeighbours final : public GpuNeighbours {
  public:
-  DeviceNeighbours(Memory& memory, Runtime& runtime, const ReceptorSet& set, size_t budget)
-      : staging_(memory),
+  DeviceNeighbours(CudaGpu& gpu, Runtime& runtime, const ReceptorSet& set)
+      : staging_(gpu.memory),
         runtime_(runtime),
         set_(set),
-        budget_(budget),
-        stream_(memory),
+        budget_(gpu.clear(gpu.memory.budget() / 2)),
+        stream_(gpu.memory),
         words_(stream_, std::span(&VariantPass::random_words(), 1)),
         count_(stream_, 1) {}
 
@@ -254,7 +254,8 @@ class DeviceNeighbours final : public GpuNeighbours {
         throw_if_stopped(job.stop);
         const uint32_t chunk = std::min<uint64_t>(pairs.size() - found, total - done);
         compare_candidates(stream_, job.round, candidates, done, chunk, pairs.data(), count_.data());
-        found = count_.first(), done += chunk;
+        found = count_.first();
+done += chunk;
       }
       staging_.download<ItemPair>({pairs.data(), found}, runtime_,
                                   [&](std::span<const ItemPair> some, size_t, int worker) { job.take(some, worker); });
@@ -272,10 +273,12 @@ class DeviceNeighbours final : public GpuNeighbours {
 };
 
 }  // namespace
+}  // namespace kindb::cuda
 
-std::unique_ptr<GpuNeighbours> make_neighbours(Memory& memory, Runtime& runtime, const ReceptorSet& set,
-                                               size_t budget) {
-  return std::make_unique<DeviceNeighbours>(memory, runtime, set, budget);
+namespace kindb {
+
+std::unique_ptr<GpuNeighbours> make_gpu_neighbours(Gpu& gpu, Runtime& runtime, const ReceptorSet& set) {
+  return std::make_unique<cuda::DeviceNeighbours>(cuda::CudaGpu::of(gpu), runtime, set);
 }
 
-}  // namespace kindb::cuda
+}  // namespace kindb

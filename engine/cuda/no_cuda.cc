@@ -1,7 +1,11 @@
 // What stands in for the CUDA files in a build without them.
 #include "engine/cuda/device_filter.h"
 #include "engine/cuda/device_sketches.h"
-#include "engine/cuda/gpu.h"
+#include "engine/filter/gpu.h"
+#include "engine/receptors/neighbours.h"
+#include "engine/runtime/gpu.h"
+#include "engine/search/backend.h"
+#include "engine/sketch/gpu.h"
 
 namespace kindb {
 namespace {
@@ -15,6 +19,14 @@ namespace {
 std::unique_ptr<Gpu> open_gpu(int /*number*/, size_t /*memory*/, size_t /*openings*/) {
   fail_without_cuda("use device=cpu or auto");
 }
+
+// No Gpu can be opened, so these are never called.
+std::unique_ptr<GpuSketcher> make_gpu_sketcher(Gpu&, Runtime&, const Recipe&, int, const ReadOptions&) { return {}; }
+std::unique_ptr<Backend> make_gpu_backend(Gpu&, Runtime&, const SearchRequest&) { return {}; }
+std::unique_ptr<GpuNeighbours> make_gpu_neighbours(Gpu&, Runtime&, const ReceptorSet&) { return {}; }
+std::unique_ptr<GpuFilter> load_gpu_filter(Gpu&, Runtime&, const FilterParams&, std::span<const FilterLayer>, const std::stop_token&) { return {}; }
+bool is_resident(Gpu&, const RowSet&) { return false; }
+bool gpus_can_inflate() { return false; }
 
 DeviceSketchView::DeviceSketchView(const SketchParams& params, Score* scores) : params_(params), scores_(scores) {
   fail_without_cuda();

@@ -9,7 +9,7 @@
 
 namespace kindb::cuda {
 
-// A GPU's copies of blocks, kept between searches, and the stream that searches run on. One batch uses it at a time,
+// A GPU's copies of blocks, kept between searches, and the stream that searches run on. One tile uses it at a time,
 // under `turn`.
 class Residence {
  public:
@@ -21,7 +21,7 @@ class Residence {
 
   explicit Residence(Memory& memory) : stream(memory) {}
 
-  // Drops the least recently used copies that no batch holds, until the rest and `coming` bytes fit in `allowed`.
+  // Drops the least recently used copies that no tile holds, until the rest and `coming` bytes fit in `allowed`.
   void make_room(size_t allowed, size_t coming = 0);
 
   // The copy of a block, made now if there is none, with copies kept within `allowed` bytes.

@@ -1,7 +1,8 @@
 #include <algorithm>
 
 #include "engine/cuda/inflate.cuh"
-#include "engine/cuda/sketcher.cuh"
+#include "engine/cuda/gpu.cuh"
+#include "engine/sketch/gpu.h"
 #include "engine/io/gzip.h"
 #include "engine/io/sources.h"
 
@@ -17,30 +18,30 @@ struct Plan {
   bool gzip = false;
   bool inflate_on_gpu = false;
   size_t text_at = 0;
-  size_t packed_at = 0;
+  size_t compressed_at = 0;
 };
 
 size_t aligned(size_t bytes) { return round_up(bytes, Text::kAlignment); }
 
-class LaneSketcher final : public GpuSketcher {
+class DeviceSketcher final : public GpuSketcher {
  public:
-  LaneSketcher(Memory& memory, Staging& staging, Runtime& runtime, const Recipe& recipe, size_t budget,
+  DeviceSketcher(CudaGpu& gpu, Runtime& runtime, const Recipe& recipe, int workers,
                ReadOptions options)
-      : staging_(staging),
+      : staging_(gpu.staging),
         runtime_(runtime),
         params_(recipe.params),
-        budget_(std::min<size_t>(budget, size_t{6} << 30)),
+        budget_(std::min<size_t>(gpu.clear(gpu.memory.budget() / 2) / workers, size_t{6} << 30)),
         options_(std::move(options)),
         inflates_(runtime.settings().decompression != Decompression::kCpu && can_inflate()),
-        stream_(memory),
+        stream_(gpu.memory),
         blacklist_(stream_, recipe.blacklist ? recipe.blacklist->hashes() : std::span<const uint64_t>()) {}
 
   [[nodiscard]] size_t fitting(std::span<const Sample> samples) const override {
     // Plain text needs no long runs, and short ones cross the bus while others are hashed.
-    constexpr size_t kPlainWeight = 12, kPackedWeight = 5;
+    constexpr size_t kPlainWeight = 12, kCompressedWeight = 5;
     size_t count = 0;
     for (size_t bytes = 0; count < samples.size(); ++count) {
-      bytes += samples[count].bytes * (samples[count].paths[0].ends_with(".gz") ? kPackedWeight : kPlainWeight) +
+      bytes += samples[count].bytes * (samples[count].paths[0].ends_with(".gz") ? kCompressedWeight : kPlainWeight) +
                bytes_per_file();
       if (bytes > budget_) break;
     }
@@ -55,8 +56,8 @@ class LaneSketcher final : public GpuSketcher {
     for (size_t i = 0; i < plans.size(); ++i) {
       Plan& plan = plans[i];
       plan.text_at = bytes;
-      plan.packed_at = bytes + aligned(plan.text_bytes);
-      const size_t end = plan.packed_at + (plan.inflate_on_gpu ? aligned(samples[i].bytes) : 0);
+      plan.compressed_at = bytes + aligned(plan.text_bytes);
+      const size_t end = plan.compressed_at + (plan.inflate_on_gpu ? aligned(samples[i].bytes) : 0);
       if (plan.text_bytes == 0 || end + (chosen.size() + 1) * bytes_per_file() > budget_) continue;
       bytes = end;
       chosen.push_back(i);
@@ -72,18 +73,18 @@ class LaneSketcher final : public GpuSketcher {
       tallies[i].doubtful = !upload(samples[chosen[i]], plans[chosen[i]], memory.data());
     });
     std::vector<Text> texts;
-    std::vector<Packed> packed;
+    std::vector<GzipFile> compressed;
     for (const size_t i : chosen) {
       const Text text{memory.data() + plans[i].text_at, static_cast<uint32_t>(plans[i].text_bytes)};
       if (plans[i].inflate_on_gpu && !tallies[texts.size()].doubtful) {
-        packed.push_back(
-            {memory.data() + plans[i].packed_at, samples[i].bytes, text, static_cast<uint32_t>(texts.size())});
+        compressed.push_back(
+            {memory.data() + plans[i].compressed_at, samples[i].bytes, text, static_cast<uint32_t>(texts.size())});
       }
       texts.push_back(text);
     }
     const Array<FileTally> tallied(stream_, tallies);
     const Array<Text> all_texts(stream_, texts);
-    if (!packed.empty()) inflate(stream_, packed, tallied.data());
+    if (!compressed.empty()) inflate(stream_, compressed, tallied.data());
     const Array<Score> scored = sketch_texts(stream_, all_texts, std::ranges::max(texts, {}, &Text::length).length,
                                              params_, blacklist_, tallied.data());
     stream_.wait_asleep();
@@ -135,7 +136,7 @@ class LaneSketcher final : public GpuSketcher {
       if (plan.gzip && !plan.inflate_on_gpu) bytes = inflate_gzip(std::move(bytes), sample.paths[0]);
       const size_t length = plan.inflate_on_gpu ? sample.bytes : plan.text_bytes;
       char more = 0;
-      return staging_.upload(*bytes, memory + (plan.inflate_on_gpu ? plan.packed_at : plan.text_at), length, stream_,
+      return staging_.upload(*bytes, memory + (plan.inflate_on_gpu ? plan.compressed_at : plan.text_at), length, stream_,
                              runtime_.settings()) == length &&
              bytes->read({&more, 1}) == 0;
     } catch (const InputError&) {
@@ -154,10 +155,14 @@ class LaneSketcher final : public GpuSketcher {
 };
 
 }  // namespace
+}  // namespace kindb::cuda
 
-std::unique_ptr<GpuSketcher> make_sketcher(Memory& memory, Staging& staging, Runtime& runtime, const Recipe& recipe,
-                                           size_t budget, const ReadOptions& options) {
-  return std::make_unique<LaneSketcher>(memory, staging, runtime, recipe, budget, options);
+namespace kindb {
+
+std::unique_ptr<GpuSketcher> make_gpu_sketcher(Gpu& gpu, Runtime& runtime, const Recipe& recipe, int workers, const ReadOptions& options) {
+  return std::make_unique<cuda::DeviceSketcher>(cuda::CudaGpu::of(gpu), runtime, recipe, workers, options);
 }
 
-}  // namespace kindb::cuda
+bool gpus_can_inflate() { return cuda::can_inflate(); }
+
+}  // namespace kindb

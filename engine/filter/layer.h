@@ -4,7 +4,7 @@
 #include <memory>
 
 #include "engine/filter/view.h"
-#include "engine/search/records.h"
+#include "engine/core/records.h"
 
 namespace kindb {
 

@@ -7,10 +7,10 @@
 #include <unordered_set>
 
 #include "engine/core/large_array.h"
-#include "engine/cuda/gpu.h"
-#include "engine/filter/devices.h"
+#include "engine/filter/gpu.h"
 #include "engine/filter/rates.h"
 #include "engine/filter/simd.h"
+#include "engine/runtime/costs.h"
 
 namespace kindb {
 
@@ -53,13 +53,12 @@ std::shared_ptr<LayerBuilder::Blocks> LayerBuilder::allocate(size_t main_blocks,
 }
 
 void LayerBuilder::insert_into(const std::shared_ptr<Blocks>& blocks) const {
-  constexpr double kUnpackedPerCore = 1e9;
   const FilterView& view = blocks->view;
   const std::array layer{FilterLayer({view.main_blocks, view.overflow_blocks}, blocks)};
   const double letters = static_cast<double>(waiting_bytes()) * (params_.alphabet == Alphabet::kDna ? 4 : 1);
-  const FilterCosts costs =
-      filter_costs(letters, letters / kUnpackedPerCore / runtime_.settings().threads, layer, runtime_.settings());
-  if (const auto gpu = load_if_it_pays(runtime_, costs, params_, layer, stop_)) {
+  const FilterCosts estimate =
+      filter_costs(letters, letters / costs::kLettersUnpacked / runtime_.settings().threads, layer, runtime_.settings());
+  if (const auto gpu = load_if_it_pays(runtime_, estimate, params_, layer, stop_)) {
     static_assert(kLongestText <= GpuFilter::kMostLetters);
     for_each_text(runtime_, sequences_, params_.alphabet, stop_, [&](std::string_view text) { gpu->insert(text); });
     return gpu->download(blocks->all.data(), stop_);
@@ -101,16 +100,18 @@ FilterLayer LayerBuilder::build(double kmers, double rate, double most_rate) con
   if (plain.summary.rate <= most_rate) return {plain.summary, blocks};
 
   int fewest_bits = 0;
-  double kept_rate = 0, crowded_share = 1;
-  for (; kept_rate + plain.rates[fewest_bits] <= 0.8 * rate; ++fewest_bits)
-    kept_rate += plain.rates[fewest_bits], crowded_share -= plain.shares[fewest_bits];
+  double kept_rate = 0, crowded_fraction = 1;
+  for (; kept_rate + plain.rates[fewest_bits] <= 0.8 * rate; ++fewest_bits) {
+    kept_rate += plain.rates[fewest_bits];
+    crowded_fraction -= plain.shares[fewest_bits];
+  }
   std::vector<bool> crowded(main_blocks);
   for (size_t block = 0; block < main_blocks; ++block) {
     if (block % kPageBlocks == 0) throw_if_stopped(stop_);
     crowded[block] = bits_set(blocks->all[block]) >= fewest_bits;
   }
   // Real reads meet the minimizers of repeats more often than random ones do.
-  const double overflow_rate = (rate - kept_rate) / std::max(crowded_share, 0.05);
+  const double overflow_rate = (rate - kept_rate) / std::max(crowded_fraction, 0.05);
   for (size_t overflow_blocks = overflow_blocks_for(count_kmers_in(crowded), overflow_rate, params_);;
        overflow_blocks *= 2) {
     blocks.reset();

@@ -1,7 +1,6 @@
 #include "engine/filter/marker.h"
 
-#include "engine/cuda/gpu.h"
-#include "engine/filter/devices.h"
+#include "engine/filter/gpu.h"
 
 namespace kindb {
 

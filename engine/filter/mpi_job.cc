@@ -1,92 +1,79 @@
-// A part is a batch of reads, already compressed. A sample's batches are the same wherever it is read.
+// A result is a batch of reads, already compressed. A sample's batches are the same wherever it is read.
 #include "engine/filter/mpi_job.h"
 
-#include "engine/ranks/spread.h"
+#include "engine/ranks/distributed_job.h"
 
 namespace kindb {
+
+static auto fields_of(ReadSample& sample) { return std::tie(sample.path, sample.mates); }
+static auto fields_of(ClassifyJob& job) { return std::tie(job.samples, job.options, job.outputs); }  // less the filter
+static auto fields_of(ClassifiedReads& batch) { return std::tie(batch.path, batch.has_fasta, batch.has_fastq, batch.counts, batch.made); }
+
 namespace {
 
-// Of each sample's reads and mates.
-using SampleSizes = std::vector<std::pair<uint64_t, uint64_t>>;
-
-std::optional<SampleSizes> measure_samples(std::span<const ReadSample> samples) {
-  SampleSizes sizes;
-  for (const ReadSample& sample : samples) {
-    const auto reads = shareable_size(sample.path), mates = sample.mates.empty() ? 0 : shareable_size(sample.mates);
-    if (!reads || !mates) return std::nullopt;
-    sizes.emplace_back(*reads, *mates);
-  }
-  return sizes;
-}
-
-Work work_on_reads(Runtime& runtime, SortJob job, SampleSizes sizes) {
-  return [&runtime, job = std::move(job), sizes = std::move(sizes)](Range piece, const Outlet& outlet) {
-    SortJob own{job.filter, {}, job.options, job.outputs};
-    for (uint32_t number = piece.begin; number < piece.end; ++number) {
-      const ReadSample& sample = own.samples.emplace_back(job.samples[number]);
-      require_shared(sample.path, sizes[number].first);
-      if (!sample.mates.empty()) require_shared(sample.mates, sizes[number].second);
-    }
-    const auto give = [&](const SortedReads& batch) {
-      outlet.give(pack(batch.path, batch.has_fasta, batch.has_fastq, batch.counts, batch.made));
-    };
-    sort_reads(runtime, own, give, outlet.poll());
-  };
-}
-
-std::unique_ptr<Spread> start_screening(Runtime& runtime, const SortJob& job) {
-  Team* team = runtime.settings().team;
-  const std::optional<SampleSizes> sizes = team != nullptr ? measure_samples(job.samples) : std::nullopt;
-  if (!sizes) return nullptr;
-  Brief brief(*team, JobKind::kScreen);
-  brief.put(job.filter->options(), job.filter->census(), job.filter->layers().size());
+void put_filter(JobWriter& writer, const Filter& filter) {
+  writer.put(filter.options(), filter.census(), filter.layers().size());
   size_t pages = 0;
-  for (const FilterLayer& layer : job.filter->layers()) {
+  for (const FilterLayer& layer : filter.layers()) {
     // Layers may lie in one set of records, which is then as long as the last of them needs.
-    for (const FilterLayer& other : job.filter->layers()) {
+    for (const FilterLayer& other : filter.layers()) {
       if (other.pages() == layer.pages()) pages = other.first_page() + other.summary().pages();
     }
-    brief.put(layer.summary(), layer.first_page());
-    brief.put_records(layer.pages(), pages);
+    writer.put(layer.summary(), layer.first_page());
+    writer.put_records(layer.pages(), pages);
   }
-  brief.put(job.options, job.samples.size());
-  for (const auto& output : job.outputs) brief.put(output);
-  std::vector<Range> pieces;
-  for (uint32_t number = 0; number < job.samples.size(); ++number) {
-    brief.put(job.samples[number].path, job.samples[number].mates, (*sizes)[number].first, (*sizes)[number].second);
-    pieces.push_back({number, number + 1});
+}
+
+std::shared_ptr<const Filter> next_filter(JobReader& reader) {
+  const auto [options, census, layer_count] = reader.next<std::tuple<FilterOptions, std::vector<Score>, size_t>>();
+  std::vector<FilterLayer> layers;
+  while (layers.size() < layer_count) {
+    const auto [summary, first_page] = reader.next<std::pair<LayerSummary, size_t>>();
+    layers.emplace_back(summary, reader.next_records(), first_page);
   }
-  return Spread::start(runtime.settings(), pieces, std::move(brief), work_on_reads(runtime, job, *sizes));
+  return std::make_shared<Filter>(options, std::move(layers), census);
+}
+
+// A piece is one sample.
+void classify_piece(Runtime& runtime, const ClassifyJob& job, const std::vector<SharedFiles>& files, Range piece, const ResultSink& sink) {
+  require_shared(files[piece.begin]);
+  const ClassifyJob own{job.filter, {job.samples[piece.begin]}, job.options, job.outputs};
+  classify_reads(runtime, own, [&](const ClassifiedReads& batch) { sink.give(pack(batch)); }, sink.poll());
+}
+
+Work open_screening(Runtime& runtime, JobReader& reader) {
+  auto job = reader.next<ClassifyJob>();
+  auto files = reader.next<std::vector<SharedFiles>>();
+  job.filter = next_filter(reader);
+  return std::bind_front(classify_piece, std::ref(runtime), std::move(job), std::move(files));
 }
 
 }  // namespace
 
-Work screen_work(Runtime& runtime, Briefing& briefing) {
-  const auto options = briefing.next<FilterOptions>();
-  const auto census = briefing.next<std::vector<Score>>();
-  std::vector<FilterLayer> layers;
-  for (auto left = briefing.next<size_t>(); left != 0; --left) {
-    const auto summary = briefing.next<LayerSummary>();
-    const auto first_page = briefing.next<size_t>();
-    layers.emplace_back(summary, briefing.next_records(), first_page);
+extern const JobKind kScreenJob{"screen", open_screening};
+
+static std::unique_ptr<DistributedJob> start_screening(Runtime& runtime, const ClassifyJob& job) {
+  if (runtime.settings().team == nullptr) return nullptr;
+  std::vector<SharedFiles> files;
+  std::vector<Range> pieces;
+  for (uint32_t number = 0; const ReadSample& sample : job.samples) {
+    const std::array paths{sample.path, sample.mates};
+    auto shared = share_files(std::span(paths).first(sample.mates.empty() ? 1 : 2));
+    if (!shared) return nullptr;
+    files.push_back(std::move(*shared));
+    pieces.push_back({number, number + 1});
+    ++number;
   }
-  SortJob job{.filter = std::make_shared<Filter>(options, std::move(layers), census)};
-  briefing.take(job.options);
-  SampleSizes sizes(briefing.next<size_t>());
-  for (auto& output : job.outputs) briefing.take(output);
-  for (auto& [reads, mates] : sizes) {
-    ReadSample& sample = job.samples.emplace_back();
-    briefing.take(sample.path, sample.mates, reads, mates);
-  }
-  return work_on_reads(runtime, std::move(job), std::move(sizes));
+  JobWriter writer(*runtime.settings().team, kScreenJob);
+  writer.put(job, files);
+  put_filter(writer, *job.filter);
+  return DistributedJob::start(runtime.settings(), pieces, std::move(writer), std::bind_front(classify_piece, std::ref(runtime), job, files));
 }
 
-void spread_sort_reads(Runtime& runtime, const SortJob& job, const std::function<void(SortedReads&)>& visit,
-                       const Poll& poll) {
-  const std::unique_ptr<Spread> spread = start_screening(runtime, job);
-  if (!spread) return sort_reads(runtime, job, visit, poll);
-  for (SortedReads batch; const auto part = spread->next(poll); visit(batch))
-    Unpacker(*part).take(batch.path, batch.has_fasta, batch.has_fastq, batch.counts, batch.made);
+void classify_reads_on_ranks(Runtime& runtime, const ClassifyJob& job, const std::function<void(ClassifiedReads&)>& visit, const Poll& poll) {
+  const std::unique_ptr<DistributedJob> running = start_screening(runtime, job);
+  if (!running) return classify_reads(runtime, job, visit, poll);
+  for (ClassifiedReads batch; const auto result = running->next(poll); visit(batch)) Unpacker(*result).take(batch);
 }
 
 }  // namespace kindb

@@ -12,6 +12,7 @@
 #include "engine/io/compress.h"
 #include "engine/io/read_ahead.h"
 #include "engine/io/sources.h"
+#include "engine/runtime/costs.h"
 
 namespace kindb {
 namespace {
@@ -19,17 +20,16 @@ namespace {
 constexpr size_t kBatchLetters = 256 << 10, kBatchReads = 8192, kSliceBytes = 1 << 20;
 
 Marker::Job estimate_screening(std::span<const ReadSample> samples, int threads) {
-  constexpr double kPlainLettersPerCore = 5e8, kPackedLettersPerCore = 2e8, kPacking = 4, kFastqLetters = 0.45;
   Marker::Job job;
   for (const ReadSample& sample : samples) {
     std::error_code pipe;
     const uintmax_t bytes = std::filesystem::file_size(sample.path, pipe);
     if (pipe) continue;
-    const bool packed = compression_by_suffix(sample.path) != Compression::kNone, paired = !sample.mates.empty();
+    const bool compressed = compression_by_suffix(sample.path) != Compression::kNone, paired = !sample.mates.empty();
     const double letters =
-        static_cast<double>(bytes) * (packed ? kPacking : 1) * (is_reads_file(sample.path) ? kFastqLetters : 1);
+        static_cast<double>(bytes) * (compressed ? costs::kCompressionRatio : 1) * (is_reads_file(sample.path) ? costs::kLettersInFastqByte : 1);
     job.letters += paired ? 2 * letters : letters;
-    job.reading_seconds += letters / (packed ? kPackedLettersPerCore : kPlainLettersPerCore * (paired ? 1 : threads));
+    job.reading_seconds += letters / (compressed ? costs::kCompressedLettersParsed : costs::kPlainLettersParsed * (paired ? 1 : threads));
   }
   return job;
 }
@@ -43,11 +43,6 @@ void read_mates(ReadsFile& file, ScreenedReads& batch) {
 }
 
 }  // namespace
-
-struct Screener::Turns {
-  std::array<std::shared_future<void>, 2> before;
-  std::array<std::promise<void>, 2> done;  // broken if the task fails
-};
 
 Screener::Screener(Runtime& runtime, std::shared_ptr<const Filter> filter, std::vector<ReadSample> samples,
                    const ScreenOptions& options, Finish finish)
@@ -118,11 +113,8 @@ bool Screener::start_batch() {
     return true;
   }
   if (ended_) return false;
-  auto turns = std::make_unique<Turns>();
-  for (const int file : {0, 1})
-    turns->before[file] = std::exchange(last_turns_[file], turns->done[file].get_future().share());
   coming_.push_back(runtime_.submit(
-      [this, turns = std::move(turns)]() mutable { return make_batch(*std::exchange(turns, nullptr)); }));
+      [this, turns = std::array{turns_[0].next(), turns_[1].next()}]() mutable { return make_batch(std::move(turns)); }));
   return true;
 }
 
@@ -156,23 +148,23 @@ std::unique_ptr<ScreenedReads> Screener::make_batch(size_t slice) {
   return batch;
 }
 
-std::unique_ptr<ScreenedReads> Screener::make_batch(Turns& turns) {
+std::unique_ptr<ScreenedReads> Screener::make_batch(std::array<Turns::Turn, 2> turns) {
   std::unique_ptr<ScreenedReads> batch;
   std::shared_ptr<ReadsFile> mates;
   for (const int file : {0, 1}) {
-    if (turns.before[file].valid()) turns.before[file].get();
+    turns[file].begin();
     throw_if_stopped(stop_.get_token());
     // Only now is a batch taken, so that it can be one that has just been given back.
     if (file == 0) mates = read_first_file(*(batch = empty_batch()));
     if (file == 1 && mates) read_mates(*mates, *batch);
-    turns.done[file].set_value();
+    turns[file].end();
   }
   judge(*batch);
   return batch;
 }
 
 // One program may be writing two pipes in step, so each must flow while the other is read. With cores to spare, a
-// packed file too gets a thread, since inflating is all that limits it.
+// compressed file too gets a thread, since inflating is all that limits it.
 void Screener::open_sample(const ReadSample& sample) {
   constexpr size_t kPipeLead = 64 << 20, kInflatedLead = 4 << 20;
   const std::stop_token stop = stop_.get_token();

@@ -69,11 +69,10 @@ class Screener {
   [[nodiscard]] bool on_gpu() const { return marker_.on_gpu(); }
 
  private:
-  struct Turns;
   // False if no batch can be started until those that are coming have been taken.
   bool start_batch();
   std::unique_ptr<ScreenedReads> empty_batch();
-  std::unique_ptr<ScreenedReads> make_batch(Turns& turns);
+  std::unique_ptr<ScreenedReads> make_batch(std::array<Turns::Turn, 2> turns);
   // Null if the slice is malformed, or was cut wrongly.
   std::unique_ptr<ScreenedReads> make_batch(size_t slice);
   void end_slices(bool whole);
@@ -91,7 +90,7 @@ class Screener {
   Marker marker_;
   std::stop_source stop_;
   std::deque<std::future<std::unique_ptr<ScreenedReads>>> coming_;
-  std::array<std::shared_future<void>, 2> last_turns_;
+  std::array<Turns, 2> turns_;  // at each of the two files
   std::mutex spares_mutex_;
   std::vector<std::unique_ptr<ScreenedReads>> spares_;
   std::atomic<size_t> bytes_held_ = 0;

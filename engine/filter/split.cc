@@ -31,10 +31,10 @@ void require_distinct(std::span<const std::string> outputs, std::span<const Read
 
 }  // namespace
 
-void sort_reads(Runtime& runtime, const SortJob& job, const std::function<void(SortedReads&)>& visit,
+void classify_reads(Runtime& runtime, const ClassifyJob& job, const std::function<void(ClassifiedReads&)>& visit,
                 const Poll& poll) {
   const auto& outputs = job.outputs;
-  const auto sort_out = [&](ScreenedReads& batch) {
+  const auto fill_outputs = [&](ScreenedReads& batch) {
     if (!batch.paired && (outputs[1] || outputs[3]))
       throw InputError(fmt::format("{}: its reads have no mates, but there is an output for them", batch.sample->path));
     batch.made.resize(outputs.size());
@@ -53,21 +53,21 @@ void sort_reads(Runtime& runtime, const SortJob& job, const std::function<void(S
     }
   };
 
-  Screener screener(runtime, job.filter, job.samples, job.options, sort_out);
+  Screener screener(runtime, job.filter, job.samples, job.options, fill_outputs);
   while (auto batch = screener.next(poll)) {
-    SortedReads sorted{
+    ClassifiedReads classified{
         .path = batch->sample->path, .counts = {.on_gpu = screener.on_gpu()}, .made = std::move(batch->made)};
     for (const Reads& reads : batch->files) {
-      if (reads.size() != 0) (reads.is_fastq() ? sorted.has_fastq : sorted.has_fasta) = true;
+      if (reads.size() != 0) (reads.is_fastq() ? classified.has_fastq : classified.has_fasta) = true;
     }
     for (size_t number = 0; number < batch->verdicts.size(); ++number) {
       const ScreenedReads::Read read = (*batch)[number];
       const size_t matched = batch->verdicts[number].matched ? 1 : 0;
-      ++sorted.counts.reads[matched];
-      sorted.counts.bases[matched] += batch->files[read.file].length(read.number);
+      ++classified.counts.reads[matched];
+      classified.counts.bases[matched] += batch->files[read.file].length(read.number);
     }
-    visit(sorted);
-    batch->made = std::move(sorted.made);
+    visit(classified);
+    batch->made = std::move(classified.made);
     screener.reuse(std::move(batch));
   }
 }
@@ -79,7 +79,7 @@ SplitCounts split_reads(Runtime& runtime, std::shared_ptr<const Filter> filter, 
     throw InputError("there is an output for second mates, but none for the first");
   require_distinct(outputs, samples);
   Outputs files(outputs, poll);
-  SortJob job{std::move(filter), std::move(samples), options};
+  ClassifyJob job{std::move(filter), std::move(samples), options};
   for (size_t output = 0; output < outputs.size(); ++output) {
     if (outputs[output].empty()) continue;
     job.outputs[output] = compression_by_suffix(outputs[output]);
@@ -87,7 +87,7 @@ SplitCounts split_reads(Runtime& runtime, std::shared_ptr<const Filter> filter, 
   }
   SplitCounts counts;
   bool fasta = false, fastq = false;
-  const auto write = [&](SortedReads& batch) {
+  const auto write = [&](ClassifiedReads& batch) {
     fasta = fasta || batch.has_fasta, fastq = fastq || batch.has_fastq;
     if (job.options.keep_text && fasta && fastq)
       throw InputError(fmt::format("{}: FASTA and FASTQ cannot be written to one file", batch.path));
@@ -96,7 +96,7 @@ SplitCounts split_reads(Runtime& runtime, std::shared_ptr<const Filter> filter, 
       counts.reads[matched] += batch.counts.reads[matched], counts.bases[matched] += batch.counts.bases[matched];
     for (size_t output = 0; output < outputs.size(); ++output) files.write(output, batch.made[output]);
   };
-  spread_sort_reads(runtime, job, write, poll);
+  classify_reads_on_ranks(runtime, job, write, poll);
   for (size_t output = 0; output < outputs.size(); ++output)
     files.write(output, compress("", job.outputs[output].value_or(Compression::kNone)));
   files.publish();

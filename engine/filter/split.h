@@ -16,7 +16,7 @@ struct SplitCounts {
   bool on_gpu = false;  // some of them
 };
 
-struct SortJob {
+struct ClassifyJob {
   std::shared_ptr<const Filter> filter;
   std::vector<ReadSample> samples;
   ScreenOptions options;
@@ -24,7 +24,7 @@ struct SortJob {
 };
 
 // A batch of one sample's reads.
-struct SortedReads {
+struct ClassifiedReads {
   std::string path;
   bool has_fasta = false;
   bool has_fastq = false;
@@ -33,7 +33,7 @@ struct SortedReads {
 };
 
 // The part of split_reads that needs no output file. Visits the batches in order.
-void sort_reads(Runtime& runtime, const SortJob& job, const std::function<void(SortedReads&)>& visit, const Poll& poll);
+void classify_reads(Runtime& runtime, const ClassifyJob& job, const std::function<void(ClassifiedReads&)>& visit, const Poll& poll);
 
 // Copies each record, byte for byte and in order, to its file, compressed as that file's suffix says. The files appear
 // only when all are whole. Throws InputError.

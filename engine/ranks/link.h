@@ -8,7 +8,7 @@
 
 namespace kindb {
 
-// A rank cannot do its part. It is no InputError, which --keep-going would take for one bad file.
+// A rank cannot do its work. It is no InputError, which --keep-going would take for one bad file.
 class RankError : public std::runtime_error {
   using std::runtime_error::runtime_error;
 };

@@ -1,4 +1,7 @@
 // Values as bytes, between processes of one build. Nothing is stored in this form.
+//
+// A value is plain data, an optional, a container or a tuple of values, or a struct for which `fields_of(Struct&)`
+// returns a std::tie of its members. That one list serves both the sender and the receiver.
 #pragma once
 
 #include <algorithm>
@@ -6,13 +9,17 @@
 #include <stdexcept>
 #include <string>
 #include <string_view>
+#include <tuple>
 
 namespace kindb {
 
 template <class T>
-concept PlainValue = std::is_trivially_copyable_v<T> && !std::ranges::range<T> && !std::is_pointer_v<T>;
+concept TupleLike = requires { std::tuple_size<T>::value; };
+template <class T>
+concept HasFields = requires(T& value) { fields_of(value); };
+template <class T>
+concept PlainValue = std::is_trivially_copyable_v<T> && !std::ranges::range<T> && !std::is_pointer_v<T> && !TupleLike<T> && !HasFields<T>;
 
-// Takes plain values, and contiguous ranges and optionals of whatever it takes.
 class Packer {
  public:
   template <class... Values>
@@ -27,6 +34,10 @@ class Packer {
   void put_one(const T& value) {
     if constexpr (PlainValue<T>) {
       bytes.append(reinterpret_cast<const char*>(&value), sizeof value);
+    } else if constexpr (HasFields<T>) {
+      put(fields_of(const_cast<T&>(value)));
+    } else if constexpr (TupleLike<T>) {
+      std::apply([this](const auto&... fields) { this->put(fields...); }, value);
     } else if constexpr (!std::ranges::range<T>) {
       put(value.has_value());
       if (value) put(*value);
@@ -67,6 +78,11 @@ class Unpacker {
   void take_one(T& value) {
     if constexpr (PlainValue<T>) {
       copy_to(&value, sizeof value);
+    } else if constexpr (HasFields<T>) {
+      auto fields = fields_of(value);
+      take(fields);
+    } else if constexpr (TupleLike<T>) {
+      std::apply([this](auto&... fields) { this->take(fields...); }, value);
     } else if constexpr (!std::ranges::range<T>) {
       value = next<bool>() ? T(next<typename T::value_type>()) : T();
     } else if constexpr (value.resize(next<size_t>()); PlainValue<typename T::value_type>) {

@@ -1,6 +1,6 @@
 #include "engine/ranks/team.h"
 
-#include "engine/ranks/spread.h"
+#include "engine/ranks/distributed_job.h"
 
 namespace kindb {
 
@@ -18,7 +18,10 @@ Team::~Team() {
 uint64_t Team::identity_of(const std::shared_ptr<const void>& object) {
   const std::lock_guard lock(mutex_);
   auto& [known, identity] = identities_[object.get()];
-  if (known.expired()) known = object, identity = ++last_identity_;
+  if (known.expired()) {
+known = object;
+identity = ++last_identity_;
+}
   return identity;
 }
 

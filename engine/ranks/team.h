@@ -6,13 +6,13 @@
 #include <mutex>
 
 #include "engine/ranks/link.h"
-#include "engine/ranks/work.h"
+#include "engine/ranks/job.h"
 
 namespace kindb {
 
-class Spread;
+class DistributedJob;
 
-// The other ranks, as rank 0 sees them. They work on one Spread at a time. Thread-safe. Borrows the link.
+// The other ranks, as rank 0 sees them. They work on one DistributedJob at a time. Thread-safe. Borrows the link.
 class Team {
  public:
   // Waits for every worker to report.
@@ -34,7 +34,7 @@ class Team {
   [[nodiscard]] uint64_t identity_of(const std::shared_ptr<const void>& object);
 
  private:
-  friend class Spread;
+  friend class DistributedJob;
   void receive(int from, std::string message);
 
   Link& link_;
@@ -45,11 +45,11 @@ class Team {
   std::map<const void*, std::pair<std::weak_ptr<const void>, uint64_t>> identities_;
   uint64_t last_identity_ = 0;
   uint64_t last_job_ = 0;
-  Spread* current_ = nullptr;
+  DistributedJob* current_ = nullptr;
 };
 
 // A worker's whole life: it works for rank 0's Team until it is dismissed. `runtime` is called for each job, and what
 // it throws is that job's error.
-void serve_team(Link& link, const std::string& command, const std::function<Runtime&()>& runtime);
+void serve_team(Link& link, const std::string& command, std::span<const JobKind> kinds, const std::function<Runtime&()>& runtime);
 
 }  // namespace kindb

@@ -15,7 +15,7 @@ namespace {
 
 class RankWorker {
  public:
-  RankWorker(Link& link, const std::function<Runtime&()>& runtime) : link_(link), runtime_(runtime) {
+  RankWorker(Link& link, std::span<const JobKind> kinds, const std::function<Runtime&()>& runtime) : link_(link), kinds_(kinds), runtime_(runtime) {
     link_.listen([this](int, std::string&& message) { receive(std::move(message)); });
   }
   RankWorker(const RankWorker&) = delete;
@@ -31,8 +31,8 @@ class RankWorker {
       lock.unlock();
       std::optional<std::string> error;
       try {
-        if (!running_->brief.empty()) open_job();
-        work_(items, {[this](const std::string& part) { give(part); }, running_->stop.get_token()});
+        if (!running_->description.empty()) open_job();
+        work_(items, {[this](const std::string& result) { give(result); }, running_->stop.get_token()});
       } catch (const std::bad_alloc&) {
         error = "out of memory";
       } catch (const std::exception& failure) {
@@ -48,7 +48,7 @@ class RankWorker {
     uint64_t number = 0;
     std::string directory;
     size_t allowance = 0;
-    std::string brief;  // until it is opened
+    std::string description;  // until it is opened
     std::optional<Range> piece;
     size_t unread = 0;
     std::set<RecordsAt> sent_for;
@@ -66,25 +66,28 @@ class RankWorker {
       newest_ = std::make_shared<Job>();
       newest_->number = number;
       in.take(newest_->directory, newest_->allowance);
-      newest_->brief = in.rest();
+      newest_->description = in.rest();
     }
     if (kind == RankMessage::kPiece) newest_->piece = in.next<Range>();
     if (kind == RankMessage::kRead && number == newest_->number) newest_->unread -= in.next<size_t>();
     if (kind == RankMessage::kRecords) newest_->fetched[{in.next<uint64_t>(), in.next<size_t>()}].swap(message);
-    if (kind == RankMessage::kStop) newest_->piece.reset(), newest_->stop.request_stop();
+    if (kind == RankMessage::kStop) {
+newest_->piece.reset();
+newest_->stop.request_stop();
+}
     if (kind == RankMessage::kDismiss) dismissed_ = true;
     changed_.notify_all();
   }
 
   // The last job's Work lives until this one's is made, so that the two share what they can.
   void open_job() {
-    constexpr std::array kOpeners{sketch_work, search_work, export_work, screen_work, neighbours_work};
     std::error_code absent;  // only relative paths need it, and they then fail by name
     std::filesystem::current_path(running_->directory, absent);
-    const std::string brief = std::exchange(running_->brief, {});
-    Briefing briefing(brief, kept_, std::bind_front(&RankWorker::fetch, this));
-    const auto kind = briefing.next<JobKind>();
-    work_ = kOpeners.at(static_cast<size_t>(kind))(runtime_(), briefing);
+    const std::string description = std::exchange(running_->description, {});
+    JobReader reader(description, kept_, std::bind_front(&RankWorker::fetch, this));
+    const auto kind = std::ranges::find(kinds_, reader.next<std::string>(), &JobKind::name);
+    if (kind == kinds_.end()) throw std::logic_error("a job is missing from engine/jobs.cc");
+    work_ = kind->open(runtime_(), reader);
   }
 
   template <class Ready>
@@ -93,11 +96,11 @@ class RankWorker {
     throw_if_stopped(running_->stop.get_token());
   }
 
-  void give(const std::string& part) {
-    std::string message = pack(RankMessage::kPart, running_->number) + part;
+  void give(const std::string& result) {
+    std::string message = pack(RankMessage::kResult, running_->number) + result;
     std::unique_lock lock(mutex_);
     wait_until(lock, [&] { return running_->unread <= running_->allowance; });
-    running_->unread += part.size();
+    running_->unread += result.size();
     link_.send_one(0, std::move(message));
   }
 
@@ -114,23 +117,24 @@ class RankWorker {
   }
 
   Link& link_;
+  std::span<const JobKind> kinds_;
   const std::function<Runtime&()>& runtime_;
   std::mutex mutex_;
   std::condition_variable changed_;
   std::shared_ptr<Job> newest_;
   std::shared_ptr<Job> running_;
   bool dismissed_ = false;
-  Briefing::Kept kept_;
+  JobReader::Kept kept_;
   Work work_;
 };
 
 }  // namespace
 
-void serve_team(Link& link, const std::string& command, const std::function<Runtime&()>& runtime) {
+void serve_team(Link& link, const std::string& command, std::span<const JobKind> kinds, const std::function<Runtime&()>& runtime) {
   std::array<char, 256> host{};
   gethostname(host.data(), host.size() - 1);
   link.send_one(0, pack(RankMessage::kHello, uint64_t{0}, std::string_view(host.data()), command));
-  RankWorker(link, runtime).run();
+  RankWorker(link, kinds, runtime).run();
 }
 
 }  // namespace kindb

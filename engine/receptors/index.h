@@ -7,7 +7,7 @@
 #include <memory>
 
 #include "engine/receptors/receptor.h"
-#include "engine/search/records.h"
+#include "engine/core/records.h"
 
 namespace kindb {
 

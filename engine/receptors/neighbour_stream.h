@@ -1,9 +1,6 @@
 #pragma once
 
-#include <condition_variable>
-#include <deque>
-#include <mutex>
-#include <optional>
+#include <thread>
 
 #include "engine/receptors/neighbours.h"
 
@@ -25,7 +22,7 @@ class NeighbourStream {
   NeighbourStream(const ReceptorSet& set, Runtime& runtime);
   NeighbourStream(const NeighbourStream&) = delete;
   NeighbourStream& operator=(const NeighbourStream&) = delete;
-  ~NeighbourStream();
+  ~NeighbourStream() { stop_.request_stop(); }
 
   // Null at the end. Valid until the next call.
   const Pair* next(const Poll& poll);
@@ -34,18 +31,13 @@ class NeighbourStream {
 
  private:
   bool next_items(const Poll& poll);
-  bool next_batch(const Poll& poll);
 
   const ReceptorSet& set_;
-  std::mutex mutex_;
-  std::condition_variable changed_;
-  std::deque<std::vector<ItemPair>> waiting_;
+  Channel<std::vector<ItemPair>> found_{16};
   std::stop_source stop_;
   // The search waits for the reader, who may need the connection's threads meanwhile, so it has its own.
   Runtime runtime_;
   NeighbourJob job_;
-  std::future<void> search_;
-  bool search_ended_ = false;
 
   uint32_t next_own_item_ = 0;
   std::vector<ItemPair> batch_;
@@ -54,6 +46,7 @@ class NeighbourStream {
   std::span<const ReceptorSet::Row> rows_a_, rows_b_;
   size_t row_a_ = 0, row_b_ = 0;
   Pair pair_{};
+  std::jthread search_;  // last, so that it is joined before the rest is destroyed
 };
 
 }  // namespace kindb

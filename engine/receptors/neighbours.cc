@@ -5,7 +5,7 @@
 #include <utility>
 
 #include "engine/core/large_array.h"
-#include "engine/cuda/gpu.h"
+#include "engine/runtime/costs.h"
 #include "engine/receptors/mpi_job.h"
 #include "engine/receptors/simd.h"
 
@@ -166,13 +166,12 @@ class NeighbourSearch {
 }  // namespace
 
 Gpu* choose_gpu_for(const ReceptorSet& set, Runtime& runtime) {
-  constexpr double kCoreSeconds = 6e-8, kGpuSeconds = 5e-10, kLaunchSeconds = 0.03;  // the first two for a variant
   double variants = 0;
   for (size_t longest = 1; longest <= kLongestCdr3; ++longest) {
     if (set.length(longest).items != 0) variants += static_cast<double>(VariantPass(set, longest).variants());
   }
-  return runtime.choose_gpu(variants * kCoreSeconds / runtime.settings().threads,
-                            variants * kGpuSeconds + kLaunchSeconds);
+  return runtime.choose_gpu(variants * costs::kVariantOnCore / runtime.settings().threads,
+                            variants * costs::kVariantOnGpu + costs::kGpuJobSeconds);
 }
 
 void NeighbourJob::run(const PairSink& take) {
@@ -189,7 +188,7 @@ void NeighbourJob::run(const PairSink& take) {
 
 void NeighbourJob::run(std::span<const VariantPart> parts, const PairSink& take) {
   NeighbourSearch on_cores(runtime, stop, take);
-  const auto on_gpu = gpu != nullptr ? gpu->make_neighbours(runtime, set) : nullptr;
+  const auto on_gpu = gpu != nullptr ? make_gpu_neighbours(*gpu, runtime, set) : nullptr;
   for (const VariantPart part : parts) {
     const GpuNeighbours::Outcome outcome =
         on_gpu ? on_gpu->find(part, stop, take) : GpuNeighbours::Outcome{.left = {part}};

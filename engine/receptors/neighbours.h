@@ -4,6 +4,21 @@
 
 namespace kindb {
 
+// A GPU's search of one set of receptors. Used by one thread.
+class GpuNeighbours {
+ public:
+  struct Outcome {
+    uint64_t compared = 0;
+    std::vector<VariantPart> left;  // to the cores, because they do not fit
+  };
+
+  virtual ~GpuNeighbours() = default;
+
+  virtual Outcome find(VariantPart part, const std::stop_token& stop, const PairSink& take) = 0;
+};
+
+[[nodiscard]] std::unique_ptr<GpuNeighbours> make_gpu_neighbours(Gpu& gpu, Runtime& runtime, const ReceptorSet& set);
+
 // The GPU for a search of this set, or null for the cores. It is started if need be.
 [[nodiscard]] Gpu* choose_gpu_for(const ReceptorSet& set, Runtime& runtime);
 

@@ -1,6 +1,5 @@
 #include "engine/receptors/repertoire_batches.h"
 
-#include <condition_variable>
 #include <optional>
 #include <utility>
 
@@ -75,7 +74,7 @@ class SharedRepertoireFile {
     std::exception_ptr unread;
     std::unique_lock reading(read_mutex_);
     if (read_failed_ || blocks_->ended()) return false;
-    const size_t number = blocks_read_++;
+    Turns::Turn turn = accepting_.next();
     try {
       throw_if_stopped(stop.get_token());
       block = blocks_->next(worker.buffer);
@@ -86,10 +85,8 @@ class SharedRepertoireFile {
     reading.unlock();
     std::optional<ReceptorBatch> guessed = unread ? std::nullopt : guess(worker, block);
 
-    std::unique_lock accepting(accept_mutex_);
-    accepted_.wait(accepting, [&] { return blocks_accepted_ == number; });
-    ++blocks_accepted_;
-    accepted_.notify_all();
+    turn.begin();
+    const std::shared_ptr<void> end_turn(nullptr, [&](void*) { turn.end(); });
     if (result_.error) return false;
     try {
       if (unread) std::rethrow_exception(unread);
@@ -109,12 +106,10 @@ class SharedRepertoireFile {
 
   std::mutex read_mutex_;
   std::unique_ptr<LineBlocks> blocks_;
-  size_t blocks_read_ = 0;
+  Turns accepting_;
   bool read_failed_ = false;
 
-  std::mutex accept_mutex_;
-  std::condition_variable accepted_;
-  size_t blocks_accepted_ = 0;
+  // These belong to the thread whose turn it is to accept a block.
   size_t lines_ = 0;
   std::unique_ptr<RepertoireReader> within_row_;  // the last block's, if that ended in a quoted cell
   RepertoireTally tally_;

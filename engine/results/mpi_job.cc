@@ -1,6 +1,6 @@
 #include "engine/results/mpi_job.h"
 
-#include "engine/ranks/spread.h"
+#include "engine/ranks/distributed_job.h"
 #include "engine/search/mpi_pieces.h"
 
 namespace kindb {
@@ -15,10 +15,10 @@ struct DenseExport {
   std::string staging;
   std::vector<uint64_t> offsets;  // of each row, and of the end
 
-  void run(const std::shared_ptr<PieceSearch>& pieces, Range piece, const Outlet& outlet) const {
-    require_shared(staging, offsets.back());
+  void run(const std::shared_ptr<PieceSearch>& pieces, Range piece, const ResultSink& sink) const {
+    require_shared({{staging, offsets.back()}});
     const auto search = [&](const SearchRequest& request, const std::function<void(const Tile&)>& visit) {
-      pieces->run(request, piece, outlet.poll(), [&](const Tile& tile, const SearchStats&) { visit(tile); });
+      pieces->run(request, piece, sink.poll(), [&](const Tile& tile, const SearchStats&) { visit(tile); });
     };
     OutputFile out(staging, offsets[piece.begin]);
     write_rows({.rows = rows,
@@ -27,20 +27,25 @@ struct DenseExport {
                 .format = format,
                 .min_matches = min_matches,
                 .search = search,
-                .poll = outlet.poll()},
+                .poll = sink.poll()},
                out);
     if (out.written() != offsets[piece.end]) throw std::logic_error("an export's rows do not fill their place");
     out.close();
   }
 };
 
-}  // namespace
+// Less the rows.
+auto fields_of(DenseExport& dense) { return std::tie(dense.ids, dense.names, dense.format, dense.min_matches, dense.staging, dense.offsets); }
 
-Work export_work(Runtime& runtime, Briefing& briefing) {
-  DenseExport dense{.rows = next_rows(briefing)};
-  briefing.take(dense.ids, dense.names, dense.format, dense.min_matches, dense.staging, dense.offsets);
+Work open_export(Runtime& runtime, JobReader& reader) {
+  DenseExport dense{.rows = next_rows(reader)};
+  reader.take(dense);
   return std::bind_front(&DenseExport::run, std::move(dense), std::make_shared<PieceSearch>(runtime));
 }
+
+}  // namespace
+
+extern const JobKind kExportJob{"export", open_export};
 
 bool write_rows_on_ranks(const ExportJob& job, OutputFile& out) {
   if (job.runtime == nullptr || job.runtime->settings().team == nullptr || !is_dense(job)) return false;
@@ -58,15 +63,15 @@ bool write_rows_on_ranks(const ExportJob& job, OutputFile& out) {
   dense.staging = out.set_aside(dense.offsets.back() - out.written());
   if (dense.staging.empty()) return false;
 
-  Brief brief(*settings.team, JobKind::kExport);
-  put_rows(brief, *job.rows);
-  brief.put(dense.ids, dense.names, dense.format, dense.min_matches, dense.staging, dense.offsets);
-  const auto spread =
-      Spread::start(settings, pieces, std::move(brief),
+  JobWriter writer(*settings.team, kExportJob);
+  put_rows(writer, *job.rows);
+  writer.put(dense);
+  const auto running =
+      DistributedJob::start(settings, pieces, std::move(writer),
                     std::bind_front(&DenseExport::run, std::move(dense), std::make_shared<PieceSearch>(*job.runtime)),
-                    Spread::Order::kAny);
-  // The pieces give no parts, so this waits for them all.
-  return spread && !spread->next(job.poll);
+                    DistributedJob::Order::kAny);
+  // The pieces give no results, so this waits for them all.
+  return running && !running->next(job.poll);
 }
 
 }  // namespace kindb

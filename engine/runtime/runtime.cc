@@ -14,12 +14,11 @@
 #include <optional>
 #include <utility>
 
-#include "engine/cuda/gpu.h"
+#include "engine/runtime/costs.h"
+#include "engine/runtime/gpu.h"
 
 namespace kindb {
 namespace {
-
-constexpr double kGpuStartSeconds = 0.4;
 
 // Helpers that the pool starts late find nothing to do, so the caller waits only for items, never for helpers.
 struct SharedLoop {
@@ -110,7 +109,7 @@ std::vector<Gpu*> Runtime::choose_gpus(double cpu_seconds, double gpu_seconds) {
   const std::vector<int>& numbers = settings_.gpu_numbers;
   auto& opened = state_->gpus;
   const bool required = settings_.device == DeviceChoice::kGpu;
-  const double start_seconds = kGpuStartSeconds * static_cast<double>(numbers.size() - opened.size());
+  const double start_seconds = costs::kGpuStartSeconds * static_cast<double>(numbers.size() - opened.size());
   if (!required && cpu_seconds <= gpu_seconds + start_seconds) return {};
   try {
     while (opened.size() < numbers.size() && !state_->gpu_failure) {

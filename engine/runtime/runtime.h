@@ -1,14 +1,14 @@
 #pragma once
 
-#include <chrono>
+#include <atomic>
 #include <functional>
 #include <future>
 #include <memory>
 #include <type_traits>
 #include <vector>
 
-#include "engine/core/error.h"
 #include "engine/io/byte_stream.h"
+#include "engine/runtime/waiting.h"
 
 namespace kindb {
 
@@ -91,14 +91,6 @@ class Runtime {
   std::atomic<uint64_t> bytes_read_ = 0;
   std::unique_ptr<State> state_;
 };
-
-template <class Result>
-Result await(std::future<Result>& result, const Poll& poll) {
-  while (result.wait_for(std::chrono::milliseconds(20)) == std::future_status::timeout) {
-    if (poll) poll();
-  }
-  return result.get();
-}
 
 // Runs task(stop) on the pool while this thread polls. If `poll` throws, the task is stopped and waited for.
 template <class Task>

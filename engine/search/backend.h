@@ -9,15 +9,15 @@
 
 namespace kindb {
 
-// A batch found more hits than it has room for, and must be redone with fewer queries.
+// A tile found more hits than it has room for, and must be redone with fewer queries.
 struct TooManyHits {
   size_t found;  // at least
 };
 
 // Collects the results of a range of queries. Each pair is offered to it at most once. Used by one thread.
-class Batch {
+class TileBuilder {
  public:
-  virtual ~Batch() = default;
+  virtual ~TileBuilder() = default;
 
   // Compares every pair of these ascending ordinals.
   virtual void scan(std::span<const uint32_t> queries, std::span<const uint32_t> refs) = 0;
@@ -25,7 +25,7 @@ class Batch {
   virtual void scan_both_ways(std::span<const uint32_t> rows) = 0;
   // Finds each query's candidates in a block's index, outside that query's skipped positions, and compares them.
   virtual void walk(size_t block, std::span<const uint32_t> queries, std::span<const Range> skipped) = 0;
-  // The cells of a tile stay valid until the batch after next begins.
+  // The cells of a tile stay valid until the tile after next begins.
   virtual Tile finish() = 0;
   [[nodiscard]] virtual uint64_t candidates_compared() const = 0;
 };
@@ -34,7 +34,7 @@ class Batch {
 class Backend {
  public:
   struct Limits {
-    size_t hits;        // in a batch; never less than one query can have
+    size_t hits;        // in a tile; never less than one query can have
     size_t cell_bytes;  // likewise
     size_t queries;
     bool can_walk;
@@ -42,12 +42,16 @@ class Backend {
 
   virtual ~Backend() = default;
   [[nodiscard]] virtual Limits limits() const = 0;
-  virtual std::unique_ptr<Batch> begin(Range queries, std::stop_token stop) = 0;
+  virtual std::unique_ptr<TileBuilder> begin(Range queries, std::stop_token stop) = 0;
 };
 
 // The limits that the `memory` setting alone imposes on each device.
 [[nodiscard]] Backend::Limits host_limits(const Settings& settings, const SearchRequest& request);
 
 [[nodiscard]] std::unique_ptr<Backend> make_cpu_backend(Runtime& runtime, const SearchRequest& request);
+// Throws DeviceError if `gpu_memory` is too small for even one tile.
+[[nodiscard]] std::unique_ptr<Backend> make_gpu_backend(Gpu& gpu, Runtime& runtime, const SearchRequest& request);
+// Whether most of these rows are on the GPU already.
+[[nodiscard]] bool is_resident(Gpu& gpu, const RowSet& rows);
 
 }  // namespace kindb

@@ -8,22 +8,11 @@
 
 namespace kindb {
 
-// Nanoseconds at 2,048 buckets, for one CPU core or a whole H100.
-struct Workload::Rates {
-  double scan_pair;
-  double scan_ref;  // bringing one reference from memory
-  double walk;      // one query's lookups in one block
-  double posting;
-  double candidate;
-  double label_query;
-};
-
 namespace {
 
 // For a tile against one reference, and for building a tile's tables, in direct comparisons.
 constexpr double kTileCost = 150;
 constexpr double kTableCost = 60000;
-constexpr double kDirectNanoseconds = 65;
 
 }  // namespace
 
@@ -41,7 +30,7 @@ Workload::Workload(const SearchRequest& request) : request_(request) {
   for (size_t block = 0; block < refs.blocks().size(); ++block) {
     if (!walks(block)) continue;
     ++walked_blocks_;
-    walked_share_ += static_cast<double>(refs.rows_in(block)) / refs.size();
+    walked_fraction_ += static_cast<double>(refs.rows_in(block)) / refs.size();
   }
   if (walked_blocks_ != 0) sample();
 }
@@ -62,7 +51,7 @@ void Workload::sample() {
     const uint32_t ref = random() % refs.size();
     const Counts counts = simd::compare_pair(query, refs.row(ref), request_.buckets());
     if (in_family(counts)) {
-      family_share_ += 1.0 / samples;
+      family_fraction_ += 1.0 / samples;
     } else if (counts.equal >= request_.criteria.min_equal) {
       candidates_ += 1.0 / samples;
     }
@@ -77,42 +66,35 @@ void Workload::sample() {
   }
 }
 
-Workload::Estimate Workload::estimate(const Rates& rates, double index_setup_seconds, bool can_walk) const {
+Workload::Estimate Workload::estimate(const costs::SearchSteps& rates, int threads, double index_setup_seconds, bool can_walk) const {
   const double size = request_.buckets() / 2048.0, queries = request_.queries->size(), refs = request_.refs->size();
-  const double scan = size * (pairs_ / (symmetric_ ? 2 : 1) * rates.scan_pair + refs * rates.scan_ref) * 1e-9;
+  const double scan = size * (pairs_ / (symmetric_ ? 2 : 1) * rates.scan_pair + refs * rates.scan_ref) * 1e-9 / threads;
   if (walked_blocks_ == 0 || !can_walk) return {scan, false};
   // Lists are walked whole even where a query wants only the later rows of the block.
-  const double walked_pairs = std::min(queries * refs, pairs_ * (1 + 1 / walked_blocks_)) * walked_share_;
-  const double walks = walked_pairs / (refs * walked_share_) * walked_blocks_;
+  const double walked_pairs = std::min(queries * refs, pairs_ * (1 + 1 / walked_blocks_)) * walked_fraction_;
+  const double walks = walked_pairs / (refs * walked_fraction_) * walked_blocks_;
   // With top-k, a rising bar soon spares most candidates.
   const double candidates =
-      std::min(pairs_ * walked_share_ * candidates_, request_.top_k != 0 ? walks * (20.0 + request_.top_k) : HUGE_VAL);
-  const double index = scan * (1 - walked_share_ * (1 - family_share_)) + index_setup_seconds +
+      std::min(pairs_ * walked_fraction_ * candidates_, request_.top_k != 0 ? walks * (20.0 + request_.top_k) : HUGE_VAL);
+  const double index = scan * (1 - walked_fraction_ * (1 - family_fraction_)) + index_setup_seconds +
                        (size * (walks * rates.walk + candidates * rates.candidate) +
                         walked_pairs * postings_ * rates.posting + queries * rates.label_query) *
-                           1e-9;
+1e-9 / threads;
   return index < scan || request_.route == Route::kIndex ? Estimate{index, true} : Estimate{scan, false};
 }
 
 Workload::Estimate Workload::on_cpu(int threads) const {
-  const double share = 1.0 / threads, queries = request_.queries->size();
-  const double pair = kDirectNanoseconds * std::min(1.0, kTileCost / std::min(queries, 512.0));
-  return estimate({.scan_pair = pair * share,
-                   .scan_ref = 300 * share,
-                   .walk = (queries < 1024 ? 120000 : 50000) * share,
-                   .posting = 1.2 * share,
-                   .candidate = 300 * share,
-                   .label_query = 500 * share},
-                  0, /*can_walk=*/true);
+  const double queries = request_.queries->size();
+  costs::SearchSteps steps = costs::kSearchOnCore;
+  steps.scan_pair *= std::min(1.0, kTileCost / std::min(queries, 512.0));
+  if (queries < 1024) steps.walk = costs::kColdWalkOnCore;
+  return estimate(steps, threads, 0, /*can_walk=*/true);
 }
 
 Workload::Estimate Workload::on_gpu(bool resident, bool can_walk) const {
   const double rows = request_.refs->size() * (request_.buckets() / 2048.0);
-  constexpr double kLaunchSeconds = 5e-4, kUploadSeconds = 4e-7, kIndexSeconds = 2e-7;
-  Estimate result =
-      estimate({.scan_pair = 0.04, .scan_ref = 4, .walk = 120, .posting = 0.002, .candidate = 1.3, .label_query = 300},
-               resident ? 0 : rows * kIndexSeconds, can_walk);
-  result.seconds += kLaunchSeconds + (resident ? 0 : rows * kUploadSeconds);
+  Estimate result = estimate(costs::kSearchOnGpu, 1, resident ? 0 : rows * costs::kRowIndexing, can_walk);
+  result.seconds += costs::kSearchLaunch + (resident ? 0 : rows * costs::kRowUpload);
   return result;
 }
 

@@ -1,6 +1,7 @@
-// The measured costs by which a search chooses its route and its device. Only speed depends on them.
+// The estimates by which a search chooses its route and its device. Only speed depends on them.
 #pragma once
 
+#include "engine/runtime/costs.h"
 #include "engine/search/request.h"
 
 namespace kindb {
@@ -30,17 +31,16 @@ class Workload {
   [[nodiscard]] bool symmetric() const { return symmetric_; }
 
  private:
-  struct Rates;
-  [[nodiscard]] Estimate estimate(const Rates& rates, double index_setup_seconds, bool can_walk) const;
+  [[nodiscard]] Estimate estimate(const costs::SearchSteps& rates, int threads, double index_setup_seconds, bool can_walk) const;
   void sample();
 
   const SearchRequest& request_;
   bool symmetric_ = false;
   double pairs_ = 0;
-  double walked_share_ = 0;  // of the references
+  double walked_fraction_ = 0;  // of the references
   double walked_blocks_ = 0;
   // Per pair:
-  double family_share_ = 0;
+  double family_fraction_ = 0;
   double postings_ = 0;
   double candidates_ = 0;
 };

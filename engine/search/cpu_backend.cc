@@ -52,7 +52,7 @@ class CpuBackend final : public Backend {
   }
 
   [[nodiscard]] Limits limits() const override { return host_limits(runtime.settings(), request); }
-  std::unique_ptr<Batch> begin(Range queries, std::stop_token stop) override;
+  std::unique_ptr<TileBuilder> begin(Range queries, std::stop_token stop) override;
 
   RankMask& rank_mask(size_t scanner) {
     if (!rank_masks_[scanner]) rank_masks_[scanner] = std::make_unique<RankMask>(request.buckets(), chunk);
@@ -80,9 +80,9 @@ class CpuBackend final : public Backend {
   size_t batches_ = 0;
 };
 
-class CpuBatch final : public Batch {
+class CpuTileBuilder final : public TileBuilder {
  public:
-  CpuBatch(CpuBackend& backend, Range queries, std::vector<std::byte>& cells, std::stop_token stop)
+  CpuTileBuilder(CpuBackend& backend, Range queries, std::vector<std::byte>& cells, std::stop_token stop)
       : backend_(backend),
         request_(backend.request),
         buckets_(request_.buckets()),
@@ -326,8 +326,8 @@ class CpuBatch final : public Batch {
   std::atomic<uint64_t> candidates_ = 0;
 };
 
-std::unique_ptr<Batch> CpuBackend::begin(Range queries, std::stop_token stop) {
-  return std::make_unique<CpuBatch>(*this, queries, cells_[batches_++ % 2], std::move(stop));
+std::unique_ptr<TileBuilder> CpuBackend::begin(Range queries, std::stop_token stop) {
+  return std::make_unique<CpuTileBuilder>(*this, queries, cells_[batches_++ % 2], std::move(stop));
 }
 
 }  // namespace

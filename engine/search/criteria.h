@@ -2,17 +2,9 @@
 #pragma once
 
 #include "engine/core/counts.h"
+#include "engine/core/range.h"
 
 namespace kindb {
-
-struct Range {
-  uint32_t begin = 0;
-  uint32_t end = 0;
-
-  [[nodiscard]] KINDB_HD bool contains(uint32_t value) const { return begin <= value && value < end; }
-  [[nodiscard]] KINDB_HD uint32_t size() const { return end - begin; }
-  bool operator==(const Range&) const = default;
-};
 
 // `query` and `ref` are ordinals in their row sets.
 struct Hit {

@@ -4,20 +4,20 @@
 
 namespace kindb {
 
-class Spread;
+class DistributedJob;
 
-// A Search whose queries are spread over the settings' team, if there is one and they make several pieces.
-class SpreadSearch {
+// A Search whose queries are running over the settings' team, if there is one and they make several pieces.
+class DistributedSearch {
  public:
-  SpreadSearch(Runtime& runtime, SearchRequest request);
-  ~SpreadSearch();
+  DistributedSearch(Runtime& runtime, SearchRequest request);
+  ~DistributedSearch();
 
   Tile* next(const Poll& poll = {});
   [[nodiscard]] const SearchStats& stats() const { return alone_ ? alone_->stats() : stats_; }
 
  private:
   std::optional<Search> alone_;
-  std::unique_ptr<Spread> spread_;
+  std::unique_ptr<DistributedJob> job_;
   Tile current_;
   std::vector<std::byte> cells_;
   SearchStats stats_;

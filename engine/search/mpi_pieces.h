@@ -1,13 +1,13 @@
 // What searches and exports share: sending sketches, and searching for some of a request's queries.
 #pragma once
 
-#include "engine/ranks/work.h"
+#include "engine/ranks/job.h"
 #include "engine/search/search.h"
 
 namespace kindb {
 
-void put_rows(Brief& brief, const RowSet& rows);
-[[nodiscard]] std::shared_ptr<const RowSet> next_rows(Briefing& briefing);
+void put_rows(JobWriter& writer, const RowSet& rows);
+[[nodiscard]] std::shared_ptr<const RowSet> next_rows(JobReader& reader);
 
 // Ranges of queries for the settings' team. Fewer than two if they are too few to share.
 [[nodiscard]] std::vector<Range> pieces_of_queries(const SearchRequest& request, const Settings& settings);

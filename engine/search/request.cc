@@ -39,4 +39,11 @@ std::vector<uint64_t> SearchRequest::cell_offsets(Range batch) const {
   return offsets;
 }
 
+std::vector<double> SearchRequest::pairs_by_query(Range batch) const {
+  std::vector<double> pairs;
+  for (uint32_t query = batch.begin; query < batch.end; ++query)
+    pairs.push_back(refs->size() - excluded_for(query).size());
+  return pairs;
+}
+
 }  // namespace kindb

@@ -51,6 +51,8 @@ struct SearchRequest {
   [[nodiscard]] size_t cell_bytes() const { return output == Output::kWkid ? sizeof(float) : sizeof(Counts); }
   // For every-pair output: where each query's cells begin within the batch, and where the last one's end.
   [[nodiscard]] std::vector<uint64_t> cell_offsets(Range batch) const;
+  // The number of references that each of these queries is paired with.
+  [[nodiscard]] std::vector<double> pairs_by_query(Range batch) const;
 };
 
 // The results of consecutive queries. Hits are in the request's order; cells by query, then reference.

@@ -20,14 +20,14 @@ struct Group {
 
 class Router {
  public:
-  Router(Runtime& runtime, const SearchRequest& request, const Workload& workload, Range queries, Batch& batch,
+  Router(Runtime& runtime, const SearchRequest& request, const Workload& workload, Range queries, TileBuilder& builder,
          const std::stop_token& stop)
       : runtime_(runtime),
         request_(request),
         refs_(*request.refs),
         workload_(workload),
         queries_(queries),
-        batch_(batch),
+        builder_(builder),
         stop_(stop) {}
 
   RouteWork by_scan() {
@@ -136,7 +136,7 @@ class Router {
     }
     if (queries.empty()) return;
     work_.walked = true;
-    batch_.walk(block, queries, std::span(skipped).first(queries.size()));
+    builder_.walk(block, queries, std::span(skipped).first(queries.size()));
   }
 
   void scan(const OrdinalList& queries, const OrdinalList& refs) {
@@ -146,7 +146,7 @@ class Router {
     std::ranges::set_difference(queries, both, std::back_inserter(only_queries));
     std::ranges::set_difference(refs, both, std::back_inserter(only_refs));
     if (both.size() > 1) {
-      batch_.scan_both_ways(both);
+      builder_.scan_both_ways(both);
       work_.pairs_scanned += both.size() * (both.size() - 1) / 2;
     }
     scan_one_way(both, only_refs);
@@ -155,7 +155,7 @@ class Router {
 
   void scan_one_way(const OrdinalList& queries, const OrdinalList& refs) {
     if (queries.empty() || refs.empty()) return;
-    batch_.scan(queries, refs);
+    builder_.scan(queries, refs);
     for (const uint32_t query : queries) {
       const Range excluded = request_.excluded_for(query);
       work_.pairs_scanned +=
@@ -168,7 +168,7 @@ class Router {
   const RowSet& refs_;
   const Workload& workload_;
   Range queries_;
-  Batch& batch_;
+  TileBuilder& builder_;
   const std::stop_token& stop_;
   RouteWork work_;
 };
@@ -176,8 +176,8 @@ class Router {
 }  // namespace
 
 RouteWork run_route(Runtime& runtime, const SearchRequest& request, const Workload& workload, bool by_index,
-                    Range queries, Batch& batch, const std::stop_token& stop) {
-  Router router(runtime, request, workload, queries, batch, stop);
+                    Range queries, TileBuilder& builder, const std::stop_token& stop) {
+  Router router(runtime, request, workload, queries, builder, stop);
   return by_index ? router.by_index() : router.by_scan();
 }
 

@@ -10,9 +10,9 @@ struct RouteWork {
   bool walked = false;
 };
 
-// Gives `batch` every pair of `queries` that can be a hit, each once. By index, a query is scanned against its own
+// Gives `builder` every pair of `queries` that can be a hit, each once. By index, a query is scanned against its own
 // family and against blocks that are not worth walking, and looked up for the rest.
 RouteWork run_route(Runtime& runtime, const SearchRequest& request, const Workload& workload, bool by_index,
-                    Range queries, Batch& batch, const std::stop_token& stop);
+                    Range queries, TileBuilder& builder, const std::stop_token& stop);
 
 }  // namespace kindb

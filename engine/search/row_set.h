@@ -5,7 +5,7 @@
 #include <memory>
 #include <mutex>
 
-#include "engine/search/records.h"
+#include "engine/core/records.h"
 #include "engine/sketch/sketch.h"
 
 namespace kindb {

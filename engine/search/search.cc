@@ -2,8 +2,6 @@
 
 #include <algorithm>
 
-#include "engine/cuda/gpu.h"
-
 namespace kindb {
 
 Search::Search(Runtime& runtime, SearchRequest request, std::optional<Range> queries)
@@ -46,8 +44,8 @@ std::vector<TileQueue::Device> Search::choose_devices() {
   const std::vector<Gpu*> gpus = runtime_.choose_gpus(std::max(on_cpu.seconds, request_.job_seconds), on_gpu);
   std::vector<TileQueue::Device> devices;
   for (size_t i = 0; i < std::min(gpus.size(), divide_up(request_.queries->size(), TileQueue::kStep)); ++i) {
-    auto backend = gpus[i]->make_backend(runtime_, request_);
-    const Workload::Estimate there = workload_->on_gpu(gpus[i]->holds(*request_.refs), backend->limits().can_walk);
+    auto backend = make_gpu_backend(*gpus[i], runtime_, request_);
+    const Workload::Estimate there = workload_->on_gpu(is_resident(*gpus[i], *request_.refs), backend->limits().can_walk);
     if (there.seconds >= on_cpu.seconds && settings.device != DeviceChoice::kGpu) continue;
     devices.push_back({std::move(backend), there.by_index});
     gpus_.push_back(settings.gpu_numbers[i]);

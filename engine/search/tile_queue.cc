@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <utility>
 
-#include "engine/search/pieces.h"
+#include "engine/runtime/pieces.h"
 #include "engine/search/routes.h"
 
 namespace kindb {
@@ -44,7 +44,7 @@ void TileQueue::start(Range queries, bool first_here) {
   if (workers_.size() == 1) {
     unclaimed_[queries.begin] = queries.end;
   } else {
-    for (const Range piece : cut_into_pieces(pairs_by_query(request_, queries), workers_.size(), kStep))
+    for (const Range piece : cut_into_pieces(request_.pairs_by_query(queries), workers_.size(), kStep))
       unclaimed_[queries.begin + piece.begin] = queries.begin + piece.end;
   }
   if (!first_here) return dispatch();
@@ -61,11 +61,7 @@ Tile* TileQueue::next(const Poll& poll) {
   if (last_by != nullptr) --last_by->tiles_held;
   if (unread_.size() == 0) return nullptr;
   dispatch();
-  while (!changed_.wait_for(lock, std::chrono::milliseconds(20), [&] { return computed_.contains(unread_.begin); })) {
-    lock.unlock();
-    if (poll) poll();
-    lock.lock();
-  }
+  await(changed_, lock, poll, [&] { return computed_.contains(unread_.begin); });
   current_ = std::move(computed_.extract(unread_.begin).mapped());
   if (current_.error) {
     unread_.begin = unread_.end;
@@ -87,7 +83,7 @@ bool TileQueue::may_claim(const Worker& worker) const {
          (workers_.size() > 1 && waiting_hits_ < workers_.size() * limits_.hits);
 }
 
-uint32_t TileQueue::batch_size(Range from) const {
+uint32_t TileQueue::tile_size(Range from) const {
   size_t queries = std::min({wanted_queries_, limits_.queries, size_t{from.size()}});
   if (request_.top_k != 0) queries = std::min(queries, limits_.hits / request_.top_k);
   if (request_.output == Output::kHits) return queries;
@@ -110,7 +106,7 @@ size_t TileQueue::filling_room(Range queries, size_t hits) const {
 
 Range TileQueue::claim(Worker& worker) {
   const auto [begin, end] = *unclaimed_.begin();
-  const Range queries{begin, begin + batch_size({begin, end})};
+  const Range queries{begin, begin + tile_size({begin, end})};
   if (queries.end != end) unclaimed_[queries.end] = end;
   unclaimed_.erase(begin);
   ++worker.tiles_held;
@@ -135,13 +131,13 @@ void TileQueue::compute(Worker& worker, Range queries) {
   std::optional<TooManyHits> overflow;
   try {
     throw_if_stopped(stop_.get_token());
-    const std::unique_ptr<Batch> batch = worker.device.backend->begin(queries, stop_.get_token());
+    const std::unique_ptr<TileBuilder> builder = worker.device.backend->begin(queries, stop_.get_token());
     const RouteWork work =
-        run_route(runtime_, request_, workload_, worker.device.by_index, queries, *batch, stop_.get_token());
-    computed.tile = batch->finish();
+        run_route(runtime_, request_, workload_, worker.device.by_index, queries, *builder, stop_.get_token());
+    computed.tile = builder->finish();
     computed.stats = {.scanned = work.pairs_scanned != 0,
                       .walked = work.walked,
-                      .pairs_compared = work.pairs_scanned + batch->candidates_compared()};
+                      .pairs_compared = work.pairs_scanned + builder->candidates_compared()};
   } catch (const TooManyHits& too_many) {
     overflow = too_many;
   } catch (...) {

@@ -57,7 +57,7 @@ class TileQueue {
   void compute(Worker& worker, Range queries);
   // These need the lock.
   [[nodiscard]] bool may_claim(const Worker& worker) const;
-  [[nodiscard]] uint32_t batch_size(Range from) const;
+  [[nodiscard]] uint32_t tile_size(Range from) const;
   [[nodiscard]] size_t grown_from(Range queries) const;
   [[nodiscard]] size_t filling_room(Range queries, size_t hits) const;
   Range claim(Worker& worker);

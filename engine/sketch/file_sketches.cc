@@ -4,16 +4,17 @@
 #include <cmath>
 #include <utility>
 
-#include "engine/cuda/gpu.h"
+#include "engine/runtime/costs.h"
+#include "engine/sketch/gpu.h"
 #include "engine/sketch/sketch_file.h"
 
 namespace kindb {
 namespace {
 
 // A GPU inflates each file with one warp, so it needs thousands in flight; and it runs only so many streams at once.
-constexpr int kLanes = 6;  // on each GPU
-constexpr size_t kFilesInLane = 576;
-constexpr size_t kMostAhead = 4 * kLanes * kFilesInLane;  // for each GPU
+constexpr int kGpuWorkers = 6;  // on each GPU
+constexpr size_t kFilesInRun = 576;
+constexpr size_t kMostAhead = 4 * kGpuWorkers * kFilesInRun;  // for each GPU
 constexpr int kMostOpenReaders = 16;
 
 }  // namespace
@@ -31,21 +32,21 @@ FileSketches::FileSketches(Runtime& runtime, std::vector<Sample> samples, Recipe
   for (const Sample& sample : samples_) {
     if (sample.paths.size() != 1 || sample.bytes > GpuSketcher::kLargestFile) continue;
     cpu_seconds_ +=
-        static_cast<double>(sample.bytes) / (sample.paths[0].ends_with(".gz") ? 1.3e8 : 8e8) / settings.threads;
+        static_cast<double>(sample.bytes) / (sample.paths[0].ends_with(".gz") ? costs::kGzipBytesSketched : costs::kPlainBytesSketched) / settings.threads;
   }
   if (settings.decompression == Decompression::kGpu) {
-    if (Gpu* gpu = runtime.choose_gpu(HUGE_VAL, 0); gpu == nullptr || !gpu->can_inflate()) {
+    if (runtime.choose_gpu(HUGE_VAL, 0) == nullptr || !gpus_can_inflate()) {
       throw DeviceError("decompression=gpu needs a GPU, and a kindb built with nvCOMP; use decompression=auto");
     }
   }
   const bool forced = settings.device == DeviceChoice::kGpu || settings.decompression == Decompression::kGpu;
   const bool suits_gpu = !per_record && recipe_.min_count <= 1 && settings.device != DeviceChoice::kCpu;
   const std::lock_guard lock(mutex_);
-  if (suits_gpu && (forced || cpu_seconds_ > 1)) {
-    lanes_take_all_ = forced;
+  if (suits_gpu && (forced || cpu_seconds_ > costs::kGpuStartSeconds + costs::kGpuSketchingSeconds)) {
+    gpus_take_all_ = forced;
     if (forced) cpu_seconds_ = HUGE_VAL;
-    lanes_running_ = static_cast<int>(std::min(gpus * kLanes, divide_up(samples_.size(), 16)));
-    for (int lane = 0; lane < lanes_running_; ++lane) lanes_.emplace_back([this, lane] { work_in_lane(lane); });
+    gpu_workers_running_ = static_cast<int>(std::min(gpus * kGpuWorkers, divide_up(samples_.size(), 16)));
+    for (int worker = 0; worker < gpu_workers_running_; ++worker) gpu_workers_.emplace_back([this, worker] { work_for_gpu(worker); });
   }
   start_cores();
 }
@@ -54,7 +55,7 @@ FileSketches::~FileSketches() {
   std::unique_lock lock(mutex_);
   stop_.request_stop();
   changed_.notify_all();
-  changed_.wait(lock, [&] { return busy_cores_ == 0 && lanes_running_ == 0; });
+  changed_.wait(lock, [&] { return busy_cores_ == 0 && gpu_workers_running_ == 0; });
 }
 
 size_t FileSketches::claimable() const {
@@ -62,7 +63,7 @@ size_t FileSketches::claimable() const {
 }
 
 void FileSketches::start_cores() {
-  const size_t waiting = handed_back_.size() + (lanes_take_all_ ? 0 : claimable());
+  const size_t waiting = handed_back_.size() + (gpus_take_all_ ? 0 : claimable());
   for (size_t started = 0; started < waiting && busy_cores_ < runtime_.settings().threads && !stop_.stop_requested();
        ++started) {
     ++busy_cores_;
@@ -70,10 +71,10 @@ void FileSketches::start_cores() {
   }
 }
 
-// One sample a task, so that the lanes' reading and large files' slices, which use the same pool, get their turn.
+// One sample a task, so that the GPU workers' reading and large files' slices, which use the same pool, get their turn.
 void FileSketches::work_on_core() {
   std::unique_lock lock(mutex_);
-  if (!stop_.stop_requested() && (!handed_back_.empty() || (!lanes_take_all_ && claimable() != 0))) {
+  if (!stop_.stop_requested() && (!handed_back_.empty() || (!gpus_take_all_ && claimable() != 0))) {
     const size_t sample = handed_back_.empty() ? unclaimed_++ : handed_back_.front();
     if (!handed_back_.empty()) handed_back_.pop_front();
     std::unique_ptr<SketchReader> reader = std::move(slot(sample).rest);
@@ -113,33 +114,33 @@ FileSketches::Slot FileSketches::advance(size_t sample, std::unique_ptr<SketchRe
   return done;
 }
 
-// Whatever goes wrong in a lane, the cores can still do its work, and they name any fault in the input.
-void FileSketches::work_in_lane(int lane) {
+// Whatever goes wrong in a GPU worker, the cores can still do its work, and they name any fault in the input.
+void FileSketches::work_for_gpu(int worker) {
   try {
-    const std::vector<Gpu*> gpus = runtime_.choose_gpus(cpu_seconds_, /*gpu_seconds=*/0.5);
-    if (!gpus.empty()) run_lane(*gpus[lane % gpus.size()], lane);
+    const std::vector<Gpu*> gpus = runtime_.choose_gpus(cpu_seconds_, costs::kGpuSketchingSeconds);
+    if (!gpus.empty()) feed_gpu(*gpus[worker % gpus.size()], worker);
   } catch (const DeviceError& error) {
     runtime_.give_up_gpu(error.what());
   } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch)
   }
   const std::lock_guard lock(mutex_);
-  if (--lanes_running_ == 0) lanes_take_all_ = false;
+  if (--gpu_workers_running_ == 0) gpus_take_all_ = false;
   start_cores();
   changed_.notify_all();
 }
 
-void FileSketches::run_lane(Gpu& gpu, int lane) {
-  const auto sketcher = gpu.make_sketcher(runtime_, recipe_, kLanes, options_);
+void FileSketches::feed_gpu(Gpu& gpu, int worker) {
+  const auto sketcher = make_gpu_sketcher(gpu, runtime_, recipe_, kGpuWorkers, options_);
   {
     // A core does more by reading and inflating for the GPU than by sketching.
     const std::lock_guard lock(mutex_);
-    lanes_take_all_ = true;
+    gpus_take_all_ = true;
   }
-  // Lanes begin with runs of different lengths, so that they do not all read, and then all inflate, together.
-  const size_t lanes = runtime_.settings().gpu_numbers.size() * kLanes;
-  for (size_t most = divide_up(kFilesInLane * (lane + 1), lanes);; most = kFilesInLane) {
+  // Workers begin with runs of different lengths, so that they do not all read, and then all inflate, together.
+  const size_t workers = runtime_.settings().gpu_numbers.size() * kGpuWorkers;
+  for (size_t most = divide_up(kFilesInRun * (worker + 1), workers);; most = kFilesInRun) {
     std::unique_lock lock(mutex_);
-    const auto wanted = [&] { return std::min({most, divide_up(slots_.size(), lanes), samples_.size() - unclaimed_}); };
+    const auto wanted = [&] { return std::min({most, divide_up(slots_.size(), workers), samples_.size() - unclaimed_}); };
     changed_.wait(lock, [&] { return stop_.stop_requested() || wanted() == 0 || claimable() >= wanted(); });
     if (stop_.stop_requested() || wanted() == 0) return;
     const size_t first = unclaimed_;
@@ -181,7 +182,7 @@ std::optional<Sketched> FileSketches::next(const Poll& poll) {
     }
     if (front_ == samples_.size()) return std::nullopt;
     Slot& front = slot(front_);
-    if (!changed_.wait_for(lock, std::chrono::milliseconds(20), [&] { return front.ready; })) continue;
+    await(changed_, lock, poll, [&] { return front.ready; });
     front.ready = false;
     front_done_ = !front.rest;
     if (front.error) std::rethrow_exception(std::exchange(front.error, nullptr));

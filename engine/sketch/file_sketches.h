@@ -16,7 +16,7 @@ struct Sample {
 };
 
 // Sketches samples a bounded number ahead of the reader, and yields them in order. Cores take a sample at a time; if
-// the job repays GPUs, their lanes take runs of them, and hand back whatever is not plain FASTA or does not check out.
+// the job repays GPUs, their workers take runs of them, and hand back whatever is not plain FASTA or does not check out.
 class FileSketches {
  public:
   FileSketches(Runtime& runtime, std::vector<Sample> samples, Recipe recipe, bool per_record = false);
@@ -48,8 +48,8 @@ class FileSketches {
   void start_cores();
   void work_on_core();
   Slot advance(size_t sample, std::unique_ptr<SketchReader> reader);
-  void work_in_lane(int lane);
-  void run_lane(Gpu& gpu, int lane);
+  void work_for_gpu(int worker);
+  void feed_gpu(Gpu& gpu, int worker);
 
   Runtime& runtime_;
   std::vector<Sample> samples_;
@@ -67,13 +67,13 @@ class FileSketches {
   std::deque<size_t> handed_back_;
   int busy_cores_ = 0;
   int open_readers_ = 0;
-  int lanes_running_ = 0;
-  bool lanes_take_all_ = false;
+  int gpu_workers_running_ = 0;
+  bool gpus_take_all_ = false;
   std::atomic<size_t> on_gpu_ = 0;
 
   std::deque<Sketched> ready_;  // only the reader's
   bool front_done_ = false;
-  std::vector<std::jthread> lanes_;
+  std::vector<std::jthread> gpu_workers_;
 };
 
 }  // namespace kindb

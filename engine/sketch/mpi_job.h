@@ -4,13 +4,13 @@
 
 namespace kindb {
 
-class Spread;
+class DistributedJob;
 
-// FileSketches whose samples are spread over the settings' team, if there is one and none of them is a pipe.
-class SpreadSketches {
+// FileSketches whose samples are running over the settings' team, if there is one and none of them is a pipe.
+class DistributedSketches {
  public:
-  SpreadSketches(Runtime& runtime, std::vector<Sample> samples, Recipe recipe, bool per_record);
-  ~SpreadSketches();
+  DistributedSketches(Runtime& runtime, std::vector<Sample> samples, Recipe recipe, bool per_record);
+  ~DistributedSketches();
 
   std::optional<Sketched> next(const Poll& poll = {});
   [[nodiscard]] size_t sample() const { return alone_ ? alone_->sample() : sample_; }
@@ -18,8 +18,8 @@ class SpreadSketches {
 
  private:
   std::optional<FileSketches> alone_;
-  std::unique_ptr<Spread> spread_;
-  std::string part_;
+  std::unique_ptr<DistributedJob> job_;
+  std::string message_;
   std::string_view unread_;
   size_t sample_ = 0;
   bool within_sample_ = false;

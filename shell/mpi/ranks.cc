@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "shell/mpi/forwarded_output.h"
+#include "engine/jobs.h"
 #include "shell/mpi/launcher.h"
 #include "shell/repl/command_line.h"
 #include "sql/connection/arguments.h"
@@ -20,7 +21,7 @@ bool Ranks::join(const std::vector<std::string>& words) {
   if (link_->place().rank != 0) {
     // Not before the first job, so that only rank 0 reports a mistake in the words.
     std::optional<Session> session;
-    serve_team(*link_, command, [&]() -> Runtime& {
+    serve_team(*link_, command, all_jobs(), [&]() -> Runtime& {
       if (!session) {
         SessionOptions options{.settings = parse_program_arguments(words).options.settings};
         apply(session.emplace(":memory:", /*create=*/true), std::move(options));

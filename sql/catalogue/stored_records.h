@@ -1,6 +1,6 @@
 #pragma once
 
-#include "engine/search/records.h"
+#include "engine/core/records.h"
 #include "storage/segment.h"
 
 namespace kindb::sql {

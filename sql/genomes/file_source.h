@@ -53,7 +53,7 @@ class SketchedSource {
   std::optional<size_t> last_given_;
   const SourceFile* last_file_ = nullptr;
   std::unordered_map<std::string, int> imported_names_;
-  std::optional<SpreadSketches> sketches_;
+  std::optional<DistributedSketches> sketches_;
 };
 
 }  // namespace kindb::sql

@@ -24,7 +24,7 @@ class SearchSeries {
   std::shared_ptr<Runtime> runtime_;
   std::chrono::steady_clock::time_point started_ = std::chrono::steady_clock::now();
   SearchStats earlier_;
-  std::optional<SpreadSearch> search_;
+  std::optional<DistributedSearch> search_;
 };
 
 }  // namespace kindb::sql

@@ -1,4 +1,4 @@
-#include "engine/cuda/gpu.h"
+#include "engine/runtime/gpu.h"
 #include "tests/support/files.h"
 
 namespace kindb {

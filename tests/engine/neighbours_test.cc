@@ -2,7 +2,7 @@
 
 #include <set>
 
-#include "engine/cuda/gpu.h"
+#include "engine/runtime/gpu.h"
 #include "engine/receptors/neighbour_stream.h"
 #include "engine/receptors/overlap.h"
 #include "tests/support/backends.h"

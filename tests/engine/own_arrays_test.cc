@@ -1,7 +1,7 @@
 // Packed k-mers, sketch views and batches, against the sketcher.
 #include "engine/core/sketch_view.h"
 #include "engine/cuda/device_sketches.h"
-#include "engine/cuda/gpu.h"
+#include "engine/runtime/gpu.h"
 #include "engine/io/packed_kmers.h"
 #include "engine/sketch/batch.h"
 #include "engine/sketch/sketcher.h"

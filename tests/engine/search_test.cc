@@ -1,8 +1,9 @@
 #include "engine/search/search.h"
 
 #include "bench/workloads.h"
-#include "engine/cuda/gpu.h"
+#include "engine/runtime/gpu.h"
 #include "engine/search/index.h"
+#include "engine/sketch/sketcher.h"
 #include "tests/support/backends.h"
 #include "tests/support/files.h"
 #include "tests/support/genomes.h"

@@ -2,7 +2,7 @@
 
 #include <fmt/format.h>
 
-#include "engine/cuda/gpu.h"
+#include "engine/sketch/file_sketches.h"
 #include "engine/io/slices.h"
 #include "engine/sketch/accumulator.h"
 #include "tests/support/backends.h"

@@ -1,7 +1,8 @@
 // Ranks as threads of one process, where the sanitizers can watch them.
 #include <gmock/gmock.h>
 
-#include "engine/ranks/spread.h"
+#include "engine/jobs.h"
+#include "engine/ranks/distributed_job.h"
 #include "engine/search/index.h"
 #include "engine/search/mpi_job.h"
 #include "tests/support/genomes.h"
@@ -52,7 +53,7 @@ class ThreadTeam : public testing::Test {
     constexpr int kRanks = 3;
     for (int rank = 0; rank < kRanks; ++rank) links_.emplace_back(links_, RankPlace{rank, kRanks});
     for (int rank = 1; rank < kRanks; ++rank)
-      workers_.emplace_back([this, rank] { serve_team(links_[rank], "", [&]() -> Runtime& { return alone_; }); });
+      workers_.emplace_back([this, rank] { serve_team(links_[rank], "", all_jobs(), [&]() -> Runtime& { return alone_; }); });
     // So little memory that ranks must wait for their parts to be read.
     leader_.emplace(Settings{.device = DeviceChoice::kCpu, .memory = 1 << 20, .team = &team_.emplace(links_[0])});
     const SketchParams params{.buckets = 256};
@@ -61,7 +62,7 @@ class ThreadTeam : public testing::Test {
   }
 
   std::vector<Hit> hits_of(Runtime& runtime, const SearchRequest& request) {
-    SpreadSearch search(runtime, request);
+    DistributedSearch search(runtime, request);
     std::vector<Hit> hits;
     while (const Tile* tile = search.next()) hits.insert(hits.end(), tile->hits.begin(), tile->hits.end());
     compared_ = search.stats().pairs_compared;
@@ -97,7 +98,7 @@ TEST_F(ThreadTeam, ASecondJobRunsAloneAndAnAbandonedOneFreesTheTeam) {
   nearest.top_k = 3;
   const std::vector<Hit> expected = hits_of(alone_, nearest);
   {
-    SpreadSearch unread(*leader_, SearchRequest::pairs(rows_));
+    DistributedSearch unread(*leader_, SearchRequest::pairs(rows_));
     EXPECT_TRUE(hits_of(*leader_, nearest) == expected);
   }
   EXPECT_TRUE(hits_of(*leader_, nearest) == expected);

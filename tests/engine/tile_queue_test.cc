@@ -1,7 +1,7 @@
 // Several devices on one search. CPU backends stand in for them, where the sanitizers can watch.
 #include "engine/search/tile_queue.h"
 
-#include "engine/cuda/gpu.h"
+#include "engine/runtime/gpu.h"
 #include "engine/search/index.h"
 #include "engine/search/search.h"
 #include "tests/support/backends.h"
@@ -19,7 +19,7 @@ class WatchedBackend final : public Backend {
       : real_(std::move(real)), device_(device), before_(std::move(before)) {}
 
   [[nodiscard]] Limits limits() const override { return real_->limits(); }
-  std::unique_ptr<Batch> begin(Range queries, std::stop_token stop) override {
+  std::unique_ptr<TileBuilder> begin(Range queries, std::stop_token stop) override {
     if (before_) before_(device_, queries, stop);
     return real_->begin(queries, std::move(stop));
   }

@@ -2,7 +2,7 @@
 
 #include <hwy/targets.h>
 
-#include "engine/cuda/gpu.h"
+#include "engine/runtime/gpu.h"
 #include "tests/support/files.h"
 
 namespace kindb::test {

@@ -1,4 +1,4 @@
-#include "engine/search/pieces.h"
+#include "engine/runtime/pieces.h"
 
 #include <algorithm>
 #include <numeric>
@@ -16,19 +16,13 @@ std::vector<Range> cut_into_pieces(std::span<const double> costs, size_t workers
       const auto more = costs.subspan(end, std::min(step, costs.size() - end));
       const double cost = std::accumulate(more.begin(), more.end(), 0.0);
       if (end != begin && taken + cost > wanted) break;
-      taken += cost, end += more.size();
+      taken += cost;
+      end += more.size();
     } while (end < costs.size() && end - begin + step <= most);
     left -= taken;
     pieces.push_back({begin, end});
   }
   return pieces;
-}
-
-std::vector<double> pairs_by_query(const SearchRequest& request, Range queries) {
-  std::vector<double> pairs;
-  for (uint32_t query = queries.begin; query < queries.end; ++query)
-    pairs.push_back(request.refs->size() - request.excluded_for(query).size());
-  return pairs;
 }
 
 }  // namespace kindb

@@ -1,4 +1,4 @@
-// The choice between the cores and a GPU, for inserting and for looking up. Only speed depends on it.
+// Inserting and looking up on a GPU, and the choice between that and the cores.
 #pragma once
 
 #include "engine/filter/layer.h"
@@ -6,7 +6,22 @@
 
 namespace kindb {
 
-class GpuFilter;
+// Copies of a filter's layers. Threads may look up at once, or insert at once, kMostLetters at a time.
+class GpuFilter {
+ public:
+  static constexpr size_t kMostLetters = 1 << 20;
+
+  virtual ~GpuFilter() = default;
+
+  // As Filter::mark_into.
+  virtual void mark(std::string_view letters, uint8_t* marks) const = 0;
+  // These concern the last layer.
+  virtual void insert(std::string_view letters) = 0;
+  virtual void download(FilterBlock* out, const std::stop_token& stop) const = 0;
+};
+
+// Returns null if the layers, of which there is at least one, do not fit.
+[[nodiscard]] std::unique_ptr<GpuFilter> load_gpu_filter(Gpu& gpu, Runtime& runtime, const FilterParams& params, std::span<const FilterLayer> layers, const std::stop_token& stop);
 
 struct FilterCosts {
   double cpu_seconds;

@@ -1,7 +1,10 @@
 // Cutting a job into pieces that ranks or devices of unknown speeds claim in order.
 #pragma once
 
-#include "engine/search/request.h"
+#include <span>
+#include <vector>
+
+#include "engine/core/range.h"
 
 namespace kindb {
 
@@ -9,8 +12,5 @@ namespace kindb {
 // cost that is left, so a worker ten times slower ends its last piece before the others end the rest.
 [[nodiscard]] std::vector<Range> cut_into_pieces(std::span<const double> costs, size_t workers, size_t step = 1,
                                                  size_t most = SIZE_MAX);
-
-// The references that each of these queries is paired with, as its cost.
-[[nodiscard]] std::vector<double> pairs_by_query(const SearchRequest& request, Range queries);
 
 }  // namespace kindb

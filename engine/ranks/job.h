@@ -5,17 +5,17 @@
 #include <optional>
 #include <utility>
 
+#include "engine/core/range.h"
+#include "engine/core/records.h"
 #include "engine/ranks/packing.h"
 #include "engine/runtime/runtime.h"
-#include "engine/search/criteria.h"
-#include "engine/search/records.h"
 
 namespace kindb {
 
 // Where the results of a piece go.
-struct Outlet {
-  // Thread-safe. Waits while too many of this rank's parts are unread, and throws Cancelled if the job is stopped.
-  std::function<void(std::string part)> give;
+struct ResultSink {
+  // Thread-safe. Waits while too many of this rank's result messages are unread, and throws Cancelled if the job is stopped.
+  std::function<void(std::string result)> give;
   std::stop_token stop;
 
   [[nodiscard]] Poll poll() const {
@@ -23,14 +23,20 @@ struct Outlet {
   }
 };
 
-using Work = std::function<void(Range items, const Outlet& outlet)>;
+using Work = std::function<void(Range items, const ResultSink& sink)>;
 
-enum class JobKind : uint8_t { kSketch, kSearch, kExport, kScreen, kNeighbours };
+class JobReader;
+
+// Each feature defines one of these for each of its jobs, and engine/jobs.cc lists them for the workers.
+struct JobKind {
+  std::string_view name;
+  Work (*open)(Runtime& runtime, JobReader& reader);
+};
 
 // Rank 0's description of a job, from which a worker makes the same Work.
-class Brief : public Packer {
+class JobWriter : public Packer {
  public:
-  Brief(Team& team, JobKind kind) : team(team) { put(kind); }
+  JobWriter(Team& team, const JobKind& kind) : team(team) { put(kind.name); }
 
   // Names an immutable object, so that a worker which has it from the last job keeps it.
   uint64_t put_identity(const std::shared_ptr<const void>& object);
@@ -41,14 +47,14 @@ class Brief : public Packer {
   std::map<uint64_t, std::shared_ptr<const Records>> shared;
 };
 
-// A Brief as a worker reads it.
-class Briefing : public Unpacker {
+// That description, as a worker reads it.
+class JobReader : public Unpacker {
  public:
   using Kept = std::map<uint64_t, std::weak_ptr<const void>>;
   // Waits for the records from `first` that fill `out`. With no `out`, it only sends for them.
   using Fetch = std::function<void(uint64_t id, size_t first, size_t count, std::span<std::byte> out)>;
 
-  Briefing(std::string_view brief, Kept& kept, Fetch fetch) : Unpacker(brief), kept_(kept), fetch_(std::move(fetch)) {}
+  JobReader(std::string_view description, Kept& kept, Fetch fetch) : Unpacker(description), kept_(kept), fetch_(std::move(fetch)) {}
 
   // The object that rank 0 gave this identity: an earlier copy if one still lives, or else `fresh`.
   template <class T>
@@ -64,16 +70,11 @@ class Briefing : public Unpacker {
   Fetch fetch_;
 };
 
-// One for each JobKind, beside the code that writes its brief.
-[[nodiscard]] Work sketch_work(Runtime& runtime, Briefing& briefing);
-[[nodiscard]] Work search_work(Runtime& runtime, Briefing& briefing);
-[[nodiscard]] Work export_work(Runtime& runtime, Briefing& briefing);
-[[nodiscard]] Work screen_work(Runtime& runtime, Briefing& briefing);
-[[nodiscard]] Work neighbours_work(Runtime& runtime, Briefing& briefing);
-
-// The size of a file that other ranks can open too. Nothing for a pipe, or for a name such as /dev/stdin.
-[[nodiscard]] std::optional<uint64_t> shareable_size(const std::string& path);
-// Throws RankError unless this rank sees a file of the size that rank 0 saw.
-void require_shared(const std::string& path, uint64_t size);
+// The files that a job reads, with the sizes that rank 0 saw.
+using SharedFiles = std::vector<std::pair<std::string, uint64_t>>;
+// Returns nothing if only this process can read one of the paths: a pipe, or a name such as /dev/stdin.
+[[nodiscard]] std::optional<SharedFiles> share_files(std::span<const std::string> paths);
+// Throws RankError unless this rank sees files of those sizes.
+void require_shared(const SharedFiles& files);
 
 }  // namespace kindb

@@ -1,4 +1,4 @@
-#include "engine/ranks/work.h"
+#include "engine/ranks/job.h"
 
 #include <fmt/core.h>
 
@@ -13,7 +13,7 @@ namespace {
 // Rank 0's records, fetched a chunk at a time. A scan thus never moves an index, nor a triangle the rows before it.
 class FetchedRecords final : public Records {
  public:
-  FetchedRecords(uint64_t id, size_t record_size, size_t count, Briefing::Fetch fetch)
+  FetchedRecords(uint64_t id, size_t record_size, size_t count, JobReader::Fetch fetch)
       : id_(id),
         record_size_(record_size),
         count_(count),
@@ -53,42 +53,48 @@ class FetchedRecords final : public Records {
   size_t record_size_;
   size_t count_;
   size_t chunk_bits_;
-  Briefing::Fetch fetch_;
+  JobReader::Fetch fetch_;
   LargeArray<std::byte> bytes_;
   mutable std::vector<Chunk> chunks_;
 };
 
 }  // namespace
 
-uint64_t Brief::put_identity(const std::shared_ptr<const void>& object) {
+uint64_t JobWriter::put_identity(const std::shared_ptr<const void>& object) {
   const uint64_t identity = team.identity_of(object);
   put(identity);
   return identity;
 }
 
-void Brief::put_records(const std::shared_ptr<const Records>& records, size_t count) {
+void JobWriter::put_records(const std::shared_ptr<const Records>& records, size_t count) {
   shared[put_identity(records)] = records;
   put(records->record_size(), count);
 }
 
-std::shared_ptr<const Records> Briefing::next_records() {
+std::shared_ptr<const Records> JobReader::next_records() {
   uint64_t id = 0;
   size_t record_size = 0, count = 0;
   take(id, record_size, count);
   return identify<Records>(id, std::make_shared<FetchedRecords>(id, record_size, count, fetch_));
 }
 
-std::optional<uint64_t> shareable_size(const std::string& path) {
-  if (path == "-" || path.starts_with("/dev/fd/") || path.starts_with("/dev/std") || path.starts_with("/proc/"))
-    return std::nullopt;
-  std::error_code not_regular;
-  const uint64_t size = std::filesystem::file_size(path, not_regular);
-  return not_regular ? std::nullopt : std::optional(size);
+std::optional<SharedFiles> share_files(std::span<const std::string> paths) {
+  SharedFiles files;
+  for (const std::string& path : paths) {
+    if (path == "-" || path.starts_with("/dev/fd/") || path.starts_with("/dev/std") || path.starts_with("/proc/"))
+      return std::nullopt;
+    std::error_code not_regular;
+    files.emplace_back(path, std::filesystem::file_size(path, not_regular));
+    if (not_regular) return std::nullopt;
+  }
+  return files;
 }
 
-void require_shared(const std::string& path, uint64_t size) {
-  if (shareable_size(path) != size)
-    throw RankError(fmt::format("{} is missing or is not the file that rank 0 saw; all ranks must share it", path));
+void require_shared(const SharedFiles& files) {
+  for (const auto& [path, size] : files) {
+    if (std::error_code missing; std::filesystem::file_size(path, missing) != size)
+      throw RankError(fmt::format("{} is missing or is not the file that rank 0 saw; all ranks must share it", path));
+  }
 }
 
 }  // namespace kindb

@@ -1,0 +1,10 @@
+#include "engine/jobs.h"
+
+namespace kindb {
+
+// Each is defined in its feature's mpi_job.cc.
+extern const JobKind kSketchJob, kSearchJob, kExportJob, kScreenJob, kNeighboursJob;
+
+std::vector<JobKind> all_jobs() { return {kSketchJob, kSearchJob, kExportJob, kScreenJob, kNeighboursJob}; }
+
+}  // namespace kindb

@@ -1,0 +1,46 @@
+// Measured speeds, from which each feature estimates a job's time and so chooses its device and route. The formulas are
+// in the features. Results never depend on these. "A core" is one of a recent x86 server's, and "a GPU" is an H100.
+#pragma once
+
+namespace kindb::costs {
+
+constexpr double kGpuStartSeconds = 0.4;
+constexpr double kGpuJobSeconds = 0.03;  // to set up a filter or a receptor search on a GPU that has started
+
+// Reading files. These are per core and second.
+constexpr double kPlainLettersParsed = 5e8;
+constexpr double kCompressedLettersParsed = 2e8;
+constexpr double kCompressionRatio = 4;
+constexpr double kLettersInFastqByte = 0.45;
+
+// Sketching. The first two are bytes of file per core and second.
+constexpr double kPlainBytesSketched = 8e8;
+constexpr double kGzipBytesSketched = 1.3e8;
+constexpr double kGpuSketchingSeconds = 0.5;  // the least that a job takes there
+
+// Filters. These are per core and second.
+constexpr double kLettersHashed = 1e8;
+constexpr double kLettersUnpacked = 1e9;
+constexpr double kFilterBytesUploaded = 1.5e9;
+
+// Receptor searches, in seconds for one variant.
+constexpr double kVariantOnCore = 6e-8;
+constexpr double kVariantOnGpu = 5e-10;
+
+// Sketch searches, in nanoseconds at 2,048 buckets.
+struct SearchSteps {
+  double scan_pair;
+  double scan_ref;  // bringing one reference from memory
+  double walk;      // one query's lookups in one block
+  double posting;
+  double candidate;
+  double label_query;
+};
+constexpr SearchSteps kSearchOnCore{.scan_pair = 65, .scan_ref = 300, .walk = 50000, .posting = 1.2, .candidate = 300, .label_query = 500};
+constexpr SearchSteps kSearchOnGpu{.scan_pair = 0.04, .scan_ref = 4, .walk = 120, .posting = 0.002, .candidate = 1.3, .label_query = 300};
+constexpr double kColdWalkOnCore = 120000;  // with too few queries to keep the index in the cache
+
+// The same, in seconds: for a search, and for each reference that the GPU does not hold yet.
+constexpr double kSearchLaunch = 5e-4, kRowUpload = 4e-7, kRowIndexing = 2e-7;
+
+}  // namespace kindb::costs
