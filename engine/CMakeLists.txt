@@ -3,7 +3,6 @@ list(FILTER sources EXCLUDE REGEX "/cuda/[^/]*$")
 file(GLOB simd_sources CONFIGURE_DEPENDS simd/*.cc */simd.cc)
 add_library(kindb_engine STATIC ${sources})
 target_include_directories(kindb_engine PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}>)
-target_include_directories(kindb_engine SYSTEM PRIVATE ${KINDB_BOOST_INCLUDE_DIR})
 target_link_libraries(kindb_engine PUBLIC Threads::Threads PRIVATE fmt::fmt PkgConfig::kindb_hwy PkgConfig::kindb_isal
                                    PkgConfig::kindb_xxhash PkgConfig::kindb_zstd LibLZMA::LibLZMA BZip2::BZip2
                                    kindb::libcsv)

@@ -16,7 +16,7 @@ target_precompile_headers(kindb_tests PRIVATE <gmock/gmock.h> <fmt/format.h> <fi
 add_dependencies(kindb_tests kindb kindb_extension kindb_crash_writer kindb_rank_fault)
 add_dependencies(kindb_tests example_search example_neighbours example_own_arrays example_filter)
 if(KINDB_HAS_CUDA)
-  target_sources(kindb_tests PRIVATE cuda/device_arrays_test.cc)
+  target_sources(kindb_tests PRIVATE cuda/device_arrays_test.cc cuda/shared_gpu_test.cc)
   target_link_libraries(kindb_tests PRIVATE CUDA::cudart_static)
   add_dependencies(kindb_tests example_filter_kernel example_device_arrays)
 endif()

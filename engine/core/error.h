@@ -1,3 +1,4 @@
+// The exceptions that the engine throws, and the two ways to stop a job.
 #pragma once
 
 #include <functional>
@@ -16,6 +17,12 @@ class DeviceError : public std::runtime_error {
   using std::runtime_error::runtime_error;
 };
 
+// Nothing has failed, but there is no GPU, or none that suits the job.
+class GpuUnavailable : public DeviceError {
+  using DeviceError::DeviceError;
+};
+
+// A job was stopped on request.
 class Cancelled : public std::runtime_error {
  public:
   Cancelled() : std::runtime_error("interrupted") {}

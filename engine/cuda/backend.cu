@@ -1,10 +1,10 @@
 #include <algorithm>
 #include <numeric>
 
-#include "engine/cuda/gpu.cuh"
-#include "engine/search/backend.h"
 #include "engine/cuda/collector.cuh"
+#include "engine/cuda/gpu.cuh"
 #include "engine/cuda/rank_mask.cuh"
+#include "engine/search/backend.h"
 #include "engine/simd/compare.h"
 
 namespace kindb::cuda {
@@ -17,7 +17,8 @@ using Ordinals = std::span<const uint32_t>;
 struct MemoryPlan {
   bool refs_resident;
   bool queries_resident;
-  size_t copy_bytes;
+  size_t work_bytes;   // for all but the resident copies
+  size_t least_bytes;  // those, and the copies that it cannot do without
   size_t table_bytes;
   size_t chunk_refs;
   Backend::Limits limits;
@@ -37,19 +38,21 @@ struct MemoryPlan {
     const size_t least_work =
         4 * (rank_mask_bytes_per_tile(buckets, kBlockRefs) + kBlockRefs * Columns::bytes_per_row(buckets));
     if (budget < least_work) {
-      throw DeviceError("gpu_memory is too small: " + std::to_string(buckets) + " buckets need at least " +
-                        std::to_string(divide_up(least_work, 1 << 20)) + " MiB");
+      throw GpuUnavailable("gpu_memory is too small: " + std::to_string(buckets) + " buckets need at least " +
+                           std::to_string(divide_up(least_work, 1 << 20)) + " MiB, beside what other open jobs hold");
     }
     size_t work = std::clamp<size_t>(budget / 4, least_work, size_t{12} << 30);
-    copy_bytes = budget - work;
+    const size_t copy_bytes = budget - work;
     // A few rows chosen from a large table do not repay uploading all of it.
     refs_resident = all_rows * row_bytes <= copy_bytes && refs.size() >= all_rows / 16;
     queries_resident = refs_resident && request.queries->blocks() == refs.blocks();
     limits.can_walk = largest_walk + (refs_resident ? all_rows * row_bytes : 0) <= copy_bytes;
     if (!refs_resident && (largest_walk == 0 || !limits.can_walk)) {
       work = std::min<size_t>(budget, size_t{12} << 30);
-      copy_bytes = budget - work;
     }
+    work_bytes = work;
+    least_bytes =
+        std::min(budget, work + (refs_resident ? all_rows * row_bytes : 0) + (limits.can_walk ? largest_walk : 0));
     // Three eighths for the rank-mask tables, a quarter for references, an eighth for queries, a quarter for results.
     table_bytes = work / 8 * 3;
     constexpr size_t kLargestChunk = 132 * kBlockRefs;
@@ -63,14 +66,19 @@ struct MemoryPlan {
 
 class GpuBackend final : public Backend {
  public:
-  GpuBackend(Residence& residence, Runtime& runtime, const SearchRequest& request)
-      : residence(residence),
+  // Hold the turn.
+  GpuBackend(CudaGpu& gpu, Runtime& runtime, const SearchRequest& request)
+      : residence(gpu.residence),
         runtime(runtime),
         request(request),
-        plan(residence.stream.memory().budget(), runtime.settings(), request) {}
+        plan(gpu.unleased(), runtime.settings(), request),
+        gpu_(gpu),
+        lease_(gpu.lease_for_search(plan.least_bytes)) {}
 
   [[nodiscard]] Limits limits() const override { return plan.limits; }
   std::unique_ptr<TileBuilder> begin(Range queries, std::stop_token stop) override;
+
+  [[nodiscard]] size_t room_for_copies() const { return gpu_.unleased() - plan.work_bytes; }
 
   // Tiles of cells alternate between two pinned buffers.
   std::byte* next_cells() {
@@ -86,6 +94,8 @@ class GpuBackend final : public Backend {
   const MemoryPlan plan;
 
  private:
+  CudaGpu& gpu_;
+  CudaGpu::Lease lease_;
   std::array<Pinned, 2> cells_;
   size_t tiles_ = 0;
 };
@@ -114,7 +124,7 @@ class GpuTileBuilder final : public TileBuilder {
     if (plan_.refs_resident) {
       for (size_t block = 0; block < request_.refs->blocks().size(); ++block) copies_.push_back(copy_of(block, false));
     }
-    backend.residence.make_room(plan_.copy_bytes);
+    backend.residence.make_room(backend.room_for_copies());
     if (!plan_.queries_resident) {
       staged_queries_ = Array<Score>(stream_, size_t{queries.size()} * buckets_);
       upload(staged_queries_, [&](size_t i) { return request_.queries->row(queries.begin + i); });
@@ -158,8 +168,8 @@ class GpuTileBuilder final : public TileBuilder {
 
  private:
   std::shared_ptr<const Residence::Copy> copy_of(size_t block, bool with_index) {
-    return backend_.residence.copy_of(request_.refs->blocks()[block], with_index, plan_.copy_bytes, backend_.runtime,
-                                      stop_);
+    return backend_.residence.copy_of(request_.refs->blocks()[block], with_index, backend_.room_for_copies(),
+                                      backend_.runtime, stop_);
   }
 
   void upload(Array<Score>& to, const std::function<const Score*(size_t)>& row) {
@@ -268,7 +278,9 @@ std::unique_ptr<TileBuilder> GpuBackend::begin(Range queries, std::stop_token st
 namespace kindb {
 
 std::unique_ptr<Backend> make_gpu_backend(Gpu& gpu, Runtime& runtime, const SearchRequest& request) {
-  return std::make_unique<cuda::GpuBackend>(cuda::CudaGpu::of(gpu).residence, runtime, request);
+  auto& device = cuda::CudaGpu::of(gpu);
+  const std::lock_guard turn(device.residence.turn);
+  return std::make_unique<cuda::GpuBackend>(device, runtime, request);
 }
 
 bool is_resident(Gpu& gpu, const RowSet& rows) {

@@ -1,8 +1,8 @@
 #include <cstring>
 
+#include "engine/cuda/filter_kernels.cuh"
 #include "engine/cuda/gpu.cuh"
 #include "engine/filter/gpu.h"
-#include "engine/cuda/filter_kernels.cuh"
 
 namespace kindb::cuda {
 namespace {
@@ -10,9 +10,9 @@ namespace {
 // The kernels read letters from a pinned buffer, and write marks to its other half, so a piece is one launch.
 class LoadedFilter final : public GpuFilter {
  public:
-  LoadedFilter(CudaGpu& gpu, Runtime& runtime, const FilterParams& params,
+  LoadedFilter(CudaGpu& gpu, CudaGpu::Lease lease, Runtime& runtime, const FilterParams& params,
                std::span<const FilterLayer> layers, const std::stop_token& stop)
-      : staging_(gpu.staging), runtime_(runtime), stream_(gpu.memory) {
+      : lease_(std::move(lease)), staging_(gpu.staging), runtime_(runtime), stream_(gpu.memory) {
     for (const FilterLayer& layer : layers) {
       const Array<FilterBlock>& blocks = blocks_.emplace_back(stream_, layer.summary().pages() * kPageBlocks);
       views_.push_back(layer.view_of(blocks.data(), params));
@@ -76,6 +76,7 @@ class LoadedFilter final : public GpuFilter {
     });
   }
 
+  CudaGpu::Lease lease_;
   Staging& staging_;
   Runtime& runtime_;
   Stream stream_;
@@ -89,12 +90,14 @@ class LoadedFilter final : public GpuFilter {
 
 namespace kindb {
 
-std::unique_ptr<GpuFilter> load_gpu_filter(Gpu& gpu, Runtime& runtime, const FilterParams& params, std::span<const FilterLayer> layers, const std::stop_token& stop) {
+std::unique_ptr<GpuFilter> load_gpu_filter(Gpu& gpu, Runtime& runtime, const FilterParams& params,
+                                           std::span<const FilterLayer> layers, const std::stop_token& stop) {
   auto& device = cuda::CudaGpu::of(gpu);
   const size_t bytes = bytes_of(layers) / 256 * 257;  // and a bit for each block
   if (bytes > device.memory.budget() || params.smers() > kMostSmers) return nullptr;
-  device.clear(bytes);
-  return std::make_unique<cuda::LoadedFilter>(device, runtime, params, layers, stop);
+  auto lease = device.lease(bytes);
+  if (lease.bytes < bytes) return nullptr;
+  return std::make_unique<cuda::LoadedFilter>(device, std::move(lease), runtime, params, layers, stop);
 }
 
 }  // namespace kindb

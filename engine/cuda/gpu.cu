@@ -8,15 +8,15 @@ std::unique_ptr<Gpu> open_gpu(int number, size_t memory, size_t openings) {
   if (const cudaError_t status = cudaGetDeviceCount(&count); status != cudaSuccess) {
     const char* cause =
         status == cudaErrorInsufficientDriver ? "the NVIDIA driver is missing or too old" : cudaGetErrorString(status);
-    throw DeviceError(std::string("no GPU: ") + cause + remedy);
+    throw GpuUnavailable(std::string("no GPU: ") + cause + remedy);
   }
   const std::string gpu = "GPU " + std::to_string(number);
   if (number >= count)
-    throw DeviceError("no " + gpu + ": this machine has " + std::to_string(count) + ", numbered from 0");
+    throw GpuUnavailable("no " + gpu + ": this machine has " + std::to_string(count) + ", numbered from 0");
   cudaDeviceProp properties{};
   cuda::check(cudaGetDeviceProperties(&properties, number), "reading its properties");
   if (properties.major < 8) {
-    throw DeviceError(gpu + " (" + properties.name + ") is too old: kindb needs compute capability 8.0" + remedy);
+    throw GpuUnavailable(gpu + " (" + properties.name + ") is too old: kindb needs compute capability 8.0" + remedy);
   }
   cuda::check(cudaSetDevice(number), "starting");
   size_t free = 0, total = 0;

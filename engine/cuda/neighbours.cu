@@ -9,8 +9,8 @@
 #include <map>
 
 #include "engine/cuda/gpu.cuh"
-#include "engine/receptors/neighbours.h"
 #include "engine/cuda/variant_pairs.cuh"
+#include "engine/receptors/neighbours.h"
 
 namespace kindb::cuda {
 namespace {
@@ -103,7 +103,7 @@ class DeviceNeighbours final : public GpuNeighbours {
       : staging_(gpu.memory),
         runtime_(runtime),
         set_(set),
-        budget_(gpu.clear(gpu.memory.budget() / 2)),
+        lease_(gpu.lease(gpu.memory.budget() / 2)),
         stream_(gpu.memory),
         words_(stream_, std::span(&VariantPass::random_words(), 1)),
         count_(stream_, 1) {}
@@ -119,7 +119,7 @@ class DeviceNeighbours final : public GpuNeighbours {
       held += length.items * (length.stride() + sizeof(Planes)) + pass.variants_of_one(shorter) * sizeof(Deletions);
       most_items = std::max(most_items, length.items);
     }
-    if (held > budget_ / 4 * 3) return {.left = {part}};
+    if (held > lease_.bytes / 4 * 3) return {.left = {part}};
 
     Pass job{
         {.keys = pass.keys, .two_sides = set_.two_sides(), .item_bits = static_cast<int>(std::bit_width(most_items))},
@@ -130,8 +130,8 @@ class DeviceNeighbours final : public GpuNeighbours {
     job.round.keys.words = words_.data();
     load(pass, job);
     // Four fifths for two copies of the entries and the sort's own use, and the rest for pairs.
-    job.most_pairs = std::min<size_t>((budget_ - held) / 5 / sizeof(ItemPair), 1 << 24);
-    const size_t room = std::min<size_t>((budget_ - held) / 5 * 4 / 18, 1 << 27);
+    job.most_pairs = std::min<size_t>((lease_.bytes - held) / 5 / sizeof(ItemPair), 1 << 24);
+    const size_t room = std::min<size_t>((lease_.bytes - held) / 5 * 4 / 18, 1 << 27);
     const size_t most_buckets = size_t{1} << (64 - kGroupBits - job.round.key_shift());
     const std::vector<unsigned long long> counts = histogram(job, buckets);
     Outcome outcome;
@@ -181,7 +181,8 @@ class DeviceNeighbours final : public GpuNeighbours {
       const std::vector<Deletions> all_ways = ways_to_delete(pass.deletions - shorter, view.letters);
       const Deletions* ways = job.ways.emplace_back(stream_, all_ways).data();
       // Selecting takes scratch memory in proportion.
-      const uint32_t way_count = all_ways.size(), step = std::min<size_t>(kVariantsAtOnce, budget_) / way_count + 1;
+      const uint32_t way_count = all_ways.size(),
+                     step = std::min<size_t>(kVariantsAtOnce, lease_.bytes) / way_count + 1;
       for (uint32_t first = 0; first < length.items; first += step) {
         job.variants.push_back(
             {job.round.keys, view, shorter, ways, way_count, first, std::min(step, length.items - first) * way_count});
@@ -255,7 +256,7 @@ class DeviceNeighbours final : public GpuNeighbours {
         const uint32_t chunk = std::min<uint64_t>(pairs.size() - found, total - done);
         compare_candidates(stream_, job.round, candidates, done, chunk, pairs.data(), count_.data());
         found = count_.first();
-done += chunk;
+        done += chunk;
       }
       staging_.download<ItemPair>({pairs.data(), found}, runtime_,
                                   [&](std::span<const ItemPair> some, size_t, int worker) { job.take(some, worker); });
@@ -265,7 +266,7 @@ done += chunk;
   Staging staging_;  // its own, since a sink may keep the buffers waiting for other jobs
   Runtime& runtime_;
   const ReceptorSet& set_;
-  size_t budget_;
+  CudaGpu::Lease lease_;
   Stream stream_;
   Array<VariantKeys::Words> words_;
   Array<uint32_t> count_;

@@ -11,7 +11,7 @@ namespace kindb {
 namespace {
 
 [[noreturn]] void fail_without_cuda(const std::string& remedy = "use SketchView, compare_batch and estimate_batch") {
-  throw DeviceError("no GPU: this kindb was built without a CUDA compiler; " + remedy);
+  throw GpuUnavailable("no GPU: this kindb was built without a CUDA compiler; " + remedy);
 }
 
 }  // namespace
@@ -24,7 +24,10 @@ std::unique_ptr<Gpu> open_gpu(int /*number*/, size_t /*memory*/, size_t /*openin
 std::unique_ptr<GpuSketcher> make_gpu_sketcher(Gpu&, Runtime&, const Recipe&, int, const ReadOptions&) { return {}; }
 std::unique_ptr<Backend> make_gpu_backend(Gpu&, Runtime&, const SearchRequest&) { return {}; }
 std::unique_ptr<GpuNeighbours> make_gpu_neighbours(Gpu&, Runtime&, const ReceptorSet&) { return {}; }
-std::unique_ptr<GpuFilter> load_gpu_filter(Gpu&, Runtime&, const FilterParams&, std::span<const FilterLayer>, const std::stop_token&) { return {}; }
+std::unique_ptr<GpuFilter> load_gpu_filter(Gpu&, Runtime&, const FilterParams&, std::span<const FilterLayer>,
+                                           const std::stop_token&) {
+  return {};
+}
 bool is_resident(Gpu&, const RowSet&) { return false; }
 bool gpus_can_inflate() { return false; }
 

@@ -53,13 +53,13 @@ std::shared_ptr<const Residence::Copy> Residence::copy_of(const std::shared_ptr<
 void Residence::upload_rows(Array<Score>& to, int buckets, const std::function<const Score*(size_t)>& row,
                             Runtime& runtime, const std::stop_token& stop) {
   constexpr size_t kRowsPerTask = 64;
-  const size_t staging_bytes = std::clamp<size_t>(runtime.settings().memory / 16, 1 << 20, 16 << 20);
+  if (staging_bytes_ == 0) staging_bytes_ = std::clamp<size_t>(runtime.settings().memory / 16, 1 << 20, 16 << 20);
   const size_t row_bytes = buckets * sizeof(Score), rows = to.size() / buckets,
-               rows_at_once = staging_bytes / row_bytes;
+               rows_at_once = staging_bytes_ / row_bytes;
   for (size_t first = 0; first < rows; first += rows_at_once) {
     throw_if_stopped(stop);
     Staging& staging = staging_[uploads_++ % 2];
-    if (!staging.memory) staging.memory = make_pinned(staging_bytes);
+    if (!staging.memory) staging.memory = make_pinned(staging_bytes_);
     check(cudaEventSynchronize(staging.uploaded.get()), "uploading");
     const size_t count = std::min(rows_at_once, rows - first);
     runtime.parallel_for(divide_up(count, kRowsPerTask), [&](size_t task, int) {

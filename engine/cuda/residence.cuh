@@ -44,6 +44,7 @@ class Residence {
 
   std::list<std::shared_ptr<Copy>> copies_;  // most recently used first
   std::array<Staging, 2> staging_;
+  size_t staging_bytes_ = 0;  // of each, as the first search chose
   size_t uploads_ = 0;
 };
 

@@ -1,10 +1,10 @@
 #include <algorithm>
 
-#include "engine/cuda/inflate.cuh"
 #include "engine/cuda/gpu.cuh"
-#include "engine/sketch/gpu.h"
+#include "engine/cuda/inflate.cuh"
 #include "engine/io/gzip.h"
 #include "engine/io/sources.h"
+#include "engine/sketch/gpu.h"
 
 namespace kindb::cuda {
 namespace {
@@ -25,12 +25,11 @@ size_t aligned(size_t bytes) { return round_up(bytes, Text::kAlignment); }
 
 class DeviceSketcher final : public GpuSketcher {
  public:
-  DeviceSketcher(CudaGpu& gpu, Runtime& runtime, const Recipe& recipe, int workers,
-               ReadOptions options)
+  DeviceSketcher(CudaGpu& gpu, Runtime& runtime, const Recipe& recipe, int workers, ReadOptions options)
       : staging_(gpu.staging),
         runtime_(runtime),
         params_(recipe.params),
-        budget_(std::min<size_t>(gpu.clear(gpu.memory.budget() / 2) / workers, size_t{6} << 30)),
+        lease_(gpu.lease(std::min(gpu.memory.budget() / 2 / workers, size_t{6} << 30))),
         options_(std::move(options)),
         inflates_(runtime.settings().decompression != Decompression::kCpu && can_inflate()),
         stream_(gpu.memory),
@@ -43,7 +42,7 @@ class DeviceSketcher final : public GpuSketcher {
     for (size_t bytes = 0; count < samples.size(); ++count) {
       bytes += samples[count].bytes * (samples[count].paths[0].ends_with(".gz") ? kCompressedWeight : kPlainWeight) +
                bytes_per_file();
-      if (bytes > budget_) break;
+      if (bytes > lease_.bytes) break;
     }
     return std::max<size_t>(count, 1);
   }
@@ -58,7 +57,7 @@ class DeviceSketcher final : public GpuSketcher {
       plan.text_at = bytes;
       plan.compressed_at = bytes + aligned(plan.text_bytes);
       const size_t end = plan.compressed_at + (plan.inflate_on_gpu ? aligned(samples[i].bytes) : 0);
-      if (plan.text_bytes == 0 || end + (chosen.size() + 1) * bytes_per_file() > budget_) continue;
+      if (plan.text_bytes == 0 || end + (chosen.size() + 1) * bytes_per_file() > lease_.bytes) continue;
       bytes = end;
       chosen.push_back(i);
     }
@@ -66,8 +65,8 @@ class DeviceSketcher final : public GpuSketcher {
     if (chosen.empty()) return sketches;
 
     // Whole steps let the pool reuse one batch's memory for the next.
-    const Array<char> memory(
-        stream_, std::max(bytes, std::min(round_up(bytes, 256 << 20), budget_ - chosen.size() * bytes_per_file())));
+    const Array<char> memory(stream_, std::max(bytes, std::min(round_up(bytes, 256 << 20),
+                                                               lease_.bytes - chosen.size() * bytes_per_file())));
     std::vector<FileTally> tallies(chosen.size());
     runtime_.parallel_for(chosen.size(), [&](size_t i, int) {
       tallies[i].doubtful = !upload(samples[chosen[i]], plans[chosen[i]], memory.data());
@@ -136,8 +135,8 @@ class DeviceSketcher final : public GpuSketcher {
       if (plan.gzip && !plan.inflate_on_gpu) bytes = inflate_gzip(std::move(bytes), sample.paths[0]);
       const size_t length = plan.inflate_on_gpu ? sample.bytes : plan.text_bytes;
       char more = 0;
-      return staging_.upload(*bytes, memory + (plan.inflate_on_gpu ? plan.compressed_at : plan.text_at), length, stream_,
-                             runtime_.settings()) == length &&
+      return staging_.upload(*bytes, memory + (plan.inflate_on_gpu ? plan.compressed_at : plan.text_at), length,
+                             stream_, runtime_.settings()) == length &&
              bytes->read({&more, 1}) == 0;
     } catch (const InputError&) {
       return false;
@@ -147,7 +146,7 @@ class DeviceSketcher final : public GpuSketcher {
   Staging& staging_;
   Runtime& runtime_;
   SketchParams params_;
-  size_t budget_;
+  CudaGpu::Lease lease_;
   ReadOptions options_;
   bool inflates_;
   Stream stream_;
@@ -159,7 +158,8 @@ class DeviceSketcher final : public GpuSketcher {
 
 namespace kindb {
 
-std::unique_ptr<GpuSketcher> make_gpu_sketcher(Gpu& gpu, Runtime& runtime, const Recipe& recipe, int workers, const ReadOptions& options) {
+std::unique_ptr<GpuSketcher> make_gpu_sketcher(Gpu& gpu, Runtime& runtime, const Recipe& recipe, int workers,
+                                               const ReadOptions& options) {
   return std::make_unique<cuda::DeviceSketcher>(cuda::CudaGpu::of(gpu), runtime, recipe, workers, options);
 }
 

@@ -56,13 +56,16 @@ void LayerBuilder::insert_into(const std::shared_ptr<Blocks>& blocks) const {
   const FilterView& view = blocks->view;
   const std::array layer{FilterLayer({view.main_blocks, view.overflow_blocks}, blocks)};
   const double letters = static_cast<double>(waiting_bytes()) * (params_.alphabet == Alphabet::kDna ? 4 : 1);
-  const FilterCosts estimate =
-      filter_costs(letters, letters / costs::kLettersUnpacked / runtime_.settings().threads, layer, runtime_.settings());
-  if (const auto gpu = load_if_it_pays(runtime_, estimate, params_, layer, stop_)) {
+  const FilterCosts estimate = filter_costs(letters, letters / costs::kLettersUnpacked / runtime_.settings().threads,
+                                            layer, runtime_.settings());
+  const auto gpu = load_if_it_pays(runtime_, estimate, params_, layer, stop_);
+  const auto insert_on_gpu = [&] {
     static_assert(kLongestText <= GpuFilter::kMostLetters);
     for_each_text(runtime_, sequences_, params_.alphabet, stop_, [&](std::string_view text) { gpu->insert(text); });
-    return gpu->download(blocks->all.data(), stop_);
-  }
+    gpu->download(blocks->all.data(), stop_);
+  };
+  // Blocks that were downloaded before a failure do no harm, since the cores set the same bits.
+  if (gpu && runtime_.try_on_gpu(insert_on_gpu)) return;
   for_each_text(runtime_, sequences_, params_.alphabet, stop_, [&](std::string_view text) {
     simd::for_each_stretch(text, params_, [&](const simd::KmerProbes& probes, size_t) {
       simd::insert_kmers(probes, blocks->all.data(), view.main_blocks, view.overflow_blocks);

@@ -29,7 +29,9 @@ void Marker::mark(std::string_view letters, std::vector<uint8_t>& marks, const s
     throw_if_stopped(stop);
     const std::string_view some = letters.substr(piece * step, GpuFilter::kMostLetters);
     const GpuFilter* gpu = ready_;
-    gpu != nullptr ? gpu->mark(some, &marks[piece * step]) : filter_.mark_into(some, &marks[piece * step]);
+    if (gpu != nullptr && runtime_.try_on_gpu([&] { gpu->mark(some, &marks[piece * step]); })) return;
+    if (gpu != nullptr) ready_ = nullptr;
+    filter_.mark_into(some, &marks[piece * step]);
   });
 }
 

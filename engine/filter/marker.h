@@ -33,7 +33,7 @@ class Marker {
   const Filter& filter_;
   std::stop_source stop_;
   std::unique_ptr<GpuFilter> loaded_;
-  std::atomic<const GpuFilter*> ready_ = nullptr;
+  mutable std::atomic<const GpuFilter*> ready_ = nullptr;  // null again if the GPU fails
   std::future<std::unique_ptr<GpuFilter>> loading_;
 };
 

@@ -26,10 +26,11 @@ Marker::Job estimate_screening(std::span<const ReadSample> samples, int threads)
     const uintmax_t bytes = std::filesystem::file_size(sample.path, pipe);
     if (pipe) continue;
     const bool compressed = compression_by_suffix(sample.path) != Compression::kNone, paired = !sample.mates.empty();
-    const double letters =
-        static_cast<double>(bytes) * (compressed ? costs::kCompressionRatio : 1) * (is_reads_file(sample.path) ? costs::kLettersInFastqByte : 1);
+    const double letters = static_cast<double>(bytes) * (compressed ? costs::kCompressionRatio : 1) *
+                           (is_reads_file(sample.path) ? costs::kLettersInFastqByte : 1);
     job.letters += paired ? 2 * letters : letters;
-    job.reading_seconds += letters / (compressed ? costs::kCompressedLettersParsed : costs::kPlainLettersParsed * (paired ? 1 : threads));
+    job.reading_seconds +=
+        letters / (compressed ? costs::kCompressedLettersParsed : costs::kPlainLettersParsed * (paired ? 1 : threads));
   }
   return job;
 }
@@ -113,8 +114,9 @@ bool Screener::start_batch() {
     return true;
   }
   if (ended_) return false;
-  coming_.push_back(runtime_.submit(
-      [this, turns = std::array{turns_[0].next(), turns_[1].next()}]() mutable { return make_batch(std::move(turns)); }));
+  coming_.push_back(runtime_.submit([this, turns = std::array{turns_[0].next(), turns_[1].next()}]() mutable {
+    return make_batch(std::move(turns));
+  }));
   return true;
 }
 
@@ -139,8 +141,13 @@ std::unique_ptr<ScreenedReads> Screener::make_batch(size_t slice) {
   batch->of_slice = true;
   try {
     thread_local std::string buffer;
-    ReadsFile::parse(batch->files[0], slices_->read(slice, buffer), filter_->options().params.alphabet,
-                     options_.keep_text);
+    // Longer records are read in order, which holds fewer at once and refuses those that `memory` cannot hold.
+    const Settings& settings = runtime_.settings();
+    const size_t longest = ReadsFile::longest_record(settings.memory, options_.keep_text);
+    const size_t most_bytes = std::min(longest, 2 * kSliceBytes + longest / 2 / settings.threads);
+    const std::string_view text = slices_->read(slice, buffer);
+    if (text.size() > most_bytes) return nullptr;
+    ReadsFile::parse(batch->files[0], text, filter_->options().params.alphabet, options_.keep_text);
   } catch (const InputError&) {
     return nullptr;
   }
@@ -175,7 +182,7 @@ void Screener::open_sample(const ReadSample& sample) {
         in_step || apart ? read_ahead(path, runtime_.read_options(stop), in_step ? kPipeLead : kInflatedLead,
                                       [stop] { throw_if_stopped(stop); })
                          : open_bytes(path, runtime_.read_options(stop)),
-        path, filter_->options().params.alphabet, options_.keep_text);
+        path, filter_->options().params.alphabet, options_.keep_text, runtime_.settings().memory);
   };
   files_ = {open(sample.path), sample.mates.empty() ? nullptr : open(sample.mates)};
   interleaved_ = sample.mates.empty() ? options_.interleaved : false;

@@ -113,6 +113,9 @@ struct BlockBits {
   static constexpr size_t kLanes = hn::MaxLanes(Tag()), kCount = 4 / kLanes;
   hn::Vec<Tag> parts[kCount];
 
+  // An implicit constructor would lack the target's attributes, which NEON's vectors need.
+  HWY_INLINE BlockBits() {}  // NOLINT(modernize-use-equals-default)
+
   HWY_INLINE static BlockBits of_hash(uint32_t hash) {
     alignas(32) static constexpr uint64_t kShifts[4] = {bit_shift(0), bit_shift(1), bit_shift(2), bit_shift(3)};
     const Tag d;
@@ -157,7 +160,9 @@ HWY_INLINE void for_each_kmer(const KmerProbes& probes, Visit visit) {
     for (size_t end = first; end < size; ++end) {
       const BlockBits newest = bits_at(end), newest_two = newest | last;
       visit(end, newest_two | two_before);
-      two_before = last_two, last_two = newest_two, last = newest;
+      two_before = last_two;
+last_two = newest_two;
+last = newest;
     }
     return;
   }

@@ -15,7 +15,11 @@ class Reads {
   [[nodiscard]] bool is_fastq() const { return fastq_; }
 
   // Keeps the memory.
-  void clear() { names_.clear(), text_.clear(), ends_.resize(1); }
+  void clear() {
+    names_.clear();
+    text_.clear();
+    ends_.resize(1);
+  }
 
   // Every read's letters, each followed by a break.
   [[nodiscard]] std::string_view all_letters() const {
@@ -42,10 +46,11 @@ class Reads {
   std::vector<Ends> ends_{Ends{}};
 };
 
-// Throws as SequenceReader does.
+// Throws as SequenceReader does, and for a record that `memory` cannot hold, with the size that it needs.
 class ReadsFile {
  public:
-  ReadsFile(std::unique_ptr<ByteStream> bytes, const std::string& path, Alphabet alphabet, bool keep_text);
+  ReadsFile(std::unique_ptr<ByteStream> bytes, const std::string& path, Alphabet alphabet, bool keep_text,
+            size_t memory);
 
   // Replaces `reads`, and reuses its memory. Takes records until `enough` says so; fewer only at the end of the file.
   void read(Reads& reads, const std::function<bool(const Reads&)>& enough);
@@ -53,6 +58,10 @@ class ReadsFile {
   void skip(uint64_t records);
   // All the records of a text that begins with one.
   static void parse(Reads& reads, std::string_view text, Alphabet alphabet, bool keep_text);
+  // The most letters that a record may have with this `memory` setting.
+  [[nodiscard]] static size_t longest_record(size_t memory, bool keep_text) {
+    return memory / bytes_for_letter(keep_text);
+  }
 
   // Of the next record in the text.
   [[nodiscard]] uint64_t offset() { return reader_.next_offset(); }
@@ -60,8 +69,14 @@ class ReadsFile {
  private:
   class Recorder;
 
+  // A job holds a record's letters and their marks, and three more copies to write it. The other half of the memory is
+  // for the batches around it.
+  static size_t bytes_for_letter(bool keep_text) { return keep_text ? 10 : 4; }
+  [[noreturn]] void refuse_record(uint64_t letters_so_far);
+
   Recorder* recorder_ = nullptr;
   SequenceReader reader_;
+  size_t memory_;
 };
 
 // Whether these are the names of a read and its mate: the same, or the same but for a final /1 and /2, or the like.

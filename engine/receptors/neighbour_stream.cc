@@ -3,8 +3,12 @@
 namespace kindb {
 
 NeighbourStream::NeighbourStream(const ReceptorSet& set, Runtime& runtime)
-    : set_(set), runtime_(runtime.settings()), job_{set, runtime_, stop_.get_token(), choose_gpu_for(set, runtime)} {
-  const auto send = [this](std::span<const ItemPair> pairs, int) { found_.push({pairs.begin(), pairs.end()}, job_.stop); };
+    : set_(set),
+      runtime_(runtime.settings(), &runtime),
+      job_{set, runtime_, stop_.get_token(), choose_gpu_for(set, runtime)} {
+  const auto send = [this](std::span<const ItemPair> pairs, int) {
+    found_.push({pairs.begin(), pairs.end()}, job_.stop);
+  };
   search_ = std::jthread([this, send] { found_.fill([&] { job_.run(send); }); });
 }
 
@@ -30,15 +34,15 @@ bool NeighbourStream::next_items(const Poll& poll) {
 const NeighbourStream::Pair* NeighbourStream::next(const Poll& poll) {
   const auto first_partner = [&] { return items_.a == items_.b ? row_a_ + 1 : 0; };
   if (++row_b_ >= rows_b_.size()) {
-++row_a_;
-row_b_ = first_partner();
-}
+    ++row_a_;
+    row_b_ = first_partner();
+  }
   if (row_a_ >= rows_a_.size() || row_b_ >= rows_b_.size()) {
     if (!next_items(poll)) return nullptr;
     rows_a_ = set_.rows(items_.a);
-rows_b_ = set_.rows(items_.b);
+    rows_b_ = set_.rows(items_.b);
     row_a_ = 0;
-row_b_ = first_partner();
+    row_b_ = first_partner();
   }
   pair_ = {{items_.a, &rows_a_[row_a_]}, {items_.b, &rows_b_[row_b_]}, items_.distance};
   if (!set_.two_sides() && pair_.a.row->id > pair_.b.row->id) std::swap(pair_.a, pair_.b);

@@ -5,9 +5,9 @@
 #include <utility>
 
 #include "engine/core/large_array.h"
-#include "engine/runtime/costs.h"
 #include "engine/receptors/mpi_job.h"
 #include "engine/receptors/simd.h"
+#include "engine/runtime/costs.h"
 
 namespace kindb {
 namespace {
@@ -188,10 +188,21 @@ void NeighbourJob::run(const PairSink& take) {
 
 void NeighbourJob::run(std::span<const VariantPart> parts, const PairSink& take) {
   NeighbourSearch on_cores(runtime, stop, take);
-  const auto on_gpu = gpu != nullptr ? make_gpu_neighbours(*gpu, runtime, set) : nullptr;
+  std::unique_ptr<GpuNeighbours> on_gpu;
   for (const VariantPart part : parts) {
-    const GpuNeighbours::Outcome outcome =
-        on_gpu ? on_gpu->find(part, stop, take) : GpuNeighbours::Outcome{.left = {part}};
+    GpuNeighbours::Outcome outcome{.left = {part}};
+    std::atomic<bool> gave_pairs = false;
+    const auto find_on_gpu = [&] {
+      if (!on_gpu) on_gpu = make_gpu_neighbours(*gpu, runtime, set);
+      outcome = on_gpu->find(part, stop, [&](std::span<const ItemPair> pairs, int worker) {
+        gave_pairs = true;
+        take(pairs, worker);
+      });
+    };
+    if (gpu != nullptr && !runtime.try_on_gpu(find_on_gpu)) {
+      gpu = nullptr;
+      if (gave_pairs) throw DeviceError("the GPU failed after it had given some pairs; run the job again");
+    }
     compared += outcome.compared;
     for (const VariantPart left : outcome.left) on_cores.run(VariantPass(set, left.longest), left);
   }

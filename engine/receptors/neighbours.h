@@ -31,7 +31,8 @@ struct NeighbourJob {
   uint64_t compared = 0;
 
   // Gives `take` each pair of different items that are neighbours, once, in no order. Variants are grouped in as many
-  // rounds as `memory` or `gpu_memory` demands, and pairs are never held.
+  // rounds as `memory` or `gpu_memory` demands, and pairs are never held. If the GPU fails with device=auto, `gpu`
+  // becomes null and the cores go on, unless they would repeat a pair; then this throws DeviceError.
   void run(const PairSink& take);
   // The same for the pairs that belong to some parts, in this process alone.
   void run(std::span<const VariantPart> parts, const PairSink& take);

@@ -16,8 +16,8 @@ class Gpu {
   [[nodiscard]] virtual size_t peak_bytes() const = 0;
 };
 
-// Throws DeviceError, naming the cause, if there is no such usable GPU. A `memory` of 0 is most of what is free,
-// divided by the `openings` that will share the card.
+// Throws GpuUnavailable if there is no such GPU, and DeviceError if it fails to start. A `memory` of 0 is most of what
+// is free, divided by the `openings` that will share the card.
 [[nodiscard]] std::unique_ptr<Gpu> open_gpu(int number, size_t memory, size_t openings = 1);
 
 }  // namespace kindb

@@ -1,19 +1,13 @@
 #include "engine/runtime/runtime.h"
 
-#include <sched.h>
-#include <unistd.h>
+#include <fmt/core.h>
 
 #include <algorithm>
-#include <atomic>
-#include <boost/asio/post.hpp>
-#include <boost/asio/thread_pool.hpp>
-#include <condition_variable>
-#include <filesystem>
-#include <fstream>
-#include <mutex>
-#include <optional>
-#include <utility>
+#include <map>
+#include <system_error>
+#include <thread>
 
+#include "engine/core/portable.h"
 #include "engine/runtime/costs.h"
 #include "engine/runtime/gpu.h"
 
@@ -46,50 +40,98 @@ struct SharedLoop {
   }
 };
 
+class ThreadPool {
+ public:
+  // Starts as many of the threads as the system allows, which may be none.
+  explicit ThreadPool(size_t wanted) {
+    try {
+      while (threads_.size() < wanted) {
+        threads_.emplace_back([this] {
+          while (const auto task = tasks.pop()) (*task)();
+        });
+      }
+    } catch (const std::system_error&) {  // NOLINT(bugprone-empty-catch): size() tells
+    }
+  }
+  ThreadPool(const ThreadPool&) = delete;
+  ThreadPool& operator=(const ThreadPool&) = delete;
+  // Waits for the tasks that were given.
+  ~ThreadPool() { tasks.close(); }
+
+  [[nodiscard]] size_t size() const { return threads_.size(); }
+
+  Channel<std::function<void()>> tasks{SIZE_MAX};
+
+ private:
+  std::vector<std::jthread> threads_;
+};
+
+// One entry of gpu_numbers. Runtimes with the same entry and gpu_memory share it, so the setting bounds their sum.
+struct GpuSlot {
+  std::mutex opening;
+  std::unique_ptr<Gpu> gpu;
+  std::atomic<bool> given_up = false;
+
+  static std::shared_ptr<GpuSlot> shared(const Settings& settings, size_t entry) {
+    static std::mutex mutex;
+    static std::map<std::tuple<pid_t, int, size_t, size_t>, std::weak_ptr<GpuSlot>> slots;
+    const int number = settings.gpu_numbers[entry];
+    const size_t repeat = std::ranges::count(std::span(settings.gpu_numbers).first(entry), number);
+    const std::lock_guard lock(mutex);
+    std::weak_ptr<GpuSlot>& known = slots[{getpid(), number, repeat, settings.gpu_memory}];
+    std::shared_ptr<GpuSlot> slot = known.lock();
+    if (!slot) known = slot = std::make_shared<GpuSlot>();
+    return slot;
+  }
+};
+
 }  // namespace
 
 int Settings::default_threads() {
-  cpu_set_t allowed;
-  return sched_getaffinity(0, sizeof allowed, &allowed) == 0 ? CPU_COUNT(&allowed)
-                                                             : static_cast<int>(sysconf(_SC_NPROCESSORS_ONLN));
+  const ProcessLimits limits = ProcessLimits::read();
+  return std::min(limits.cores, limits.cpu_quota);
 }
 
-size_t Settings::default_memory() {
-  auto usable = static_cast<size_t>(sysconf(_SC_PHYS_PAGES)) * sysconf(_SC_PAGESIZE);
-  // Schedulers and containers kill a job at the limit of its control group, or of one above it.
-  std::ifstream groups("/proc/self/cgroup");
-  for (std::string line; std::getline(groups, line);) {
-    if (!line.starts_with("0::/")) continue;
-    for (std::filesystem::path group = line.substr(4);; group = group.parent_path()) {
-      if (size_t limit = 0; std::ifstream("/sys/fs/cgroup" / group / "memory.max") >> limit) {
-        usable = std::min(usable, limit);
-      }
-      if (!group.has_relative_path()) break;
-    }
-  }
-  return usable / 2;
-}
+size_t Settings::default_memory() { return ProcessLimits::read().memory / 2; }
 
 struct Runtime::State {
-  std::mutex gpu_mutex;
-  std::vector<std::unique_ptr<Gpu>> gpus;
-  std::optional<std::string> gpu_failure;
-  std::once_flag pool_started;
-  std::optional<boost::asio::thread_pool> pool;
+  std::vector<std::shared_ptr<GpuSlot>> gpus;
+  State* warned = this;
+  std::mutex mutex;  // for the rest
+  std::vector<std::string> warnings;
+  DeleteUnlessForked pool_owner;
+  std::optional<ThreadPool> pool;
+
+  ThreadPool& start_pool(size_t wanted) {
+    const std::lock_guard lock(mutex);
+    if (pool && pool_owner.forked())
+      throw InputError("this connection was used before fork(); open a new one in the child");
+    if (pool) return *pool;
+    pool_owner = {};
+    const size_t started = pool.emplace(wanted).size();
+    if (started == wanted) return *pool;
+    // Threads that reach the limit leave nothing of it for the job's memory or its other threads.
+    if (pool.emplace(divide_up(started, 4)).size() == 0) {
+      pool.reset();
+      throw InputError("no thread can be started; raise the limit on processes (ulimit -u) or memory (ulimit -v)");
+    }
+    warnings.push_back(
+        fmt::format("the system allows only {} of {} threads, so kindb uses {}", started, wanted, pool->size()));
+    return *pool;
+  }
 };
 
-Runtime::Runtime(Settings settings) : settings_(std::move(settings)), state_(std::make_unique<State>()) {
+Runtime::Runtime(Settings settings, Runtime* parent) : settings_(std::move(settings)), state_(new State) {
   if (settings_.gpu_numbers.empty()) throw InputError("gpu_numbers must name at least one GPU");
+  if (parent != nullptr) state_->warned = parent->state_.get();
+  if (settings_.device == DeviceChoice::kCpu) return;
+  for (size_t entry = 0; entry < settings_.gpu_numbers.size(); ++entry)
+    state_->gpus.push_back(GpuSlot::shared(settings_, entry));
 }
 
-Runtime::~Runtime() {
-  if (state_->pool) state_->pool->join();
-}
+Runtime::~Runtime() = default;
 
-void Runtime::post(std::function<void()> task) {
-  std::call_once(state_->pool_started, [&] { state_->pool.emplace(settings_.threads); });
-  boost::asio::post(*state_->pool, std::move(task));
-}
+void Runtime::post(std::function<void()> task) { state_->start_pool(settings_.threads).tasks.push(std::move(task)); }
 
 void Runtime::parallel_for(size_t items, const std::function<void(size_t, int)>& body) {
   const auto loop = std::make_shared<SharedLoop>();
@@ -104,26 +146,24 @@ void Runtime::parallel_for(size_t items, const std::function<void(size_t, int)>&
 }
 
 std::vector<Gpu*> Runtime::choose_gpus(double cpu_seconds, double gpu_seconds) {
-  if (settings_.device == DeviceChoice::kCpu) return {};
-  const std::lock_guard lock(state_->gpu_mutex);
-  const std::vector<int>& numbers = settings_.gpu_numbers;
-  auto& opened = state_->gpus;
+  if (!may_use_gpu(cpu_seconds, gpu_seconds)) return {};
   const bool required = settings_.device == DeviceChoice::kGpu;
-  const double start_seconds = costs::kGpuStartSeconds * static_cast<double>(numbers.size() - opened.size());
-  if (!required && cpu_seconds <= gpu_seconds + start_seconds) return {};
-  try {
-    while (opened.size() < numbers.size() && !state_->gpu_failure) {
-      const int number = numbers[opened.size()];
-      opened.push_back(open_gpu(number, settings_.gpu_memory, std::ranges::count(numbers, number)));
-    }
-  } catch (const DeviceError& error) {
-    state_->gpu_failure = error.what();
+  for (const auto& slot : state_->gpus) {
+    const std::lock_guard lock(slot->opening);
+    if (slot->given_up && !required) return {};
+    if (!slot->gpu) gpu_seconds += costs::kGpuStartSeconds;
   }
-  if (state_->gpu_failure && required) throw DeviceError(*state_->gpu_failure);
-  if (state_->gpu_failure) return {};
   std::vector<Gpu*> gpus;
-  for (const auto& gpu : opened) gpus.push_back(gpu.get());
-  return gpus;
+  const auto open_all = [&] {
+    for (const int number : settings_.gpu_numbers) {
+      GpuSlot& slot = *state_->gpus[gpus.size()];
+      const std::lock_guard lock(slot.opening);
+      if (!slot.gpu)
+        slot.gpu = open_gpu(number, settings_.gpu_memory, std::ranges::count(settings_.gpu_numbers, number));
+      gpus.push_back(slot.gpu.get());
+    }
+  };
+  return may_use_gpu(cpu_seconds, gpu_seconds) && try_on_gpu(open_all) ? gpus : std::vector<Gpu*>();
 }
 
 Gpu* Runtime::choose_gpu(double cpu_seconds, double gpu_seconds) {
@@ -131,9 +171,24 @@ Gpu* Runtime::choose_gpu(double cpu_seconds, double gpu_seconds) {
   return gpus.empty() ? nullptr : gpus.front();
 }
 
-void Runtime::give_up_gpu(std::string cause) {
-  const std::lock_guard lock(state_->gpu_mutex);
-  if (!state_->gpu_failure) state_->gpu_failure = std::move(cause);
+bool Runtime::try_on_gpu(const std::function<void()>& work) {
+  try {
+    work();
+    return true;
+  } catch (const DeviceError& error) {
+    if (settings_.device == DeviceChoice::kGpu) throw;
+    if (dynamic_cast<const GpuUnavailable*>(&error) != nullptr) return false;
+    const std::lock_guard lock(state_->warned->mutex);
+    bool is_news = false;
+    for (const auto& slot : state_->gpus) is_news |= !slot->given_up.exchange(true);
+    if (is_news) state_->warned->warnings.push_back(fmt::format("{}; kindb uses the CPU from now on", error.what()));
+    return false;
+  }
+}
+
+std::vector<std::string> Runtime::take_warnings() {
+  const std::lock_guard lock(state_->mutex);
+  return std::exchange(state_->warnings, {});
 }
 
 }  // namespace kindb

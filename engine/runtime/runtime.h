@@ -4,10 +4,12 @@
 #include <functional>
 #include <future>
 #include <memory>
+#include <string>
 #include <type_traits>
 #include <vector>
 
 #include "engine/io/byte_stream.h"
+#include "engine/runtime/process.h"
 #include "engine/runtime/waiting.h"
 
 namespace kindb {
@@ -25,23 +27,26 @@ struct Settings {
   std::vector<int> gpu_numbers = {0};  // at least one; a card that is repeated is opened as often
   int threads = default_threads();
   size_t memory = default_memory();  // bytes of working memory; mapped files are not counted
-  size_t gpu_memory = 0;             // bytes on each GPU; 0 is most of what it has free
+  // Bytes on each GPU, for all of the process's jobs that have this same value. 0 is most of what is free.
+  size_t gpu_memory = 0;
 
   Decompression decompression = Decompression::kAuto;
   bool direct_reads = false;
-  Team* team = nullptr;  // other processes to spread jobs over; see engine/ranks/team.h
+  Team* team = nullptr;  // other processes to spread jobs over; not owned
 
-  // The cores this process may run on, and half of the memory it may use.
+  // The cores that this process may use, and half of the memory that it may use.
   static int default_threads();
   static size_t default_memory();
 
   bool operator==(const Settings&) const = default;
 };
 
-// The threads and the GPUs that jobs run on, each started at first use. Thread-safe. Must outlive its jobs.
+// The threads and the GPUs that jobs run on, each started at first use. Thread-safe. Must outlive its jobs. A forked
+// child may destroy a Runtime that it inherited, but once its threads have started, using it there throws InputError.
 class Runtime {
  public:
-  explicit Runtime(Settings settings = {});
+  // A `parent`, which must outlive this one, takes its warnings.
+  explicit Runtime(Settings settings = {}, Runtime* parent = nullptr);
   ~Runtime();
 
   [[nodiscard]] const Settings& settings() const { return settings_; }
@@ -52,7 +57,8 @@ class Runtime {
   }
   [[nodiscard]] uint64_t bytes_read() const { return bytes_read_; }
 
-  // Runs a task that throws nothing on the pool.
+  // Runs a task that throws nothing on the pool. Tasks start in order. If the system refuses some of the threads, the
+  // pool has fewer and there is a warning; if it refuses all, this throws InputError.
   void post(std::function<void()> task);
 
   // Runs `task` on the pool; its result or exception arrives in the future.
@@ -68,8 +74,10 @@ class Runtime {
   // No two calls with one worker number, which is below settings().threads, overlap. Rethrows the first exception.
   void parallel_for(size_t items, const std::function<void(size_t item, int worker)>& body);
 
-  // The settings' GPUs, in their order, for a job estimated to take these times once they are started; or none for the
-  // CPU. Throws DeviceError if the settings ask for GPUs and one is missing.
+  // Returns the GPUs that a job should use, or an empty vector if it should run on the CPU. The arguments estimate its
+  // time on each, without GPU start-up. The Runtime owns the GPUs and opens them on first use.
+  //
+  // With device=gpu, ignores the estimates and throws DeviceError if a GPU is unusable.
   [[nodiscard]] std::vector<Gpu*> choose_gpus(double cpu_seconds, double gpu_seconds);
   // The first of those, or null.
   [[nodiscard]] Gpu* choose_gpu(double cpu_seconds, double gpu_seconds);
@@ -80,16 +88,20 @@ class Runtime {
            (settings_.device == DeviceChoice::kAuto && cpu_seconds > gpu_seconds);
   }
 
-  // After a failure that may have left a device unusable. From now on jobs use the CPU, or fail with `cause` if the
-  // settings ask for a GPU.
-  void give_up_gpu(std::string cause);
+  // The policy for a GPU's failure. Calls `work`, which uses the GPUs, and returns true if it throws no DeviceError.
+  // With device=gpu, that error is passed on. Otherwise this returns false, and the caller must redo the work on the
+  // CPU; there is one warning, and choose_gpus() no longer gives those GPUs.
+  [[nodiscard]] bool try_on_gpu(const std::function<void()>& work);
+
+  // Returns the warnings given since the last call.
+  [[nodiscard]] std::vector<std::string> take_warnings();
 
  private:
   struct State;
 
   Settings settings_;
   std::atomic<uint64_t> bytes_read_ = 0;
-  std::unique_ptr<State> state_;
+  std::unique_ptr<State, DeleteUnlessForked> state_;
 };
 
 // Runs task(stop) on the pool while this thread polls. If `poll` throws, the task is stopped and waited for.

@@ -49,7 +49,7 @@ class Backend {
 [[nodiscard]] Backend::Limits host_limits(const Settings& settings, const SearchRequest& request);
 
 [[nodiscard]] std::unique_ptr<Backend> make_cpu_backend(Runtime& runtime, const SearchRequest& request);
-// Throws DeviceError if `gpu_memory` is too small for even one tile.
+// Throws GpuUnavailable if `gpu_memory`, less what other jobs hold, is too small for even one tile.
 [[nodiscard]] std::unique_ptr<Backend> make_gpu_backend(Gpu& gpu, Runtime& runtime, const SearchRequest& request);
 // Whether most of these rows are on the GPU already.
 [[nodiscard]] bool is_resident(Gpu& gpu, const RowSet& rows);

@@ -10,13 +10,18 @@ Search::Search(Runtime& runtime, SearchRequest request, std::optional<Range> que
   if (!request_.rank_by || request_.top_k >= request_.refs->size()) request_.top_k = 0;
   if (request_.output != Output::kHits) request_.criteria = {};
   if (request_.queries->size() == 0 || request_.refs->size() == 0) return;
-  const auto start = [this, first = queries.value_or(Range{0, request_.queries->size()})] {
+  unread_ = queries.value_or(Range{0, request_.queries->size()});
+  start();
+}
+
+void Search::start() {
+  const auto plan_and_begin = [this] {
     const Workload& workload = workload_.emplace(request_);
-    queue_.emplace(runtime_, request_, workload, choose_devices(), stop_).start(first, /*first_here=*/true);
+    queue_.emplace(runtime_, request_, workload, choose_devices(), stop_).start(unread_, /*first_here=*/true);
   };
   // Waking a thread would take longer than comparing a few pairs.
   const bool tiny = uint64_t{request_.queries->size()} * request_.refs->size() <= 256;
-  starting_ = tiny ? std::async(std::launch::deferred, start) : runtime_.submit(start);
+  starting_ = tiny ? std::async(std::launch::deferred, plan_and_begin) : runtime_.submit(plan_and_begin);
 }
 
 Search::~Search() {
@@ -27,13 +32,24 @@ Search::~Search() {
 Tile* Search::next(const Poll& poll) {
   if (starting_.valid()) await(starting_, poll);
   if (!queue_) return nullptr;
-  Tile* tile = queue_->next(poll);
-  stats_ = queue_->stats();
+  Tile* tile = nullptr;
+  if (gpus_.empty()) {
+    tile = queue_->next(poll);
+  } else if (!runtime_.try_on_gpu([&] { tile = queue_->next(poll); })) {
+    queue_.reset();
+    stop_ = {};
+    gpus_.clear();
+    start();
+    return next(poll);
+  }
+  if (tile != nullptr) unread_.begin = tile->queries.end;
+  stats_ += queue_->take_stats();
   stats_.gpus = gpus_;
   return tile;
 }
 
 void Search::resume(Range queries) {
+  unread_ = queries;
   if (queue_) queue_->start(queries);
 }
 
@@ -44,8 +60,10 @@ std::vector<TileQueue::Device> Search::choose_devices() {
   const std::vector<Gpu*> gpus = runtime_.choose_gpus(std::max(on_cpu.seconds, request_.job_seconds), on_gpu);
   std::vector<TileQueue::Device> devices;
   for (size_t i = 0; i < std::min(gpus.size(), divide_up(request_.queries->size(), TileQueue::kStep)); ++i) {
-    auto backend = make_gpu_backend(*gpus[i], runtime_, request_);
-    const Workload::Estimate there = workload_->on_gpu(is_resident(*gpus[i], *request_.refs), backend->limits().can_walk);
+    std::unique_ptr<Backend> backend;
+    if (!runtime_.try_on_gpu([&] { backend = make_gpu_backend(*gpus[i], runtime_, request_); })) continue;
+    const Workload::Estimate there =
+        workload_->on_gpu(is_resident(*gpus[i], *request_.refs), backend->limits().can_walk);
     if (there.seconds >= on_cpu.seconds && settings.device != DeviceChoice::kGpu) continue;
     devices.push_back({std::move(backend), there.by_index});
     gpus_.push_back(settings.gpu_numbers[i]);

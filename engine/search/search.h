@@ -25,12 +25,15 @@ class Search {
   [[nodiscard]] const SearchStats& stats() const { return stats_; }
 
  private:
+  // Plans for the unread queries, at first and again if a GPU fails.
+  void start();
   std::vector<TileQueue::Device> choose_devices();
 
   Runtime& runtime_;
   SearchRequest request_;
   std::stop_source stop_;
   SearchStats stats_;
+  Range unread_;
   // The task that plans and computes the first tile has the rest to itself until it ends.
   std::future<void> starting_;
   std::optional<Workload> workload_;

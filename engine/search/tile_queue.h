@@ -38,8 +38,8 @@ class TileQueue {
   // and ends the tiles.
   Tile* next(const Poll& poll = {});
 
-  // Of the tiles returned so far.
-  [[nodiscard]] const SearchStats& stats() const { return stats_; }
+  // Of the tiles returned since the last call.
+  [[nodiscard]] SearchStats take_stats() { return std::exchange(stats_, {}); }
 
  private:
   struct Worker {

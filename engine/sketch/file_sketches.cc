@@ -31,8 +31,9 @@ FileSketches::FileSketches(Runtime& runtime, std::vector<Sample> samples, Recipe
   slots_ = std::vector<Slot>(std::clamp<size_t>(std::min(samples_.size(), affordable), 1, gpus * kMostAhead));
   for (const Sample& sample : samples_) {
     if (sample.paths.size() != 1 || sample.bytes > GpuSketcher::kLargestFile) continue;
-    cpu_seconds_ +=
-        static_cast<double>(sample.bytes) / (sample.paths[0].ends_with(".gz") ? costs::kGzipBytesSketched : costs::kPlainBytesSketched) / settings.threads;
+    cpu_seconds_ += static_cast<double>(sample.bytes) /
+                    (sample.paths[0].ends_with(".gz") ? costs::kGzipBytesSketched : costs::kPlainBytesSketched) /
+                    settings.threads;
   }
   if (settings.decompression == Decompression::kGpu) {
     if (runtime.choose_gpu(HUGE_VAL, 0) == nullptr || !gpus_can_inflate()) {
@@ -41,12 +42,16 @@ FileSketches::FileSketches(Runtime& runtime, std::vector<Sample> samples, Recipe
   }
   const bool forced = settings.device == DeviceChoice::kGpu || settings.decompression == Decompression::kGpu;
   const bool suits_gpu = !per_record && recipe_.min_count <= 1 && settings.device != DeviceChoice::kCpu;
+  runtime.post([] {});  // if no thread can start, fail before any is waited for
   const std::lock_guard lock(mutex_);
   if (suits_gpu && (forced || cpu_seconds_ > costs::kGpuStartSeconds + costs::kGpuSketchingSeconds)) {
-    gpus_take_all_ = forced;
     if (forced) cpu_seconds_ = HUGE_VAL;
-    gpu_workers_running_ = static_cast<int>(std::min(gpus * kGpuWorkers, divide_up(samples_.size(), 16)));
-    for (int worker = 0; worker < gpu_workers_running_; ++worker) gpu_workers_.emplace_back([this, worker] { work_for_gpu(worker); });
+    try {
+      for (; gpu_workers_.size() < std::min(gpus * kGpuWorkers, divide_up(samples_.size(), 16)); ++gpu_workers_running_)
+        gpu_workers_.emplace_back(&FileSketches::work_for_gpu, this, gpu_workers_running_);
+    } catch (const std::system_error&) {  // NOLINT(bugprone-empty-catch): fewer workers, or the cores, do the same
+    }
+    gpus_take_all_ = forced && gpu_workers_running_ != 0;
   }
   start_cores();
 }
@@ -66,8 +71,8 @@ void FileSketches::start_cores() {
   const size_t waiting = handed_back_.size() + (gpus_take_all_ ? 0 : claimable());
   for (size_t started = 0; started < waiting && busy_cores_ < runtime_.settings().threads && !stop_.stop_requested();
        ++started) {
-    ++busy_cores_;
     runtime_.post([this] { work_on_core(); });
+    ++busy_cores_;
   }
 }
 
@@ -114,16 +119,18 @@ FileSketches::Slot FileSketches::advance(size_t sample, std::unique_ptr<SketchRe
   return done;
 }
 
-// Whatever goes wrong in a GPU worker, the cores can still do its work, and they name any fault in the input.
+// The cores take over a worker's files whatever goes wrong, and they name any fault in the input.
 void FileSketches::work_for_gpu(int worker) {
+  std::exception_ptr failure;
   try {
     const std::vector<Gpu*> gpus = runtime_.choose_gpus(cpu_seconds_, costs::kGpuSketchingSeconds);
-    if (!gpus.empty()) feed_gpu(*gpus[worker % gpus.size()], worker);
-  } catch (const DeviceError& error) {
-    runtime_.give_up_gpu(error.what());
+    if (!gpus.empty()) static_cast<void>(runtime_.try_on_gpu([&] { feed_gpu(*gpus[worker % gpus.size()], worker); }));
+  } catch (const DeviceError&) {
+    failure = std::current_exception();
   } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch)
   }
   const std::lock_guard lock(mutex_);
+  if (failure) gpu_failure_ = failure;
   if (--gpu_workers_running_ == 0) gpus_take_all_ = false;
   start_cores();
   changed_.notify_all();
@@ -140,7 +147,9 @@ void FileSketches::feed_gpu(Gpu& gpu, int worker) {
   const size_t workers = runtime_.settings().gpu_numbers.size() * kGpuWorkers;
   for (size_t most = divide_up(kFilesInRun * (worker + 1), workers);; most = kFilesInRun) {
     std::unique_lock lock(mutex_);
-    const auto wanted = [&] { return std::min({most, divide_up(slots_.size(), workers), samples_.size() - unclaimed_}); };
+    const auto wanted = [&] {
+      return std::min({most, divide_up(slots_.size(), workers), samples_.size() - unclaimed_});
+    };
     changed_.wait(lock, [&] { return stop_.stop_requested() || wanted() == 0 || claimable() >= wanted(); });
     if (stop_.stop_requested() || wanted() == 0) return;
     const size_t first = unclaimed_;
@@ -149,11 +158,12 @@ void FileSketches::feed_gpu(Gpu& gpu, int worker) {
     unclaimed_ += run.size();
     lock.unlock();
     std::vector<std::optional<Sketch>> sketches(run.size());
-    std::exception_ptr failure;
+    bool sound = false;
     try {
-      sketches = sketcher->sketch(run);
-    } catch (...) {
-      failure = std::current_exception();
+      sound = runtime_.try_on_gpu([&] { sketches = sketcher->sketch(run); });
+    } catch (const DeviceError&) {
+      throw;
+    } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch): the cores take the run
     }
     lock.lock();
     for (size_t i = 0; i < run.size(); ++i) {
@@ -167,7 +177,7 @@ void FileSketches::feed_gpu(Gpu& gpu, int worker) {
     }
     start_cores();
     changed_.notify_all();
-    if (failure) std::rethrow_exception(failure);
+    if (!sound) return;
   }
 }
 
@@ -182,7 +192,8 @@ std::optional<Sketched> FileSketches::next(const Poll& poll) {
     }
     if (front_ == samples_.size()) return std::nullopt;
     Slot& front = slot(front_);
-    await(changed_, lock, poll, [&] { return front.ready; });
+    await(changed_, lock, poll, [&] { return front.ready || gpu_failure_; });
+    if (gpu_failure_) std::rethrow_exception(gpu_failure_);
     front.ready = false;
     front_done_ = !front.rest;
     if (front.error) std::rethrow_exception(std::exchange(front.error, nullptr));

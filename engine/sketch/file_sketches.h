@@ -16,7 +16,8 @@ struct Sample {
 };
 
 // Sketches samples a bounded number ahead of the reader, and yields them in order. Cores take a sample at a time; if
-// the job repays GPUs, their workers take runs of them, and hand back whatever is not plain FASTA or does not check out.
+// the job repays GPUs, their workers take runs of them, and hand back whatever is not plain FASTA or does not check
+// out.
 class FileSketches {
  public:
   FileSketches(Runtime& runtime, std::vector<Sample> samples, Recipe recipe, bool per_record = false);
@@ -69,6 +70,7 @@ class FileSketches {
   int open_readers_ = 0;
   int gpu_workers_running_ = 0;
   bool gpus_take_all_ = false;
+  std::exception_ptr gpu_failure_;  // only with device=gpu
   std::atomic<size_t> on_gpu_ = 0;
 
   std::deque<Sketched> ready_;  // only the reader's

@@ -28,6 +28,8 @@ bool Ranks::join(const std::vector<std::string>& words) {
       }
       return *session->registry().connection->runtime();
     });
+    for (const std::string& warning : session ? session->registry().connection->take_warnings() : std::deque<std::string>())
+      tell(fmt::format("warning: {} (rank {})", warning, link_->place().rank));
     return false;
   }
   team_ = std::make_unique<Team>(*link_);
@@ -49,7 +51,8 @@ void Ranks::apply(Session& session, SessionOptions options) const {
   }
   const RankPlace place = link_->place();
   Settings share;
-  share.threads = std::max(1, share.threads / place.ranks_on_cores);
+  const ProcessLimits limits = ProcessLimits::read();
+  share.threads = std::max(1, std::min(limits.cores / place.ranks_on_cores, limits.cpu_quota / place.ranks_on_node));
   share.memory /= place.ranks_on_node;
   share.team = team_.get();
   std::string& device = options.settings["device"];

@@ -3,6 +3,7 @@
 
 #include "engine/core/error.h"
 #include "engine/io/file_guard.h"
+#include "engine/runtime/process.h"
 #include "sql/adapter/plan.h"
 
 namespace kindb::sql {
@@ -30,6 +31,7 @@ struct OpenCursor : sqlite3_vtab_cursor {
   bool has_row = false;
   int64_t row_number = 0;
   std::optional<uint64_t> call_hash;
+  DeleteUnlessForked deleter;
 };
 
 Connected& connected(sqlite3_vtab* vtab) { return *static_cast<Connected*>(vtab); }
@@ -96,7 +98,7 @@ int open_cursor(sqlite3_vtab* vtab, sqlite3_vtab_cursor** out) {
 // A correlated subquery opens a new cursor for each outer row, just before it closes the last. The new one inherits
 // the old one's state, and with it any results that it kept.
 int close_cursor(sqlite3_vtab_cursor* base) {
-  const std::unique_ptr<OpenCursor> closing(&opened(base));
+  const std::unique_ptr<OpenCursor, DeleteUnlessForked> closing(&opened(base), opened(base).deleter);
   OpenCursor* heir = std::exchange(connected(base->pVtab).unstarted, nullptr);
   if (heir != nullptr && heir != closing.get()) {
     heir->cursor = std::move(closing->cursor);

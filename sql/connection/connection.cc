@@ -39,6 +39,16 @@ void Connection::warn(std::string message) {
   if (warnings_.size() == kMostKept) warnings_.emplace_back("further warnings were dropped");
 }
 
+std::deque<std::string> Connection::take_warnings() {
+  for (std::string& message : runtime_->take_warnings()) warn(std::move(message));
+  return std::exchange(warnings_, {});
+}
+
+void Connection::use_runtime(std::shared_ptr<Runtime> runtime) {
+  warnings_ = take_warnings();  // with those of the runtime that goes
+  runtime_ = std::move(runtime);
+}
+
 std::shared_ptr<void> Connection::enter() {
   constexpr int kDeepest = 100;
   if (depth_ == kDeepest) throw InputError("kindb functions are nested too deeply; does a view name itself?");

@@ -31,7 +31,7 @@ class Connection {
   // A running statement keeps the runtime it started with.
   [[nodiscard]] std::shared_ptr<Runtime> runtime() const { return runtime_; }
   [[nodiscard]] const Settings& settings() const { return runtime_->settings(); }
-  void use_runtime(std::shared_ptr<Runtime> runtime) { runtime_ = std::move(runtime); }
+  void use_runtime(std::shared_ptr<Runtime> runtime);
 
   // Throws if the statement has been interrupted. Cheap enough to call for every few rows.
   [[nodiscard]] const Poll& poll() const { return poll_; }
@@ -47,7 +47,7 @@ class Connection {
   // A warning that a bad file was left out, on request.
   void skip(std::string_view cause) { skipped.emplace(cause), warn("skipped " + std::string(cause)); }
   // Those given since the last call.
-  [[nodiscard]] std::deque<std::string> take_warnings() { return std::exchange(warnings_, {}); }
+  [[nodiscard]] std::deque<std::string> take_warnings();
 
   // Held while a function runs SQL that an argument names. Nesting is limited, since a view can name itself.
   [[nodiscard]] std::shared_ptr<void> enter();

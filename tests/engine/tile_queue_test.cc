@@ -102,7 +102,7 @@ TEST_F(ThreeDevices, GiveOneDevicesResultsInItsOrderAndGoOnToOtherQueries) {
     TileQueue& queue = start(request);
     EXPECT_TRUE(bytes_of_tiles(queue) == expected);
     if (request.route != Route::kIndex) {
-      EXPECT_EQ(queue.stats().pairs_compared, kQueries * kRefs);
+      EXPECT_EQ(queue.take_stats().pairs_compared, kQueries * kRefs);
     }
     queue.start({1000, kQueries});
     const std::string later = bytes_of_tiles(queue, 1000);
