@@ -16,8 +16,25 @@ install(DIRECTORY docs TYPE DOC COMPONENT runtime)
 
 # The headers name each other from the repository's root, for which include/kindb stands.
 set(headers ${CMAKE_INSTALL_INCLUDEDIR}/kindb)
-install(DIRECTORY engine DESTINATION ${headers} COMPONENT dev FILES_MATCHING PATTERN *.h)
-install(FILES sql/kindb.h DESTINATION ${headers}/sql COMPONENT dev)
+# These are the ones that docs/embedding.md promises. Each brings those that it includes.
+set(promised core/error.h core/measures.h core/sketch_view.h cuda/device_filter.h cuda/device_sketches.h filter/filter.h
+    filter/screener.h filter/split.h filter/view.h io/packed_kmers.h io/sources.h search/index.h search/search.h
+    sketch/batch.h sketch/file_sketches.h sketch/sketch.h sketch/sketcher.h)
+list(TRANSFORM promised PREPEND engine/)
+list(APPEND promised sql/kindb.h)
+set(installed "")
+while(promised)
+  list(POP_FRONT promised header)
+  if(NOT header IN_LIST installed)
+    list(APPEND installed ${header})
+    get_filename_component(folder ${header} DIRECTORY)
+    install(FILES ${header} DESTINATION ${headers}/${folder} COMPONENT dev)
+    set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${header})
+    file(STRINGS ${header} included REGEX "^#include \"")
+    list(TRANSFORM included REPLACE "^#include \"([^\"]+)\".*" "\\1")
+    list(APPEND promised ${included})
+  endif()
+endwhile()
 install(TARGETS kindb_sql kindb_engine kindb_storage EXPORT kindb COMPONENT dev INCLUDES DESTINATION ${headers})
 
 # The CMake package. It checks for each outside target that the libraries link.

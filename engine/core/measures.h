@@ -1,4 +1,5 @@
-// The one place where a pair's counts become floating-point measures.
+// The one place where a pair's counts become floating-point measures. These are pure functions of their arguments, so
+// any thread may call them, and they throw nothing.
 #pragma once
 
 #include <optional>

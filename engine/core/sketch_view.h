@@ -20,7 +20,8 @@ KINDB_HD inline ScoredBucket scored_bucket(uint64_t kmer, const SketchParams& pa
 // DeviceSketchView, in cuda/device_sketches.h.
 class SketchView {
  public:
-  // Borrows `scores`. `params` must pass validate() and name no blacklist.
+  // The caller owns `scores`, which must outlive the view. Nothing is checked and nothing throws, so `params` must pass
+  // validate() and name no blacklist.
   KINDB_HD SketchView(const SketchParams& params, Score* scores) : params_(params), scores_(scores) {}
 
   // `kmer` is packed as KmerWindow::canonical gives it.

@@ -21,7 +21,9 @@ class GpuFilter {
 };
 
 // Returns null if the layers, of which there is at least one, do not fit.
-[[nodiscard]] std::unique_ptr<GpuFilter> load_gpu_filter(Gpu& gpu, Runtime& runtime, const FilterParams& params, std::span<const FilterLayer> layers, const std::stop_token& stop);
+[[nodiscard]] std::unique_ptr<GpuFilter> load_gpu_filter(Gpu& gpu, Runtime& runtime, const FilterParams& params,
+                                                         std::span<const FilterLayer> layers,
+                                                         const std::stop_token& stop);
 
 struct FilterCosts {
   double cpu_seconds;

@@ -3,8 +3,8 @@
 #include <atomic>
 #include <memory>
 
-#include "engine/filter/view.h"
 #include "engine/core/records.h"
+#include "engine/filter/view.h"
 
 namespace kindb {
 

@@ -7,7 +7,9 @@ namespace kindb {
 
 static auto fields_of(ReadSample& sample) { return std::tie(sample.path, sample.mates); }
 static auto fields_of(ClassifyJob& job) { return std::tie(job.samples, job.options, job.outputs); }  // less the filter
-static auto fields_of(ClassifiedReads& batch) { return std::tie(batch.path, batch.has_fasta, batch.has_fastq, batch.counts, batch.made); }
+static auto fields_of(ClassifiedReads& batch) {
+  return std::tie(batch.path, batch.has_fasta, batch.has_fastq, batch.counts, batch.made);
+}
 
 namespace {
 
@@ -35,7 +37,8 @@ std::shared_ptr<const Filter> next_filter(JobReader& reader) {
 }
 
 // A piece is one sample.
-void classify_piece(Runtime& runtime, const ClassifyJob& job, const std::vector<SharedFiles>& files, Range piece, const ResultSink& sink) {
+void classify_piece(Runtime& runtime, const ClassifyJob& job, const std::vector<SharedFiles>& files, Range piece,
+                    const ResultSink& sink) {
   require_shared(files[piece.begin]);
   const ClassifyJob own{job.filter, {job.samples[piece.begin]}, job.options, job.outputs};
   classify_reads(runtime, own, [&](const ClassifiedReads& batch) { sink.give(pack(batch)); }, sink.poll());
@@ -67,10 +70,12 @@ static std::unique_ptr<DistributedJob> start_screening(Runtime& runtime, const C
   JobWriter writer(*runtime.settings().team, kScreenJob);
   writer.put(job, files);
   put_filter(writer, *job.filter);
-  return DistributedJob::start(runtime.settings(), pieces, std::move(writer), std::bind_front(classify_piece, std::ref(runtime), job, files));
+  return DistributedJob::start(runtime.settings(), pieces, std::move(writer),
+                               std::bind_front(classify_piece, std::ref(runtime), job, files));
 }
 
-void classify_reads_on_ranks(Runtime& runtime, const ClassifyJob& job, const std::function<void(ClassifiedReads&)>& visit, const Poll& poll) {
+void classify_reads_on_ranks(Runtime& runtime, const ClassifyJob& job,
+                             const std::function<void(ClassifiedReads&)>& visit, const Poll& poll) {
   const std::unique_ptr<DistributedJob> running = start_screening(runtime, job);
   if (!running) return classify_reads(runtime, job, visit, poll);
   for (ClassifiedReads batch; const auto result = running->next(poll); visit(batch)) Unpacker(*result).take(batch);

@@ -10,13 +10,14 @@ namespace kindb {
 
 using PackedSequences = std::span<const std::byte>;
 
+// Owns the packed sequences. One thread at a time may use it.
 class SequencePacker {
  public:
   // Past `most_bytes` it only counts, so that the caller can say how much is needed.
   explicit SequencePacker(const FilterParams& params, size_t most_bytes = SIZE_MAX)
       : params_(params), most_bytes_(most_bytes) {}
 
-  // Adds every remaining record. `poll` is called every few thousand letters.
+  // Adds every remaining record. `poll` is called every few thousand letters. Throws as the reader does.
   void add(SequenceReader& reader, const Poll& poll = {});
 
   std::vector<std::byte> bytes;

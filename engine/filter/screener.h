@@ -48,19 +48,21 @@ struct ScreenedReads {
   }
 };
 
-// Screens batches of reads on every thread, and gives them in order, in bounded memory.
+// Screens batches of reads on every thread, and gives them in order, in bounded memory. One thread at a time may use
+// it. Destroying it stops the work and waits for it.
 class Screener {
  public:
   using Finish = std::function<void(ScreenedReads&)>;
 
-  // `finish`, if given, is called on the thread that screened a batch.
+  // The runtime must outlive this. `finish`, if given, is called on the thread that screened a batch.
   Screener(Runtime& runtime, std::shared_ptr<const Filter> filter, std::vector<ReadSample> samples,
            const ScreenOptions& options, Finish finish = nullptr);
   Screener(const Screener&) = delete;
   Screener& operator=(const Screener&) = delete;
   ~Screener();
 
-  // Null at the end. Throws InputError for a bad file, and for mates whose names or numbers disagree.
+  // Returns the next batch, or null at the end. Its `sample` is valid while the Screener lives. Throws InputError for a
+  // bad file or for mates that disagree, and DeviceError if a GPU fails with device=gpu.
   std::unique_ptr<ScreenedReads> next(const Poll& poll);
 
   // Fresh memory costs as much as parsing, so give back a batch that is finished with.

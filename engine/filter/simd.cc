@@ -161,8 +161,8 @@ HWY_INLINE void for_each_kmer(const KmerProbes& probes, Visit visit) {
       const BlockBits newest = bits_at(end), newest_two = newest | last;
       visit(end, newest_two | two_before);
       two_before = last_two;
-last_two = newest_two;
-last = newest;
+      last_two = newest_two;
+      last = newest;
     }
     return;
   }

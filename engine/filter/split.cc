@@ -32,7 +32,7 @@ void require_distinct(std::span<const std::string> outputs, std::span<const Read
 }  // namespace
 
 void classify_reads(Runtime& runtime, const ClassifyJob& job, const std::function<void(ClassifiedReads&)>& visit,
-                const Poll& poll) {
+                    const Poll& poll) {
   const auto& outputs = job.outputs;
   const auto fill_outputs = [&](ScreenedReads& batch) {
     if (!batch.paired && (outputs[1] || outputs[3]))

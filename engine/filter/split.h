@@ -33,10 +33,12 @@ struct ClassifiedReads {
 };
 
 // The part of split_reads that needs no output file. Visits the batches in order.
-void classify_reads(Runtime& runtime, const ClassifyJob& job, const std::function<void(ClassifiedReads&)>& visit, const Poll& poll);
+void classify_reads(Runtime& runtime, const ClassifyJob& job, const std::function<void(ClassifiedReads&)>& visit,
+                    const Poll& poll);
 
 // Copies each record, byte for byte and in order, to its file, compressed as that file's suffix says. The files appear
-// only when all are whole. Throws InputError.
+// only when all are whole. Returns when the job is done. Throws InputError for a bad input or a failed write, and
+// otherwise as Screener does.
 SplitCounts split_reads(Runtime& runtime, std::shared_ptr<const Filter> filter, std::vector<ReadSample> samples,
                         ScreenOptions options, const SplitPaths& paths, const Poll& poll);
 

@@ -10,7 +10,8 @@
 namespace kindb {
 
 // Streams the k-mers of a FASTA or FASTQ file, in order and with repeats, in constant memory. A batch is valid during
-// its call. Throws InputError if k is out of range or the file is bad, possibly after some batches.
+// its call. Both functions use only the calling thread, and throw InputError if k is out of range or the file is bad,
+// possibly after some batches.
 void for_each_kmer_batch(const std::string& path, int k, const std::function<void(std::span<const uint64_t>)>& visit);
 
 // All of them at once, at eight bytes a k-mer.

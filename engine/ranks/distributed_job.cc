@@ -7,8 +7,8 @@
 
 namespace kindb {
 
-std::unique_ptr<DistributedJob> DistributedJob::start(const Settings& settings, std::span<const Range> pieces, JobWriter description, Work own,
-                                      Order order) {
+std::unique_ptr<DistributedJob> DistributedJob::start(const Settings& settings, std::span<const Range> pieces,
+                                                      JobWriter description, Work own, Order order) {
   if (pieces.size() < 2) return nullptr;
   Team& team = description.team;
   std::unique_ptr<DistributedJob> job(new DistributedJob(team, settings.memory / 2 / team.size(), order));
@@ -131,7 +131,8 @@ std::optional<std::string> DistributedJob::next(const Poll& poll) {
   if (poll) poll();
   std::unique_lock lock(mutex_);
   Piece* piece = nullptr;
-  await(changed_, lock, poll, [&] { return (piece = readable()) != nullptr || front_ == pieces_.size() || store_error_; });
+  await(changed_, lock, poll,
+        [&] { return (piece = readable()) != nullptr || front_ == pieces_.size() || store_error_; });
   if (store_error_) std::rethrow_exception(store_error_);
   if (piece != nullptr) {
     if (piece->results.empty()) std::rethrow_exception(piece->error);

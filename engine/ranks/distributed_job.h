@@ -15,8 +15,8 @@ class DistributedJob {
   enum class Order : uint8_t { kByPiece, kAny };
 
   // Null if there is only one piece or the team is busy; the caller then does the job alone. `own` is rank 0's Work.
-  static std::unique_ptr<DistributedJob> start(const Settings& settings, std::span<const Range> pieces, JobWriter description, Work own,
-                                       Order order = Order::kByPiece);
+  static std::unique_ptr<DistributedJob> start(const Settings& settings, std::span<const Range> pieces,
+                                               JobWriter description, Work own, Order order = Order::kByPiece);
   DistributedJob(const DistributedJob&) = delete;
   DistributedJob& operator=(const DistributedJob&) = delete;
   ~DistributedJob();

@@ -14,7 +14,8 @@ namespace kindb {
 
 // Where the results of a piece go.
 struct ResultSink {
-  // Thread-safe. Waits while too many of this rank's result messages are unread, and throws Cancelled if the job is stopped.
+  // Thread-safe. Waits while too many of this rank's result messages are unread, and throws Cancelled if the job is
+  // stopped.
   std::function<void(std::string result)> give;
   std::stop_token stop;
 
@@ -54,7 +55,8 @@ class JobReader : public Unpacker {
   // Waits for the records from `first` that fill `out`. With no `out`, it only sends for them.
   using Fetch = std::function<void(uint64_t id, size_t first, size_t count, std::span<std::byte> out)>;
 
-  JobReader(std::string_view description, Kept& kept, Fetch fetch) : Unpacker(description), kept_(kept), fetch_(std::move(fetch)) {}
+  JobReader(std::string_view description, Kept& kept, Fetch fetch)
+      : Unpacker(description), kept_(kept), fetch_(std::move(fetch)) {}
 
   // The object that rank 0 gave this identity: an earlier copy if one still lives, or else `fresh`.
   template <class T>

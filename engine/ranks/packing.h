@@ -18,7 +18,8 @@ concept TupleLike = requires { std::tuple_size<T>::value; };
 template <class T>
 concept HasFields = requires(T& value) { fields_of(value); };
 template <class T>
-concept PlainValue = std::is_trivially_copyable_v<T> && !std::ranges::range<T> && !std::is_pointer_v<T> && !TupleLike<T> && !HasFields<T>;
+concept PlainValue = std::is_trivially_copyable_v<T> && !std::ranges::range<T> && !std::is_pointer_v<T> &&
+                     !TupleLike<T> && !HasFields<T>;
 
 class Packer {
  public:

@@ -14,10 +14,10 @@ enum class RankMessage : uint8_t {
   kStop,
   kDismiss,
   // From a worker.
-  kHello,  // its host and its command
-  kResult,   // some of its piece's results
-  kDone,   // its piece's error, if any; this claims the next piece
-  kFetch,  // the id, first and count of records that the description shares
+  kHello,   // its host and its command
+  kResult,  // some of its piece's results
+  kDone,    // its piece's error, if any; this claims the next piece
+  kFetch,   // the id, first and count of records that the description shares
 };
 
 }  // namespace kindb

@@ -19,9 +19,9 @@ uint64_t Team::identity_of(const std::shared_ptr<const void>& object) {
   const std::lock_guard lock(mutex_);
   auto& [known, identity] = identities_[object.get()];
   if (known.expired()) {
-known = object;
-identity = ++last_identity_;
-}
+    known = object;
+    identity = ++last_identity_;
+  }
   return identity;
 }
 

@@ -5,8 +5,8 @@
 #include <condition_variable>
 #include <mutex>
 
-#include "engine/ranks/link.h"
 #include "engine/ranks/job.h"
+#include "engine/ranks/link.h"
 
 namespace kindb {
 
@@ -50,6 +50,7 @@ class Team {
 
 // A worker's whole life: it works for rank 0's Team until it is dismissed. `runtime` is called for each job, and what
 // it throws is that job's error.
-void serve_team(Link& link, const std::string& command, std::span<const JobKind> kinds, const std::function<Runtime&()>& runtime);
+void serve_team(Link& link, const std::string& command, std::span<const JobKind> kinds,
+                const std::function<Runtime&()>& runtime);
 
 }  // namespace kindb

@@ -15,7 +15,8 @@ namespace {
 
 class RankWorker {
  public:
-  RankWorker(Link& link, std::span<const JobKind> kinds, const std::function<Runtime&()>& runtime) : link_(link), kinds_(kinds), runtime_(runtime) {
+  RankWorker(Link& link, std::span<const JobKind> kinds, const std::function<Runtime&()>& runtime)
+      : link_(link), kinds_(kinds), runtime_(runtime) {
     link_.listen([this](int, std::string&& message) { receive(std::move(message)); });
   }
   RankWorker(const RankWorker&) = delete;
@@ -72,9 +73,9 @@ class RankWorker {
     if (kind == RankMessage::kRead && number == newest_->number) newest_->unread -= in.next<size_t>();
     if (kind == RankMessage::kRecords) newest_->fetched[{in.next<uint64_t>(), in.next<size_t>()}].swap(message);
     if (kind == RankMessage::kStop) {
-newest_->piece.reset();
-newest_->stop.request_stop();
-}
+      newest_->piece.reset();
+      newest_->stop.request_stop();
+    }
     if (kind == RankMessage::kDismiss) dismissed_ = true;
     changed_.notify_all();
   }
@@ -130,7 +131,8 @@ newest_->stop.request_stop();
 
 }  // namespace
 
-void serve_team(Link& link, const std::string& command, std::span<const JobKind> kinds, const std::function<Runtime&()>& runtime) {
+void serve_team(Link& link, const std::string& command, std::span<const JobKind> kinds,
+                const std::function<Runtime&()>& runtime) {
   std::array<char, 256> host{};
   gethostname(host.data(), host.size() - 1);
   link.send_one(0, pack(RankMessage::kHello, uint64_t{0}, std::string_view(host.data()), command));

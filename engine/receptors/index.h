@@ -6,8 +6,8 @@
 
 #include <memory>
 
-#include "engine/receptors/receptor.h"
 #include "engine/core/records.h"
+#include "engine/receptors/receptor.h"
 
 namespace kindb {
 

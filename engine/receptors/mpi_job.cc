@@ -8,7 +8,9 @@
 
 namespace kindb {
 
-static auto fields_of(ReceptorSet::Length& length) { return std::tie(length.letters, length.first_item, length.items, length.bytes); }
+static auto fields_of(ReceptorSet::Length& length) {
+  return std::tie(length.letters, length.first_item, length.items, length.bytes);
+}
 
 namespace {
 
@@ -73,9 +75,9 @@ std::optional<uint64_t> find_neighbours_on_ranks(const NeighbourJob& job, const 
   JobWriter writer(*team, kNeighboursJob);
   writer.put(parts, set.nearness(), set.two_sides());
   for (size_t letters = 0; letters <= kLongestCdr3; ++letters) writer.put(set.length(letters));
-  const auto running = DistributedJob::start(runtime.settings(), pieces, std::move(writer),
-                                    std::bind_front(find_in_piece, std::ref(runtime), job.gpu, std::cref(set), parts),
-                                    DistributedJob::Order::kAny);
+  const auto running = DistributedJob::start(
+      runtime.settings(), pieces, std::move(writer),
+      std::bind_front(find_in_piece, std::ref(runtime), job.gpu, std::cref(set), parts), DistributedJob::Order::kAny);
   if (!running) return std::nullopt;
   uint64_t compared = 0;
   while (const auto result = running->next([&] { throw_if_stopped(job.stop); })) {

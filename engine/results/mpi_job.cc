@@ -35,7 +35,9 @@ struct DenseExport {
 };
 
 // Less the rows.
-auto fields_of(DenseExport& dense) { return std::tie(dense.ids, dense.names, dense.format, dense.min_matches, dense.staging, dense.offsets); }
+auto fields_of(DenseExport& dense) {
+  return std::tie(dense.ids, dense.names, dense.format, dense.min_matches, dense.staging, dense.offsets);
+}
 
 Work open_export(Runtime& runtime, JobReader& reader) {
   DenseExport dense{.rows = next_rows(reader)};
@@ -66,10 +68,10 @@ bool write_rows_on_ranks(const ExportJob& job, OutputFile& out) {
   JobWriter writer(*settings.team, kExportJob);
   put_rows(writer, *job.rows);
   writer.put(dense);
-  const auto running =
-      DistributedJob::start(settings, pieces, std::move(writer),
-                    std::bind_front(&DenseExport::run, std::move(dense), std::make_shared<PieceSearch>(*job.runtime)),
-                    DistributedJob::Order::kAny);
+  const auto running = DistributedJob::start(
+      settings, pieces, std::move(writer),
+      std::bind_front(&DenseExport::run, std::move(dense), std::make_shared<PieceSearch>(*job.runtime)),
+      DistributedJob::Order::kAny);
   // The pieces give no results, so this waits for them all.
   return running && !running->next(job.poll);
 }

@@ -36,8 +36,10 @@ struct SearchSteps {
   double candidate;
   double label_query;
 };
-constexpr SearchSteps kSearchOnCore{.scan_pair = 65, .scan_ref = 300, .walk = 50000, .posting = 1.2, .candidate = 300, .label_query = 500};
-constexpr SearchSteps kSearchOnGpu{.scan_pair = 0.04, .scan_ref = 4, .walk = 120, .posting = 0.002, .candidate = 1.3, .label_query = 300};
+constexpr SearchSteps kSearchOnCore{
+    .scan_pair = 65, .scan_ref = 300, .walk = 50000, .posting = 1.2, .candidate = 300, .label_query = 500};
+constexpr SearchSteps kSearchOnGpu{
+    .scan_pair = 0.04, .scan_ref = 4, .walk = 120, .posting = 0.002, .candidate = 1.3, .label_query = 300};
 constexpr double kColdWalkOnCore = 120000;  // with too few queries to keep the index in the cache
 
 // The same, in seconds: for a search, and for each reference that the GPU does not hold yet.

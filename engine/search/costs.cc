@@ -66,7 +66,8 @@ void Workload::sample() {
   }
 }
 
-Workload::Estimate Workload::estimate(const costs::SearchSteps& rates, int threads, double index_setup_seconds, bool can_walk) const {
+Workload::Estimate Workload::estimate(const costs::SearchSteps& rates, int threads, double index_setup_seconds,
+                                      bool can_walk) const {
   const double size = request_.buckets() / 2048.0, queries = request_.queries->size(), refs = request_.refs->size();
   const double scan = size * (pairs_ / (symmetric_ ? 2 : 1) * rates.scan_pair + refs * rates.scan_ref) * 1e-9 / threads;
   if (walked_blocks_ == 0 || !can_walk) return {scan, false};
@@ -74,12 +75,12 @@ Workload::Estimate Workload::estimate(const costs::SearchSteps& rates, int threa
   const double walked_pairs = std::min(queries * refs, pairs_ * (1 + 1 / walked_blocks_)) * walked_fraction_;
   const double walks = walked_pairs / (refs * walked_fraction_) * walked_blocks_;
   // With top-k, a rising bar soon spares most candidates.
-  const double candidates =
-      std::min(pairs_ * walked_fraction_ * candidates_, request_.top_k != 0 ? walks * (20.0 + request_.top_k) : HUGE_VAL);
+  const double candidates = std::min(pairs_ * walked_fraction_ * candidates_,
+                                     request_.top_k != 0 ? walks * (20.0 + request_.top_k) : HUGE_VAL);
   const double index = scan * (1 - walked_fraction_ * (1 - family_fraction_)) + index_setup_seconds +
                        (size * (walks * rates.walk + candidates * rates.candidate) +
                         walked_pairs * postings_ * rates.posting + queries * rates.label_query) *
-1e-9 / threads;
+                           1e-9 / threads;
   return index < scan || request_.route == Route::kIndex ? Estimate{index, true} : Estimate{scan, false};
 }
 

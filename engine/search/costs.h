@@ -31,7 +31,8 @@ class Workload {
   [[nodiscard]] bool symmetric() const { return symmetric_; }
 
  private:
-  [[nodiscard]] Estimate estimate(const costs::SearchSteps& rates, int threads, double index_setup_seconds, bool can_walk) const;
+  [[nodiscard]] Estimate estimate(const costs::SearchSteps& rates, int threads, double index_setup_seconds,
+                                  bool can_walk) const;
   void sample();
 
   const SearchRequest& request_;

@@ -93,7 +93,8 @@ class IndexBuilder {
   std::vector<const Score*> by_position_;
 };
 
-// `block` with an index in memory.
+// Returns `block` with an index in memory, built on the runtime's threads. The result shares the block's scores, does
+// not refer to the runtime, and is immutable, so threads may share it. Throws only if the scores are damaged.
 [[nodiscard]] std::shared_ptr<const SketchBlock> with_index(Runtime& runtime, SketchBlock block, IndexKind kind);
 
 }  // namespace kindb

@@ -6,17 +6,22 @@
 
 namespace kindb {
 
-static auto fields_of(SearchStats& stats) { return std::tie(stats.gpus, stats.scanned, stats.walked, stats.pairs_compared); }
+static auto fields_of(SearchStats& stats) {
+  return std::tie(stats.gpus, stats.scanned, stats.walked, stats.pairs_compared);
+}
 static auto fields_of(Tile& tile) { return std::tie(tile.queries, tile.hits); }  // less the cells, which it borrows
-static auto fields_of(SearchRequest& request) {  // less the rows
-  return std::tie(request.excluded, request.criteria, request.rank_by, request.top_k, request.output, request.start_small, request.route);
+static auto fields_of(SearchRequest& request) {                                  // less the rows
+  return std::tie(request.excluded, request.criteria, request.rank_by, request.top_k, request.output,
+                  request.start_small, request.route);
 }
 
 namespace {
 
 Work work_on_request(Runtime& runtime, SearchRequest request) {
-  return [search = std::make_shared<PieceSearch>(runtime), request = std::move(request)](Range queries, const ResultSink& sink) {
-    search->run(request, queries, sink.poll(), [&](const Tile& tile, const SearchStats& stats) { sink.give(pack(stats, tile, tile.cells)); });
+  return [search = std::make_shared<PieceSearch>(runtime), request = std::move(request)](Range queries,
+                                                                                         const ResultSink& sink) {
+    search->run(request, queries, sink.poll(),
+                [&](const Tile& tile, const SearchStats& stats) { sink.give(pack(stats, tile, tile.cells)); });
   };
 }
 

@@ -3,6 +3,7 @@
 #include <utility>
 
 #include "engine/ranks/distributed_job.h"
+#include "engine/search/costs.h"
 #include "engine/search/index.h"
 
 namespace kindb {

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "engine/search/tile_queue.h"
+
 namespace kindb {
 
 Search::Search(Runtime& runtime, SearchRequest request, std::optional<Range> queries)
@@ -16,8 +18,8 @@ Search::Search(Runtime& runtime, SearchRequest request, std::optional<Range> que
 
 void Search::start() {
   const auto plan_and_begin = [this] {
-    const Workload& workload = workload_.emplace(request_);
-    queue_.emplace(runtime_, request_, workload, choose_devices(), stop_).start(unread_, /*first_here=*/true);
+    choose_devices();
+    queue_->start(unread_, /*first_here=*/true);
   };
   // Waking a thread would take longer than comparing a few pairs.
   const bool tiny = uint64_t{request_.queries->size()} * request_.refs->size() <= 256;
@@ -53,7 +55,8 @@ void Search::resume(Range queries) {
   if (queue_) queue_->start(queries);
 }
 
-std::vector<TileQueue::Device> Search::choose_devices() {
+void Search::choose_devices() {
+  workload_ = std::make_unique<Workload>(request_);
   const Settings& settings = runtime_.settings();
   const Workload::Estimate on_cpu = workload_->on_cpu(settings.threads);
   const double on_gpu = workload_->on_gpu(/*resident=*/true, /*can_walk=*/true).seconds;
@@ -70,7 +73,7 @@ std::vector<TileQueue::Device> Search::choose_devices() {
   }
   std::ranges::sort(gpus_);
   if (devices.empty()) devices.push_back({make_cpu_backend(runtime_, request_), on_cpu.by_index});
-  return devices;
+  queue_ = std::make_unique<TileQueue>(runtime_, request_, *workload_, std::move(devices), stop_);
 }
 
 double estimated_seconds(const Runtime& runtime, const SearchRequest& request) {

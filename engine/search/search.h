@@ -1,21 +1,28 @@
 #pragma once
 
-#include "engine/search/tile_queue.h"
+#include "engine/runtime/runtime.h"
+#include "engine/search/request.h"
+#include "engine/search/stats.h"
 
 namespace kindb {
 
+class TileQueue;
+class Workload;
+
 // A running search. It yields tiles in query order and computes the next while the caller reads the last. The results
-// are the same on every device and route and under every limit. Not thread-safe.
+// are the same on every device and route and under every limit. One thread at a time may use it. Destroying it stops
+// the work and waits for it.
 class Search {
  public:
-  // Throws InputError if the queries' and references' parameters differ. Borrows the runtime. With `queries`, it
-  // yields only their tiles, but plans for the whole request.
+  // Throws InputError if the queries' and references' parameters differ. The runtime must outlive this. With `queries`,
+  // it yields only their tiles, but plans for the whole request.
   Search(Runtime& runtime, SearchRequest request, std::optional<Range> queries = std::nullopt);
   Search(const Search&) = delete;
   Search& operator=(const Search&) = delete;
   ~Search();
 
-  // The next tile, valid until the next call, or null after the last. Its hits may be taken.
+  // Returns the next tile, or null after the last. The Search owns it until the next call, but its hits may be moved
+  // away. Throws what `poll` throws, what damaged Records throw, and DeviceError if a GPU fails with device=gpu.
   Tile* next(const Poll& poll = {});
 
   // Goes on to other queries, at least one, with the same plan and devices. Only after next() has given null.
@@ -27,7 +34,7 @@ class Search {
  private:
   // Plans for the unread queries, at first and again if a GPU fails.
   void start();
-  std::vector<TileQueue::Device> choose_devices();
+  void choose_devices();
 
   Runtime& runtime_;
   SearchRequest request_;
@@ -36,15 +43,15 @@ class Search {
   Range unread_;
   // The task that plans and computes the first tile has the rest to itself until it ends.
   std::future<void> starting_;
-  std::optional<Workload> workload_;
+  std::unique_ptr<Workload> workload_;
   std::vector<int> gpus_;
-  std::optional<TileQueue> queue_;
+  std::unique_ptr<TileQueue> queue_;
 };
 
 // How long the CPU would take.
 [[nodiscard]] double estimated_seconds(const Runtime& runtime, const SearchRequest& request);
 
-// Calls `visit` with each tile, on the calling thread.
+// Calls `visit` with each tile, on the calling thread. Throws as Search does; throwing from `visit` stops the search.
 SearchStats for_each_tile(Runtime& runtime, SearchRequest request, const std::function<void(const Tile&)>& visit,
                           const Poll& poll = {});
 

@@ -1,5 +1,6 @@
 // Sketches that lie end to end in the caller's array, params.buckets scores each, as SketchViews fill them. These run
-// on the calling thread, and throw InputError if `params` is invalid or an array ends within a sketch.
+// on the calling thread, keep no pointer to the arrays, and throw InputError if `params` is invalid or an array ends
+// within a sketch.
 #pragma once
 
 #include "engine/core/counts.h"

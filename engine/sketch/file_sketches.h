@@ -15,18 +15,21 @@ struct Sample {
   uint64_t bytes = 0;  // 0 for a pipe
 };
 
-// Sketches samples a bounded number ahead of the reader, and yields them in order. Cores take a sample at a time; if
-// the job repays GPUs, their workers take runs of them, and hand back whatever is not plain FASTA or does not check
-// out.
+// Sketches samples a bounded number ahead of the reader, and yields them in order. One thread at a time may use it.
+//
+// Each core takes a sample at a time. If the job repays starting GPUs, worker threads send runs of samples to them, and
+// hand back to the cores whatever is not plain FASTA or fails a check. The sketches are the same either way.
 class FileSketches {
  public:
+  // Starts at once. The runtime must outlive this. With `per_record`, each record gives a sketch of its own.
   FileSketches(Runtime& runtime, std::vector<Sample> samples, Recipe recipe, bool per_record = false);
   FileSketches(const FileSketches&) = delete;
   FileSketches& operator=(const FileSketches&) = delete;
   // Stops the work in progress and waits for it.
   ~FileSketches();
 
-  // The next sketch, or nothing after the last. Throws a sample's InputError, and may then be called again.
+  // Returns the next sketch, or nothing after the last. Throws InputError for a bad sample, and may then be called
+  // again for the rest. Throws DeviceError if a GPU fails with device=gpu.
   std::optional<Sketched> next(const Poll& poll = {});
 
   // The sample that next() last gave or threw for.

@@ -6,7 +6,9 @@
 namespace kindb {
 
 static auto fields_of(Sample& sample) { return std::tie(sample.paths, sample.bytes); }
-static auto fields_of(Sketched& one) { return std::tie(one.name, one.min_count, one.taxon, one.lineage); }  // less the sketch
+static auto fields_of(Sketched& one) {
+  return std::tie(one.name, one.min_count, one.taxon, one.lineage);
+}  // less the sketch
 
 namespace {
 
@@ -59,7 +61,9 @@ std::vector<Range> pieces_of_samples(std::span<const Sample> samples, const Sett
 }
 
 // Less the blacklist.
-auto fields_of(SketchJob& job) { return std::tie(job.samples, job.shared, job.recipe.params, job.recipe.min_count, job.per_record); }
+auto fields_of(SketchJob& job) {
+  return std::tie(job.samples, job.shared, job.recipe.params, job.recipe.min_count, job.per_record);
+}
 
 Work open_sketching(Runtime& runtime, JobReader& reader) {
   SketchJob job;
@@ -74,14 +78,15 @@ Work open_sketching(Runtime& runtime, JobReader& reader) {
 
 extern const JobKind kSketchJob{"sketch", open_sketching};
 
-DistributedSketches::DistributedSketches(Runtime& runtime, std::vector<Sample> samples, Recipe recipe, bool per_record) {
+DistributedSketches::DistributedSketches(Runtime& runtime, std::vector<Sample> samples, Recipe recipe,
+                                         bool per_record) {
   const Settings& settings = runtime.settings();
   SketchJob job{std::move(samples), {}, std::move(recipe), per_record};
   if (settings.team != nullptr && job.measure_files()) {
     JobWriter writer(*settings.team, kSketchJob);
     writer.put(job, job.recipe.blacklist ? job.recipe.blacklist->kmers() : std::span<const uint64_t>());
     job_ = DistributedJob::start(settings, pieces_of_samples(job.samples, settings), std::move(writer),
-                            std::bind_front(&SketchJob::run, job, std::ref(runtime)));
+                                 std::bind_front(&SketchJob::run, job, std::ref(runtime)));
   }
   if (!job_) alone_.emplace(runtime, std::move(job.samples), std::move(job.recipe), per_record);
 }

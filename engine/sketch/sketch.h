@@ -14,12 +14,13 @@ struct SequenceStats {
   uint64_t acgt = 0;
   uint64_t gc = 0;
 
-  // The share of G and C among A, C, G and T.
+  // The fraction of G and C among A, C, G and T.
   [[nodiscard]] std::optional<double> gc_fraction() const;
   SequenceStats& operator+=(const SequenceStats& other);
   bool operator==(const SequenceStats&) const = default;
 };
 
+// A value that owns its scores. Threads may read one at once.
 struct Sketch {
   SketchParams params;
   SequenceStats stats;

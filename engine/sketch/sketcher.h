@@ -39,7 +39,8 @@ class SketchReader {
 [[nodiscard]] std::unique_ptr<SketchReader> sketch_each_record(Runtime& runtime, std::unique_ptr<ByteStream> bytes,
                                                                const std::string& path, const Recipe& recipe);
 
-// Sketches text that is FASTA, FASTQ or one bare sequence.
+// Sketches text that is FASTA, FASTQ or one bare sequence, on the calling thread. Keeps no pointer to it. Throws
+// InputError if it is malformed.
 [[nodiscard]] Sketch sketch_text(std::string_view text, const Recipe& recipe, const Poll& poll);
 [[nodiscard]] inline Sketch sketch_text(std::string_view text, const SketchParams& params) {
   return sketch_text(text, Recipe{params}, nullptr);

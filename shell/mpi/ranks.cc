@@ -4,8 +4,8 @@
 
 #include <algorithm>
 
-#include "shell/mpi/forwarded_output.h"
 #include "engine/jobs.h"
+#include "shell/mpi/forwarded_output.h"
 #include "shell/mpi/launcher.h"
 #include "shell/repl/command_line.h"
 #include "sql/connection/arguments.h"
@@ -28,7 +28,8 @@ bool Ranks::join(const std::vector<std::string>& words) {
       }
       return *session->registry().connection->runtime();
     });
-    for (const std::string& warning : session ? session->registry().connection->take_warnings() : std::deque<std::string>())
+    for (const std::string& warning :
+         session ? session->registry().connection->take_warnings() : std::deque<std::string>())
       tell(fmt::format("warning: {} (rank {})", warning, link_->place().rank));
     return false;
   }

@@ -29,7 +29,9 @@ class Hog {
 
 class SharedGpu : public OnBackend {
  protected:
-  static Runtime started(DeviceChoice device, size_t gpu_memory = 0) { return Runtime({.device = device, .threads = 1, .gpu_memory = gpu_memory}); }
+  static Runtime started(DeviceChoice device, size_t gpu_memory = 0) {
+    return Runtime({.device = device, .threads = 1, .gpu_memory = gpu_memory});
+  }
 
   // `job` must give the cores' result with a warning under device=auto, and fail under device=gpu.
   template <class Job>
@@ -128,7 +130,8 @@ TEST_P(SharedGpu, GpuMemoryBoundsAllOfAProcesssJobsTogether) {
   Runtime one = started(DeviceChoice::kGpu, kBudget), other = started(DeviceChoice::kGpu, kBudget);
   const Filter filter = filter_of_genome(cores_);
   std::deque<Marker> markers;
-  for (int copy = 0; copy < 6; ++copy) markers.emplace_back(copy % 2 == 0 ? one : other, filter, Marker::Job{}).check_gpu(nullptr);
+  for (int copy = 0; copy < 6; ++copy)
+    markers.emplace_back(copy % 2 == 0 ? one : other, filter, Marker::Job{}).check_gpu(nullptr);
   EXPECT_TRUE(markers.front().on_gpu());
   EXPECT_FALSE(markers.back().on_gpu());
   while (markers.size() > 1) markers.pop_back();

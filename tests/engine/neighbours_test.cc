@@ -2,9 +2,9 @@
 
 #include <set>
 
-#include "engine/runtime/gpu.h"
 #include "engine/receptors/neighbour_stream.h"
 #include "engine/receptors/overlap.h"
+#include "engine/runtime/gpu.h"
 #include "tests/support/backends.h"
 #include "tests/support/files.h"
 #include "tests/support/receptors.h"

@@ -1,8 +1,8 @@
 // Packed k-mers, sketch views and batches, against the sketcher.
 #include "engine/core/sketch_view.h"
 #include "engine/cuda/device_sketches.h"
-#include "engine/runtime/gpu.h"
 #include "engine/io/packed_kmers.h"
+#include "engine/runtime/gpu.h"
 #include "engine/sketch/batch.h"
 #include "engine/sketch/sketcher.h"
 #include "tests/support/files.h"

@@ -40,8 +40,8 @@ TEST(Limits, VersionOneGroupsDoTooThoughAContainerShowsOnlyTheTopmost) {
 TEST(Limits, AJobFinishesOnTheThreadsThatCanStart) {
   if (kSanitized) GTEST_SKIP() << "a sanitizer needs more address space than the limit leaves";
   const Finished result =
-      run({"bash", "-c", R"(ulimit -s 8192 -v 1000000; exec timeout -s KILL 60 "$@")", "-", built("kindb"), "--threads", "128", ":memory:",
-           "SELECT count(*) AS n FROM sketch_files('examples/genomes')"});
+      run({"bash", "-c", R"(ulimit -s 8192 -v 1000000; exec timeout -s KILL 60 "$@")", "-", built("kindb"), "--threads",
+           "128", ":memory:", "SELECT count(*) AS n FROM sketch_files('examples/genomes')"});
   EXPECT_EQ(result.out, "n\n5\n");
   EXPECT_THAT(result.err, HasSubstr("of 128 threads"));
 }

@@ -2,9 +2,9 @@
 
 #include <fmt/format.h>
 
-#include "engine/sketch/file_sketches.h"
 #include "engine/io/slices.h"
 #include "engine/sketch/accumulator.h"
+#include "engine/sketch/file_sketches.h"
 #include "tests/support/backends.h"
 #include "tests/support/files.h"
 #include "tests/support/genomes.h"

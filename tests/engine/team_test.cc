@@ -53,7 +53,8 @@ class ThreadTeam : public testing::Test {
     constexpr int kRanks = 3;
     for (int rank = 0; rank < kRanks; ++rank) links_.emplace_back(links_, RankPlace{rank, kRanks});
     for (int rank = 1; rank < kRanks; ++rank)
-      workers_.emplace_back([this, rank] { serve_team(links_[rank], "", all_jobs(), [&]() -> Runtime& { return alone_; }); });
+      workers_.emplace_back(
+          [this, rank] { serve_team(links_[rank], "", all_jobs(), [&]() -> Runtime& { return alone_; }); });
     // So little memory that ranks must wait for their parts to be read.
     leader_.emplace(Settings{.device = DeviceChoice::kCpu, .memory = 1 << 20, .team = &team_.emplace(links_[0])});
     const SketchParams params{.buckets = 256};

@@ -8,7 +8,9 @@ TEST(LongRecord, IsRefusedWithTheMemoryThatThenSuffices) {
   const Scratch scratch;
   Random random(1);
   const std::string host = random_bases(3000, random), catalogue = scratch / "x.kindb";
-  ASSERT_EQ(run({built("kindb"), "add", catalogue, "--filter", "host", scratch.write("host.fa", fasta("host", host))}).status, 0);
+  ASSERT_EQ(
+      run({built("kindb"), "add", catalogue, "--filter", "host", scratch.write("host.fa", fasta("host", host))}).status,
+      0);
   // After the first batch, so that slices meet it too.
   const std::string reads = scratch.write("reads.fa", fasta("a", random_bases(300000, random)) + fasta("b", host) +
                                                           fasta("chromosome", std::string(2 << 20, 'A')));
