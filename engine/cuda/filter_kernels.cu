@@ -210,7 +210,8 @@ class WordOfRun {
         auto* word = const_cast<uint64_t*>(&layer.blocks[block_].words[threadIdx.x % 4]);
         atomicOr(reinterpret_cast<unsigned long long*>(word), bits_);
       }
-      block_ = block, bits_ = 0;
+      block_ = block;
+      bits_ = 0;
     }
 #pragma unroll
     for (int i = 0; i < params.smers(); ++i) bits_ |= recent_[i];

@@ -238,7 +238,10 @@ __global__ void __launch_bounds__(kWalkThreads, 3) walk(__grid_constant__ const 
   compare_within(cut, kMost);
   if (cut == extent.needed) return;
   __syncthreads();
-  if (t == 0) needed = sink.needed_equal(query, filled), candidate_count = 0;
+  if (t == 0) {
+    needed = sink.needed_equal(query, filled);
+    candidate_count = 0;
+  }
   __syncthreads();
   if (needed < cut) compare_within(needed, cut - 1);
 }

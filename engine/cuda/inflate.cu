@@ -9,8 +9,11 @@
 #include <algorithm>
 #include <cstring>
 #include <vector>
+#endif
 
 namespace kindb::cuda {
+
+#ifdef KINDB_NVCOMP_LIBRARY
 namespace {
 
 // Linking it would make every process load it, and make it a requirement.
@@ -63,7 +66,10 @@ bool can_inflate() { return library() != nullptr; }
 void inflate(const Stream& stream, std::span<const GzipFile> files, FileTally* tallies) {
   const size_t count = files.size();
   size_t longest = 0, total = 0;
-  for (const GzipFile& file : files) longest = std::max<size_t>(longest, file.text.length), total += file.text.length;
+  for (const GzipFile& file : files) {
+    longest = std::max<size_t>(longest, file.text.length);
+    total += file.text.length;
+  }
   const Array<GzipFile> all(stream, files);
   const auto from = gather<const void*>(stream, files, [](const GzipFile& file) { return file.bytes; });
   const auto from_lengths = gather<size_t>(stream, files, [](const GzipFile& file) { return file.length; });
@@ -90,17 +96,13 @@ void inflate(const Stream& stream, std::span<const GzipFile> files, FileTally* t
   check_launch("checking gzip trailers");
 }
 
-}  // namespace kindb::cuda
-
 #else
-
-namespace kindb::cuda {
 
 bool can_inflate() { return false; }
 void inflate(const Stream&, std::span<const GzipFile>, FileTally*) {
   throw DeviceError("this kindb was built without nvCOMP");
 }
 
-}  // namespace kindb::cuda
-
 #endif
+
+}  // namespace kindb::cuda

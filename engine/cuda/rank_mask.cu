@@ -89,7 +89,9 @@ __global__ void __launch_bounds__(kRankThreads) rank_refs(ColumnsView queries, C
   if (has_query) atomicOr(&masks[warp][(tile_codes[own_code] >> 8 * tile & 255) / 2 + 1], 1U << lane);
   __syncwarp();
   uint4 quad = mask_quad;
-  quad.y |= quad.x, quad.z |= quad.y, quad.w |= quad.z;
+  quad.y |= quad.x;
+  quad.z |= quad.y;
+  quad.w |= quad.z;
   uint32_t so_far = quad.w;
   for (int step = 1; step < 32; step *= 2) so_far |= __shfl_up_sync(kAllLanes, so_far, step);
   so_far ^= quad.w;  // a query's bit is set at one rank only, so this leaves the lanes before
@@ -299,7 +301,8 @@ __global__ void __launch_bounds__(kBlockRefs, 1)
 #pragma unroll
     for (int level = 0; level < Planes; ++level) {
       uint32_t* words = planes[level].words;
-      counts[level] = words[0], counts[16 + level] = words[4];
+      counts[level] = words[0];
+      counts[16 + level] = words[4];
       for (int i = 0; i < 7; ++i) words[i] = words[i + 1];  // registers cannot be indexed by `word`
     }
     transpose_bits(counts);

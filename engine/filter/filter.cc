@@ -9,12 +9,12 @@
 namespace kindb {
 namespace {
 
-// A layer is sized for one share of the rate that earlier layers have left, and may fill up to another.
-struct RateShares {
+// A layer is sized for one fraction of the rate that earlier layers have left, and may fill up to another.
+struct RateFractions {
   double sized_for;
   double most;
 };
-constexpr RateShares kFirstLayer{0.7, 0.85}, kLaterLayers{0.35, 0.5};
+constexpr RateFractions kFirstLayer{0.7, 0.85}, kLaterLayers{0.35, 0.5};
 
 Sketch census_of(const FilterParams& params, std::span<const Score> scores) {
   Sketch census({.k = params.k, .buckets = Filter::kCensusBuckets});
@@ -87,11 +87,11 @@ Filter Filter::with(std::span<const PackedSequences> sequences, Runtime& runtime
       return {options_, std::move(layers), census.scores};
     }
   }
-  const RateShares shares = layers.empty() ? kFirstLayer : kLaterLayers;
+  const RateFractions fractions = layers.empty() ? kFirstLayer : kLaterLayers;
   const double left = options_.rate - rate();
   const double room = layers.empty() ? options_.capacity : std::min(3 * kmers_, kLargeFilter + kmers_ / 2);
   layers.push_back(
-      builder.build(std::max({arriving, room, kFewestKmers}), shares.sized_for * left, shares.most * left));
+      builder.build(std::max({arriving, room, kFewestKmers}), fractions.sized_for * left, fractions.most * left));
   return {options_, std::move(layers), census.scores};
 }
 

@@ -106,7 +106,7 @@ FilterLayer LayerBuilder::build(double kmers, double rate, double most_rate) con
   double kept_rate = 0, crowded_fraction = 1;
   for (; kept_rate + plain.rates[fewest_bits] <= 0.8 * rate; ++fewest_bits) {
     kept_rate += plain.rates[fewest_bits];
-    crowded_fraction -= plain.shares[fewest_bits];
+    crowded_fraction -= plain.fractions[fewest_bits];
   }
   std::vector<bool> crowded(main_blocks);
   for (size_t block = 0; block < main_blocks; ++block) {

@@ -85,14 +85,15 @@ RateSample::RateSample(const FilterView& layer) : summary{layer.main_blocks, lay
         for (int smer = 0; smer < params.smers(); ++smer) kmer_passes *= smer_passes;
         set = bits_set(*block);
       }
-      shares[set] += weight;
+      fractions[set] += weight;
       rates[set] += weight * kmer_passes;
       summary.persistence += weight * kmer_passes * smer_passes;
     }
   });
   summary.rate = std::accumulate(rates.begin(), rates.end(), 0.0);
   summary.persistence = summary.rate > 0 ? summary.persistence / summary.rate : 0;
-  for (size_t bits = 0; bits < shares.size(); ++bits) summary.fill += shares[bits] * static_cast<double>(bits) / 256;
+  for (size_t bits = 0; bits < fractions.size(); ++bits)
+    summary.fill += fractions[bits] * static_cast<double>(bits) / 256;
 }
 
 // False hits come in runs, because neighbouring k-mers share a block and most of their s-mers. Runs are taken to be

@@ -18,8 +18,8 @@ struct RateSample {
   explicit RateSample(const FilterView& layer);
 
   LayerSummary summary;
-  // By the bits set in the block: the share of k-mers that go there, and their part of the rate.
-  std::array<double, 257> shares{};
+  // By the bits set in the block: the fraction of k-mers that go there, and their part of the rate.
+  std::array<double, 257> fractions{};
   std::array<double, 257> rates{};
 };
 

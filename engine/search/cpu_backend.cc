@@ -61,7 +61,7 @@ class CpuBackend final : public Backend {
 
   std::span<uint16_t> posting_room(int worker, size_t entries) {
     LargeArray<uint16_t>& room = posting_rooms_[worker];
-    if (room.size() < entries) room = {}, room = LargeArray<uint16_t>(entries);
+    if (room.size() < entries) room = LargeArray<uint16_t>(entries);
     return room.first(entries);
   }
 
@@ -77,7 +77,7 @@ class CpuBackend final : public Backend {
   std::vector<std::unique_ptr<RankMask>> rank_masks_;
   std::vector<LargeArray<uint16_t>> posting_rooms_;
   std::array<std::vector<std::byte>, 2> cells_;
-  size_t batches_ = 0;
+  size_t tiles_ = 0;
 };
 
 class CpuTileBuilder final : public TileBuilder {
@@ -327,7 +327,7 @@ class CpuTileBuilder final : public TileBuilder {
 };
 
 std::unique_ptr<TileBuilder> CpuBackend::begin(Range queries, std::stop_token stop) {
-  return std::make_unique<CpuTileBuilder>(*this, queries, cells_[batches_++ % 2], std::move(stop));
+  return std::make_unique<CpuTileBuilder>(*this, queries, cells_[tiles_++ % 2], std::move(stop));
 }
 
 }  // namespace

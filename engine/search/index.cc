@@ -79,7 +79,10 @@ DirectLists fetch(std::span<const uint16_t> record, size_t directory_words) {
 // Two stable counting passes order the positions by score.
 void write_list(std::span<const Score> column, const Layout& layout, std::vector<uint32_t>& scratch, uint16_t* record) {
   std::array<uint32_t, 256> by_low{}, by_high{};
-  for (const Score score : column) ++by_low[score & 255], ++by_high[score >> 8];
+  for (const Score score : column) {
+    ++by_low[score & 255];
+    ++by_high[score >> 8];
+  }
   std::exclusive_scan(by_low.begin(), by_low.end(), by_low.begin(), 0U);
   std::exclusive_scan(by_high.begin(), by_high.end(), by_high.begin(), 0U);
   scratch.resize(column.size());
@@ -137,7 +140,10 @@ void Postings::count(std::span<uint8_t> counters) const {
     const uint16_t *copied = copies_[i].data(), *end = copied + copies_[i].size();
     for (uint64_t four = 0; copied + 4 <= end; copied += 4) {
       std::memcpy(&four, copied, sizeof four);
-      add(four), add(four >> 16), add(four >> 32), add(four >> 48);
+      add(four);
+      add(four >> 16);
+      add(four >> 32);
+      add(four >> 48);
     }
     std::for_each(copied, end, add);
   }
