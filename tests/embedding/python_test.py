@@ -35,6 +35,12 @@ def hidden_sqlite():
     return mock.patch("kindb._loading._linked_sqlite", return_value=None)
 
 
+def printed_by(program, *arguments):
+    """Runs it in a process of its own, so that a hang ends as a failure."""
+    command = [sys.executable, "-Bc", program, *arguments]
+    return subprocess.check_output(command, env={**os.environ, "PYTHONPATH": site.name}, timeout=60)
+
+
 class WithoutExtensionLoading(kindb.Connection):
     @property
     def enable_load_extension(self):
@@ -135,6 +141,25 @@ class Statements(Catalogue):
         path.write_text("no genome")
         self.assertRaisesRegex(sqlite3.OperationalError, r"M\\xfcller.fa:1", self.db.execute, names, [str(folder)])
 
+    def test_a_forked_worker_that_inherits_a_connection_and_a_cursor_exits(self):
+        program = f"""if True:
+            import gc, kindb, multiprocessing, os, sys
+            db = kindb.connect(sys.argv[1])
+            db.execute({NEAREST!r}, [{QUERY!r}]).fetchall()
+            cursor = db.execute("SELECT name FROM sketch_files('examples/genomes')")
+            cursor.fetchone()
+            def drop():
+                global db, cursor
+                del db, cursor
+                gc.collect()
+            worker = multiprocessing.get_context("fork").Process(target=drop)
+            worker.start()
+            worker.join()
+            if os.fork() == 0:
+                sys.exit()
+            print(worker.exitcode, os.wait()[1], len(cursor.fetchall()))"""
+        self.assertEqual(printed_by(program, str(self.path)), b"0 0 4\n")
+
     def test_threads_can_share_a_connection(self):
         program = """if True:
             import kindb
@@ -146,8 +171,7 @@ class Statements(Catalogue):
                 db.commit()
                 return db.execute(count, [steps]).fetchone()[0]
             print(sum(ThreadPoolExecutor(3).map(work, [2000] * 200)))"""
-        environment = {**os.environ, "PYTHONPATH": site.name}
-        self.assertEqual(subprocess.check_output([sys.executable, "-Bc", program], env=environment, timeout=60), b"400000\n")
+        self.assertEqual(printed_by(program), b"400000\n")
 
     @unittest.skipUnless(importlib.util.find_spec("pandas"), "pandas is not installed")
     def test_the_pandas_example_joins_a_data_frame(self):

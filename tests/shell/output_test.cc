@@ -47,6 +47,34 @@ TEST_F(Output, AFullDiskFailsWhateverPrints) {
   EXPECT_EQ(sh("kindb db 'CREATE TABLE t(x)' >&-").status, 0);
 }
 
+TEST_F(Output, NoInputIsWrittenOverWhateverNamesIt) {
+  const std::string table = "reps/donor2_day0.tsv";
+  ASSERT_EQ(sh("ln -s " + table + " soft && ln " + table + " hard && echo " + table + " > list").status, 0);
+  for (const std::string words :
+       {"neighbors $F --out $F", "overlap reps --out $F", "overlap 'reps/*' --out soft", "overlap @list --out hard",
+        "neighbors - --out $F < $F", "neighbors $F >> $F", "import db $F t --out $F",
+        "db \".output $F\" 'SELECT 1' '.overlap reps'"})
+    expect_kept(table, fmt::format("F={}; kindb {}", table, words));
+}
+
+TEST_F(Output, NoFunctionWritesOverItsListOrItsStatementsInputs) {
+  scratch_.write("list", "reads.txt\n");
+  scratch_.write("black.txt", ">a\nACGTTGCAAGGCTTAACCGGATATCGCGATTA\n");
+  expect_kept("list", "kindb screen db @list --unmatched list");
+  expect_kept("reads.txt", "kindb screen db - --matched reads.txt < reads.txt");
+  expect_kept("black.txt", "kindb add db dwv.fa.gz --table other --blacklist black.txt --out black.txt");
+  expect_kept("reads.txt", "kindb add db reads.txt --keep-going --out reads.txt");
+  expect_kept("reads.txt", "kindb db \"SELECT genome_export('genomes', path, 'newick') FROM sketch_files('reads.txt')\"");
+}
+
+TEST_F(Output, AResultAmongTheInputsIsWrittenOnceAndALaterCommandMayReplaceAnEarlierOnesInput) {
+  ASSERT_EQ(sh("kindb overlap reps --out reps/a.tsv").status, 0);
+  expect_kept("reps/a.tsv", "kindb overlap reps --out reps/a.tsv");
+  scratch_.write("a.tsv", "x\n1\n");
+  scratch_.write("job.sql", ".import a.tsv t\n.output a.tsv\nSELECT x + 1 AS x FROM t;\n");
+  EXPECT_EQ(sh("kindb db < job.sql && cat a.tsv").out, "x\n2\n");
+}
+
 TEST_F(Output, NoScriptIsWrittenOver) {
   scratch_.write("job.sql", "SELECT 1;\n");
   expect_kept("job.sql", "kindb db --out job.sql < job.sql");
