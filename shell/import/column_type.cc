@@ -48,7 +48,7 @@ void ColumnSurvey::add(std::string_view cell) {
   if (is_missing(cell)) return;
   ++values_;
   only_digits_ = only_digits_ && cell.find_first_not_of(kDigits, cell[0] == '-' ? 1 : 0) == std::string_view::npos;
-  if (all_dotted_and_distinct_) add_dotted(cell);
+  add_dotted(cell);
   const auto tally = [&](Reading& reading, char decimal_mark) {
     const std::optional<Number> number = read_number(cell, decimal_mark);
     reading.numbers += number ? 1 : 0;
@@ -67,27 +67,22 @@ void ColumnSurvey::add(std::string_view cell) {
 }
 
 void ColumnSurvey::add_dotted(std::string_view cell) {
-  const size_t point = cell.find_first_not_of(kDigits);
-  const std::optional<Number> number = read_number(cell, '.');
-  all_dotted_and_distinct_ = number && cell[0] != '0' && point != std::string_view::npos && cell[point] == '.' &&
-                             cell.find_last_not_of(kDigits) == point;
-  if (all_dotted_and_distinct_) {
-    const size_t zeros = cell.size() - 1 - cell.find_last_not_of('0');
-    const auto spelling = static_cast<uint8_t>(1U << std::min<size_t>(zeros, 7));
-    uint8_t& seen = spellings_[std::get<double>(*number)];
-    all_dotted_and_distinct_ = (seen & spelling) == 0;
-    has_equal_numbers_ = has_equal_numbers_ || seen != 0;
-    has_final_zero_ = has_final_zero_ || (zeros != 0 && !cell.ends_with(".0"));
-    seen |= spelling;
-  }
-  if (!all_dotted_and_distinct_) spellings_ = {};
+  const size_t point = cell.find_first_not_of(kDigits), zeros = cell.size() - 1 - cell.find_last_not_of('0');
+  const bool dotted = point != std::string_view::npos && point != 0 && cell[0] != '0' && cell[point] == '.' &&
+                      cell.find_last_not_of(kDigits) == point;
+  has_final_zero_ = has_final_zero_ || (dotted && zeros != 0 && !cell.ends_with(".0"));
+  if (!all_dotted_and_distinct_) return;
+  const auto spelling = static_cast<uint8_t>(1U << std::min<size_t>(zeros, 7));
+  uint8_t& seen = spellings_[std::hash<std::string_view>()(cell.substr(0, cell.size() - zeros))];
+  all_dotted_and_distinct_ = dotted && (seen & spelling) == 0;
+  has_equal_numbers_ = has_equal_numbers_ || seen != 0;
+  seen |= spelling;
 }
 
-// A column names the rows if its header says so. So does one whose values all differ, if it is the first or they differ
-// only as text.
+// A column names the rows if its header says so, if it is the first, or if its values all differ, but only as text.
 bool ColumnSurvey::names_rows() const {
   if (is_called_name_) return !only_digits_;
-  return all_dotted_and_distinct_ && (has_equal_numbers_ || (is_first_ && has_final_zero_));
+  return (is_first_ && has_final_zero_) || (all_dotted_and_distinct_ && has_equal_numbers_);
 }
 
 std::optional<char> ColumnSurvey::decimal_mark() const {

@@ -52,8 +52,9 @@ class ColumnSurvey {
   bool has_point_ = false;
   bool only_digits_ = true;
 
-  // While all values are like 1280.1 and differ: for each number, a bit for each count of zeros that followed it.
-  std::unordered_map<double, uint8_t> spellings_;
+  // While all values are like 1280.1 and differ: by a value's hash without its final zeros, a bit for each count of
+  // them.
+  std::unordered_map<size_t, uint8_t> spellings_;
   bool all_dotted_and_distinct_ = true;
   bool has_final_zero_ = false;
   bool has_equal_numbers_ = false;

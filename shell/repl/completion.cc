@@ -136,6 +136,17 @@ Completion complete_sql(Session& session, std::string_view before, std::string_v
   return offer(typed, names, quoted_if_need_be);
 }
 
+// Of genomes, and of the repertoires that `add` has read. Looking through the receptors themselves would be slow.
+Names removable_names(Session& session) {
+  Names names;
+  for (const std::string& query : names_from(session,
+                                             "SELECT format(iif(kind = 'genomes', 'SELECT name FROM \"%w\"', 'SELECT "
+                                             "repertoire FROM \"%w_files\"'), name) "
+                                             "FROM kindb_tables"))
+    extend(names, names_from(session, query));
+  return names;
+}
+
 Completion complete_command(Session& session, std::string_view before) {
   const size_t quote = open_quote(before, /*is_sql=*/false);
   const bool quoted = quote != std::string_view::npos;
@@ -156,8 +167,10 @@ Completion complete_command(Session& session, std::string_view before) {
   } else {
     const std::string_view earlier = before.substr(0, before.size() - typed.size() - (quoted ? 1 : 0));
     const bool names_table = command == "tables" || command == "schema" || earlier.ends_with("--table ") ||
-                             earlier.ends_with("--among ") || (command == "import" && earlier != ".import ");
+                             earlier.ends_with("--among ") || earlier.ends_with("--with ") ||
+                             (command == "import" && earlier != ".import ");
     names = names_table ? table_names(session) : paths(typed);
+    if (command == "remove" && !names_table) extend(names, removable_names(session));
   }
   // The quote stays open after a directory, so that its files can be completed next.
   return offer(typed, names, [&](const std::string& name) {

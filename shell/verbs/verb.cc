@@ -51,8 +51,13 @@ std::string counted(size_t count, std::string_view thing) {
 const std::vector<Verb>& all_verbs() {
   static const std::vector<Verb> verbs = [] {
     std::vector<Verb> all{add_verb()};
-    for (const auto& family :
-         {genome_verbs(), {screen_verb()}, receptor_verbs(), {plot_verb(), import_verb()}, upkeep_verbs()})
+    for (const auto& family : {genome_verbs(),
+                               {screen_verb()},
+                               receptor_verbs(),
+                               {plot_verb(), import_verb()},
+                               content_verbs(),
+                               {merge_verb()},
+                               upkeep_verbs()})
       all.insert(all.end(), family.begin(), family.end());
     return all;
   }();

@@ -51,6 +51,8 @@ struct Verb {
 [[nodiscard]] std::vector<Verb> receptor_verbs();
 [[nodiscard]] Verb import_verb();
 [[nodiscard]] Verb plot_verb();
+[[nodiscard]] Verb merge_verb();
+[[nodiscard]] std::vector<Verb> content_verbs();
 [[nodiscard]] std::vector<Verb> genome_verbs();
 [[nodiscard]] std::vector<Verb> upkeep_verbs();
 

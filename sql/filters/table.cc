@@ -95,11 +95,12 @@ Relation FilterTable::relation() {
                       {"letters", "INTEGER"},
                       {"kmers", "INTEGER"},
                       {"file_stamp", "TEXT", Column::kHidden},
+                      {"copy_of", "TEXT", Column::kHidden},
                       kHandleColumn},
           .direct_only = true,
           .make_cursor = [this] {
-            return std::make_unique<RowsCursor>(*this,
-                                                "SELECT id, path, sequence, contigs, letters, kmers, file_stamp FROM ");
+            return std::make_unique<RowsCursor>(
+                *this, "SELECT id, path, sequence, contigs, letters, kmers, file_stamp, NULL FROM ");
           }};
 }
 
@@ -125,9 +126,29 @@ std::shared_ptr<const Filter> FilterTable::filter() {
 
 void FilterTable::remove(int64_t /*id*/) { refuse_change(name()); }
 
+// The draft starts from the other filter's bits, and its rows add no sequences to them. So no file is read.
+int64_t FilterTable::copy_from(std::string_view other) {
+  const Open<FilterTable> source(connection(), other);
+  if (describe() != source->describe() || sql().integer("SELECT id FROM " + rows_table()))
+    throw InputError(
+        fmt::format("to become a copy of {}, {} must be empty and have {}", other, name(), source->describe()));
+  if (!source->sql().integer("SELECT id FROM " + source->rows_table())) return 0;
+  const std::shared_ptr<const Filter> bits = source->filter();
+  Draft& draft = log().prepare_blend([&] { return std::make_shared<FilterFormat>(bits); });
+  const auto take = [&](const Statement& row) {
+    sql().run("INSERT INTO " + rows_table() + " VALUES (?, ?, ?, ?, ?, ?, ?, ?)", row[0], draft.records.size(), row[1],
+              row[2], row[3], row[4], row[5], row[6]);
+    log().blend(draft, row[0].integer(), {});
+  };
+  source->sql().for_each("SELECT id, path, sequence, contigs, letters, kmers, file_stamp FROM " + source->rows_table(),
+                         take);
+  return connection().db().last_rowid();
+}
+
 int64_t FilterTable::write(std::optional<int64_t> old_id, std::span<const Value> columns, OnConflict /*on_conflict*/) {
-  enum Number : uint8_t { kId, kPath, kSequence, kFileStamp = 6 };
+  enum Number : uint8_t { kId, kPath, kSequence, kFileStamp = 6, kCopyOf };
   if (old_id) refuse_change(name());
+  if (!columns[kCopyOf].is_null()) return copy_from(columns[kCopyOf].text());
   const Value path = columns[kPath], sequence = columns[kSequence];
   if (path.is_null() == sequence.is_null() || !columns[kId].is_null())
     throw InputError(fmt::format("a row of {} takes either a path or a sequence, and nothing else", name()));

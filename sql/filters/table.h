@@ -27,6 +27,7 @@ class FilterTable final : public Collection {
   void remove(int64_t id) override;
 
  private:
+  int64_t copy_from(std::string_view other);
   [[nodiscard]] Options settle(const Options& typed) override;
   [[nodiscard]] std::string_view row_columns() const override;
   [[nodiscard]] std::shared_ptr<const SegmentFormat> make_format() override;

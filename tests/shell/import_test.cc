@@ -64,6 +64,7 @@ TEST_F(Import, IdentifiersAndWordsStayText) {
 TEST_F(Import, AnIdentifierThatLooksLikeAFractionIsKeptAsWritten) {
   EXPECT_EQ(imported("ani,Genome ID\n0.50,562.1\n"), "ani|Genome ID / 0.5|'562.1'");
   EXPECT_EQ(imported("strain,ani\n1280.10,95.10\n1280.11,96.25\n"), "strain|ani / '1280.10'|95.1 / '1280.11'|96.25");
+  EXPECT_EQ(imported("strain\n562\n1280.10\n1280.10\n"), "strain / '562' / '1280.10' / '1280.10'");
   EXPECT_EQ(imported("host,strain\ncow,1280.1\npig,1280.10\n"), "host|strain / 'cow'|'1280.1' / 'pig'|'1280.10'");
   EXPECT_THAT(said_, HasSubstr("strain holds identifiers"));
   EXPECT_EQ(imported("ph,tax_id,acid\n7.10,562,1.5\n", "--decimal point"), "ph|tax_id|acid / 7.1|562|1.5");

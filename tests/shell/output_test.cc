@@ -50,10 +50,9 @@ TEST_F(Output, AFullDiskFailsWhateverPrints) {
 TEST_F(Output, NoInputIsWrittenOverWhateverNamesIt) {
   const std::string table = "reps/donor2_day0.tsv";
   ASSERT_EQ(sh("ln -s " + table + " soft && ln " + table + " hard && echo " + table + " > list").status, 0);
-  for (const std::string words :
-       {"neighbors $F --out $F", "overlap reps --out $F", "overlap 'reps/*' --out soft", "overlap @list --out hard",
-        "neighbors - --out $F < $F", "neighbors $F >> $F", "import db $F t --out $F",
-        "db \".output $F\" 'SELECT 1' '.overlap reps'"})
+  for (const std::string words : {"neighbors $F --out $F", "overlap reps --out $F", "overlap 'reps/*' --out soft",
+                                  "overlap @list --out hard", "neighbors - --out $F < $F", "neighbors $F >> $F",
+                                  "import db $F t --out $F", "db \".output $F\" 'SELECT 1' '.overlap reps'"})
     expect_kept(table, fmt::format("F={}; kindb {}", table, words));
 }
 
@@ -64,7 +63,8 @@ TEST_F(Output, NoFunctionWritesOverItsListOrItsStatementsInputs) {
   expect_kept("reads.txt", "kindb screen db - --matched reads.txt < reads.txt");
   expect_kept("black.txt", "kindb add db dwv.fa.gz --table other --blacklist black.txt --out black.txt");
   expect_kept("reads.txt", "kindb add db reads.txt --keep-going --out reads.txt");
-  expect_kept("reads.txt", "kindb db \"SELECT genome_export('genomes', path, 'newick') FROM sketch_files('reads.txt')\"");
+  expect_kept("reads.txt",
+              "kindb db \"SELECT genome_export('genomes', path, 'newick') FROM sketch_files('reads.txt')\"");
 }
 
 TEST_F(Output, AResultAmongTheInputsIsWrittenOnceAndALaterCommandMayReplaceAnEarlierOnesInput) {
