@@ -21,11 +21,17 @@ Registry register_everything(Database db) {
   Registry registry{std::make_shared<Connection>(db), {}, {}};
   for (const auto add :
        {add_sketch_functions, add_sketch_files, add_searches, add_clusters, add_export, add_filter_functions,
-        add_receptor_rows, add_receptor_sets, add_settings, add_check, add_info, add_upkeep}) {
+        add_receptor_origins, add_receptor_rows, add_receptor_sets, add_settings, add_check, add_info, add_upkeep}) {
     add(registry);
   }
-  for (const Function& function : registry.functions) register_function(db, function);
-  for (const Relation& relation : registry.relations) register_table_function(db, relation);
+  for (const Function& function : registry.functions) {
+    register_function(db, function);
+    if (function.trust != Function::kPure) registry.connection->table_takers.insert(std::string(function.name) + '(');
+  }
+  for (const Relation& relation : registry.relations) {
+    register_table_function(db, relation);
+    registry.connection->table_takers.emplace(relation.name);
+  }
   register_collection<GenomeTable>(registry.connection);
   register_collection<FilterTable>(registry.connection);
   register_collection<ReceptorTable>(registry.connection);

@@ -11,6 +11,7 @@ void add_searches(Registry& registry);
 void add_clusters(Registry& registry);
 void add_export(Registry& registry);
 void add_filter_functions(Registry& registry);
+void add_receptor_origins(Registry& registry);
 void add_receptor_rows(Registry& registry);
 void add_receptor_sets(Registry& registry);
 void add_settings(Registry& registry);

@@ -2,6 +2,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <utility>
 
 #include "sql/catalogue/record_log.h"
 #include "storage/error.h"
@@ -40,13 +41,18 @@ void RecordLog::prepare_change() {
   });
 }
 
+size_t RecordLog::most_records() const {
+  constexpr size_t kWorkingBytesPerRecord = 512;  // while a segment is written, however short the record
+  return std::min(format_->most_records(), catalogue_->connection().settings().memory / kWorkingBytesPerRecord);
+}
+
 std::vector<std::vector<SegmentRow>> RecordLog::mergeable_runs(int64_t ratio) {
   std::vector<std::vector<SegmentRow>> runs;
   const std::vector<SegmentRow> rows = segments();
   int64_t live = 0;
   for (auto row = rows.rbegin(); row != rows.rend(); ++row) {
     if (runs.empty() || row->live() > ratio * live ||
-        static_cast<size_t>(row->live() + live) > format_->most_records()) {
+        static_cast<size_t>(row->live() + live) > most_records()) {
       runs.emplace_back();
       live = 0;
     }
@@ -72,6 +78,12 @@ void RecordLog::rewrite(std::span<const SegmentRow> run) {
   if (!keys.empty()) catalogue_->write_segment(name, *format_, keys, records);
   erase(run.front().first_record, run.back().end_record);
   if (!keys.empty()) insert({run.front().first_record, run.back().end_record, name.segment, std::ssize(keys), 0, 0});
+}
+
+void RecordLog::drop_dead_records() {
+  for (const SegmentRow& row : segments()) {
+    if (std::cmp_not_equal(reader(row).open->stored->part(0).size(), row.live())) rewrite({&row, 1});
+  }
 }
 
 bool RecordLog::compact_once(std::set<storage::Id>& sound) {

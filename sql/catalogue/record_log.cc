@@ -159,7 +159,7 @@ int64_t RecordLog::prepare_append(size_t records) {
   if (Draft* draft = catalogue_->draft(last[0].id)) {
     draft->keep_first(last[0].records);
     const size_t most_bytes = std::max<size_t>(catalogue_->connection().settings().memory / 4, 1 << 20);
-    if (draft->records.size() + records > format_->most_records() || draft->bytes >= most_bytes)
+    if (draft->records.size() + records > most_records() || draft->bytes >= most_bytes)
       catalogue_->store_draft(last[0].id);
   }
   return last[0].end_record;

@@ -73,6 +73,8 @@ class RecordLog {
   // Rewrites one run of segments that has dead records, could be fewer, or has damaged derived parts. False if there
   // is none. `sound` remembers the segments already checked.
   bool compact_once(std::set<storage::Id>& sound);
+  // Rewrites each segment that holds a record which was deleted, replaced or rolled back.
+  void drop_dead_records();
 
  private:
   template <class... Parameters>
@@ -82,6 +84,8 @@ class RecordLog {
   void require_all_met(const SegmentRow& row, size_t dead, size_t met) const;
   void insert(const SegmentRow& row);
   void erase(int64_t first_record, int64_t end_record);
+  // The most that a new segment may hold, under the `memory` setting.
+  [[nodiscard]] size_t most_records() const;
   // Neighbouring segments that fit in one, each at most `ratio` times those after it.
   std::vector<std::vector<SegmentRow>> mergeable_runs(int64_t ratio);
   void rewrite(std::span<const SegmentRow> run);

@@ -5,6 +5,7 @@
 #include <fmt/core.h>
 
 #include <filesystem>
+#include <list>
 #include <thread>
 
 #include "engine/io/staged_path.h"
@@ -97,6 +98,37 @@ size_t compact_in_place(Catalogue& catalogue) {
   return freed;
 }
 
+// Query statistics hold sample rows, and a full-text index keeps deleted words until it is optimised.
+void clear_traces_in_indexes(Database copy) {
+  std::vector<std::string> statements{"DELETE FROM sqlite_stat4"};
+  Statement full_text = copy.prepare(
+      "SELECT t.name FROM sqlite_master t JOIN pragma_table_list s ON s.name IN (t.name || '_idx', t.name || '_segdir') "
+      "WHERE t.rootpage = 0 AND s.type = 'shadow'");
+  while (full_text.step())
+    statements.push_back(fmt::format("INSERT INTO {0}({0}) VALUES ('optimize')", quote_name(full_text[0].text())));
+  for (const std::string& sql : statements) {
+    if (auto statement = copy.try_prepare(sql)) statement->step();
+  }
+}
+
+// `copy` holds the pages of `source`. Gives it a store with only the live records, and returns that store's size.
+size_t keep_only_live_rows(Database copy, Catalogue& source, bool compact) {
+  const Registry registry = register_everything(copy);
+  registry.connection->use_runtime(source.connection().runtime());
+  registry.connection->poll_with(source.connection().poll());
+  clear_traces_in_indexes(copy);
+  for (const auto& clean : registry.copy_cleaners) clean(copy);
+  const auto catalogue = registry.connection->catalogue("main");
+  if (!catalogue->exists()) return 0;
+  source.revalidate();
+  catalogue->borrow_segments_from(source);
+  for (std::set<storage::Id> sound; compact && compact_one_run(*catalogue, sound);) {
+  }
+  for (const OpenCollection& collection : OpenCollection::all_in(*catalogue)) collection->log().drop_dead_records();
+  catalogue->copy_borrowed_segments();
+  return catalogue->store().file_bytes();
+}
+
 // Reads one snapshot, whose segments cannot be deleted while it is held, so it needs no write access.
 size_t copy_pair(Catalogue& source, const std::string& path, bool compact) {
   Connection& connection = source.connection();
@@ -110,29 +142,34 @@ size_t copy_pair(Catalogue& source, const std::string& path, bool compact) {
     throw InputError(fmt::format("{}: no such directory", folder.string()));
   }
   const Statement snapshot = source.hold_snapshot();
-  StagedPath catalogue_file(path), store_file(path + "-store", catalogue_file.staging() + "-store");
-  const TemporaryName journal(catalogue_file.staging() + "-journal"), log(catalogue_file.staging() + "-wal"),
-      log_index(catalogue_file.staging() + "-shm");
-  storage::File(catalogue_file.staging(), O_WRONLY | O_CREAT | O_EXCL, source.file_mode())
-      .set_mode(source.file_mode() | 0600);
+  // The pages go to a workspace, in whose unused bytes deleted rows may linger. VACUUM INTO leaves those behind and,
+  // unlike VACUUM, keeps every rowid.
+  const StagedPath workspace(path + ".workspace");
+  StagedPath catalogue_file(path);
+  StagedPath store_file(path + "-store", workspace.staging() + "-store");
+  std::list<TemporaryName> journals;
+  for (const std::string& file : {workspace.staging(), catalogue_file.staging()}) {
+    storage::File(file, O_WRONLY | O_CREAT | O_EXCL, 0600).set_mode(source.file_mode() | 0600);
+    for (const char* suffix : {"-journal", "-wal", "-shm"}) journals.emplace_back(file + suffix);
+  }
   size_t bytes = 0;
   {
-    const auto target = Database::open(catalogue_file.staging(), /*create=*/false);
-    connection.db().copy_to(source.schema(), *target, connection.poll());
-    const auto copier = register_everything(*target).connection;
-    copier->use_runtime(connection.runtime());
-    copier->poll_with(connection.poll());
-    const auto copy = copier->catalogue("main");
-    if (copy->exists()) {
-      source.revalidate();
-      copy->borrow_segments_from(source);
-      for (std::set<storage::Id> sound; compact && compact_one_run(*copy, sound);) {
-      }
-      copy->copy_borrowed_segments();
+    const auto copy = Database::open(workspace.staging(), /*create=*/false);
+    copy->execute("PRAGMA synchronous = OFF");
+    connection.db().copy_to(source.schema(), *copy, connection.poll());
+    bytes = keep_only_live_rows(*copy, source, compact);
+    try {
+      copy->execute("VACUUM INTO " + quote_text(catalogue_file.staging()), connection.poll());
+    } catch (const SqlError& error) {
+      // An index may need a collation or function of the user's own. That must not leave them without a backup.
+      if (compact || error.code() != SqlError::kError) throw;
+      connection.warn(fmt::format("{} is whole, but do not share it: deleted rows could not be cleared from it ({})", path,
+                                  error.what()));
+      copy->copy_to("main", *Database::open(catalogue_file.staging(), /*create=*/false), connection.poll());
     }
-    if (compact) target->execute("VACUUM");
-    bytes = copy->store().file_bytes();
   }
+  if (source.uses_wal()) Database::open(catalogue_file.staging(), false)->execute("PRAGMA journal_mode = WAL");
+  storage::sync_if_present(catalogue_file.staging());
   if (bytes != 0) store_file.publish();
   catalogue_file.publish();
   return bytes;

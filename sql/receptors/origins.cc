@@ -1,0 +1,32 @@
+// `kindb add --receptors NAME` records in the ordinary table NAME_files which rows came from which file. That record
+// outlives the rows, and names a repertoire and its file, so a copy of the catalogue must not keep it.
+#include <fmt/core.h>
+
+#include "sql/connection/registry.h"
+
+namespace kindb::sql {
+namespace {
+
+void forget_origins_of_deleted_receptors(Database copy) {
+  std::vector<std::string> tables;
+  Statement names = copy.prepare(
+      "SELECT substr(name, 1, length(name) - 6) FROM sqlite_master WHERE rootpage != 0 AND name LIKE '%\\_files' ESCAPE "
+      "'\\' AND type = 'table'");
+  while (names.step()) tables.emplace_back(names[0].text());
+  for (const std::string& table : tables) {
+    const std::string origins = quote_name(table + "_files");
+    if (!copy.try_prepare("SELECT path, file_stamp, repertoire, first_id, last_id FROM " + origins)) continue;
+    auto stale = copy.try_prepare(
+        fmt::format("DELETE FROM {} AS f WHERE NOT EXISTS (SELECT 1 FROM {} r WHERE r.id BETWEEN f.first_id AND "
+                    "f.last_id AND ifnull(r.repertoire, '') = f.repertoire)",
+                    origins, quote_name(table + "_rows")));
+    if (!stale) stale = copy.prepare("DELETE FROM " + origins);  // the receptors were dropped
+    stale->step();
+  }
+}
+
+}  // namespace
+
+void add_receptor_origins(Registry& registry) { registry.copy_cleaners.emplace_back(forget_origins_of_deleted_receptors); }
+
+}  // namespace kindb::sql
