@@ -136,6 +136,11 @@ void throw_missing(Store& store, const SegmentName& name) {
   const auto fail = [&](std::string_view what) {
     throw StoreError(StoreError::Kind::kDamaged, fmt::format("{}: {}", store.name(), what));
   };
+  if (store.is_private()) {
+    fail(
+        "the kindb tables of an in-memory database can be read only by the connection that filled them; use a file, "
+        "and copy it with `kindb backup`");
+  }
   if (store.file_bytes() == 0) {
     fail(
         "the store is missing or empty. A catalogue and its -store file belong together: put the store beside the "

@@ -53,6 +53,7 @@ class Store {
   Store(std::string path, std::function<mode_t()> mode, std::function<void()> waiting);
 
   [[nodiscard]] const std::string& name() const { return name_; }
+  [[nodiscard]] bool is_private() const { return path_.empty(); }
   [[nodiscard]] size_t file_bytes() const;
 
   enum class Change : uint8_t {

@@ -133,7 +133,10 @@ uint32_t Database::data_version(const std::string& schema) const {
 std::optional<std::string> Database::file_of(const std::string& schema) const {
   const char* path = sqlite3_db_filename(db_, schema.c_str());
   if (path == nullptr) return lower_case(schema) == "temp" ? std::optional<std::string>("") : std::nullopt;
-  return path;
+  // A memdb's name looks like a path.
+  sqlite3_vfs* files = nullptr;
+  sqlite3_file_control(db_, schema.c_str(), SQLITE_FCNTL_VFS_POINTER, static_cast<void*>(&files));
+  return files != nullptr && std::string_view(files->zName) == "memdb" ? "" : path;
 }
 
 bool Database::idle() const { return !in_transaction() && sqlite3_txn_state(db_, nullptr) == SQLITE_TXN_NONE; }

@@ -45,6 +45,7 @@ bool Catalogue::exists() const {
 }
 
 void Catalogue::create_if_missing() {
+  require_private_cache();
   if (exists()) return static_cast<void>(id());
   connection_.db().execute(fmt::format(
       "CREATE TABLE {0}(id BLOB NOT NULL, format INTEGER NOT NULL);"
@@ -57,7 +58,17 @@ void Catalogue::create_if_missing() {
       storage::to_hex(storage::random_id()), storage::kFormatVersion));
 }
 
+// Connections that share a cache take no file locks against each other, which sweeping relies on, and in memory each
+// would have a store of its own.
+void Catalogue::require_private_cache() const {
+  if (!connection_.db().shares_cache(schema_)) return;
+  throw InputError(
+      "kindb tables cannot be used in SQLite's shared-cache mode; open the database without cache=shared, and use a "
+      "file if several connections need it");
+}
+
 storage::Id Catalogue::id() const {
+  require_private_cache();
   Statement row = connection_.db().prepare(fmt::format("SELECT format, id FROM {}", qualify("kindb_catalogue")));
   if (!row.step()) throw_damaged("kindb_catalogue is empty");
   if (row[0].integer() > storage::kFormatVersion) {
@@ -166,13 +177,15 @@ void Catalogue::store_drafts() {
   }
 }
 
-// A rollback could not take records out of a blended segment, so that kind must wait for the commit. The stand-in also
-// ends this catalogue's transaction, but for that alone an attached database does not ask to write to the main one.
+// A rollback could not take records out of a blended segment, so that kind must wait for the commit, of which the
+// stand-in hears. Any other table leaves the transaction now, since nothing may tell this catalogue of its end.
 void Catalogue::prepare_to_drop(int64_t collection) {
   const auto own = std::ranges::find(drafts_, collection, [](const auto& entry) { return entry.second.collection; });
-  const bool must_wait = own != drafts_.end() && own->second.format->blends_records();
-  if (own != drafts_.end() && !must_wait) store_draft(own->first);
-  if (must_wait || schema_ == "main") engage_stand_in(connection_.db());
+  if (own != drafts_.end() && own->second.format->blends_records()) return engage_stand_in(connection_.db());
+  if (own != drafts_.end()) store_draft(own->first);
+  changed_collections_.erase(collection);
+  if (changed_collections_.empty()) end_transaction();
+  version_at_drop_ = connection_.db().data_version(schema_);
 }
 
 void Catalogue::write_segment(const storage::SegmentName& name, const SegmentFormat& format,
@@ -193,7 +206,7 @@ bool Catalogue::begin_write(int64_t collection) {
   if (changed_collections_.contains(collection)) return false;
   revalidate();
   changed_collections_.insert(collection);
-  if (changed_collections_.size() == 1) sweep();
+  if (changed_collections_.size() == 1 && version_at_drop_ != connection_.db().data_version(schema_)) sweep();
   return true;
 }
 

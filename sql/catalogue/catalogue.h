@@ -79,7 +79,7 @@ class Catalogue {
   // Whether the file has ever held a collection.
   [[nodiscard]] bool exists() const;
   void create_if_missing();
-  // Throws if the catalogue is of a newer format.
+  // Throws if the catalogue is of a newer format, or was opened with a shared cache.
   [[nodiscard]] storage::Id id() const;
   [[nodiscard]] std::set<storage::Id> listed_segments() const;
   [[noreturn]] void throw_damaged(std::string_view what) const;
@@ -132,6 +132,7 @@ class Catalogue {
   void copy_borrowed_segments();
 
  private:
+  void require_private_cache() const;
   void write_draft(const Draft& draft);
   void store_blended_draft(const storage::Id& segment);
   void sweep();
@@ -146,6 +147,8 @@ class Catalogue {
   std::map<int64_t, std::shared_ptr<const void>> cached_;
   std::map<storage::Id, Draft> drafts_;
   std::set<int64_t> changed_collections_;
+  // A drop may still be undone, and must not be swept, until the next commit changes the data version.
+  std::optional<uint32_t> version_at_drop_;
   bool store_is_whole_ = false;
   bool store_lost_ = false;
   Catalogue* lender_ = nullptr;
