@@ -1,6 +1,7 @@
 #include "sql/adapter/value.h"
 
 #include <algorithm>
+#include <charconv>
 #include <cmath>
 
 #include "sql/adapter/sqlite.h"
@@ -12,6 +13,20 @@ std::string quote(std::string_view text, char mark) {
   std::string quoted(1, mark);
   for (const char letter : text) quoted.append(letter == mark ? 2 : 1, letter);
   return quoted + mark;
+}
+
+// Whether SQLite takes all of `text` as a number of this type. Its own test, sqlite3_value_numeric_type, changes the
+// value, and in versions 3.52.0 to 3.53.4 crashes on a copy.
+template <class Number>
+bool spells(std::string_view text) {
+  constexpr std::string_view kSpaces = " \t\n\v\f\r";
+  text.remove_prefix(std::min(text.size(), text.find_first_not_of(kSpaces)));
+  text = text.substr(0, text.find_last_not_of(kSpaces) + 1);
+  if (text.starts_with('+') && !text.starts_with("+-")) text.remove_prefix(1);
+  if (text.empty() || text.find_first_of("nN") != std::string_view::npos) return false;  // "inf" and "nan" are words
+  Number number{};
+  const auto [end, status] = std::from_chars(text.data(), text.data() + text.size(), number);
+  return end == text.data() + text.size() && (status == std::errc() || std::is_floating_point_v<Number>);
 }
 
 }  // namespace
@@ -38,17 +53,12 @@ Bytes Value::blob() const {
 
 std::optional<double> Value::as_number() const {
   if (type() == Type::kInteger || type() == Type::kReal) return real();
-  if (type() != Type::kText) return std::nullopt;
-  const OwnedValue converted(*this);
-  return sqlite3_value_numeric_type(converted.raw()) != SQLITE_TEXT ? std::optional(converted.real()) : std::nullopt;
+  return type() == Type::kText && spells<double>(text()) ? std::optional(real()) : std::nullopt;
 }
 
 std::optional<int64_t> Value::as_whole_number() const {
   if (type() == Type::kInteger) return integer();
-  if (type() == Type::kText) {
-    const OwnedValue converted(*this);
-    if (sqlite3_value_numeric_type(converted.raw()) == SQLITE_INTEGER) return converted.integer();
-  }
+  if (type() == Type::kText && spells<int64_t>(text())) return integer();
   const std::optional<double> number = as_number();
   if (!number || *number != std::floor(*number) || std::abs(*number) >= 0x1p63) return std::nullopt;
   return static_cast<int64_t>(*number);
