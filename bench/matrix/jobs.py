@@ -141,7 +141,7 @@ JOBS = [
     export("cuddl", 100_000),
     Job("plot", 100, "", "", shell="plot {genomes} {out}.html", power=2),
     # Upkeep.
-    Job("info", 100_000, "{genomes}", "SELECT * FROM kindb_info", shell="info {genomes}", then="SELECT 1"),
+    Job("info", 100_000, "{genomes}", "SELECT * FROM kindb_info, kindb_tables", shell="info {genomes}", then="SELECT 1"),
     Job("check", 100_000, "{genomes}", "SELECT * FROM kindb_check", shell="check {genomes}", then="SELECT 1"),
     Job("backup", 100_000, "{genomes}", "SELECT kindb_backup('{out}')", shell="backup {genomes} {out}",
         then="ATTACH '{out}' AS copy; SELECT id FROM copy.genomes", check="id"),

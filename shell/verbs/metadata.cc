@@ -34,8 +34,9 @@ std::string select_with_metadata(Session& session, const Given& given, const Gen
                        joins, listing.conditions, listing.order);
   };
   if (!given.has("with")) return select("", "");
-  const std::string sheet = sql::resolve_table(session.db(), given.text("with"));
-  const std::string genomes = sql::resolve_table(session.db(), choose_table(session, given, "genomes"));
+  const std::string sheet = sql::resolve_table(*session.registry().connection, given.text("with"));
+  const std::string genomes =
+      sql::resolve_table(*session.registry().connection, choose_table(session, given, "genomes"));
   std::vector<std::string> columns = column_names(session, "SELECT * FROM " + sheet);
   const std::string key = take_key_column(columns);
 

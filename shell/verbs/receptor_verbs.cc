@@ -39,7 +39,7 @@ std::string annotation_columns(Session& session, const Given& given) {
   if (given.has("files")) return ", a_repertoire, b_repertoire";
   const std::string table = given.has("other") ? given.text("other") : choose_table(session, given, "receptors");
   return fmt::format(", a_repertoire, b_repertoire, (SELECT extra FROM {} WHERE id = b_id) AS b_extra",
-                     sql::resolve_table(session.db(), table));
+                     sql::resolve_table(*session.registry().connection, table));
 }
 
 void list_neighbors(Session& session, const Given& given) {

@@ -1,9 +1,9 @@
 // SQLite's virtual-table callbacks, for table functions and writable tables alike.
 #include <fmt/core.h>
 
-#include "engine/core/error.h"
 #include "engine/io/file_guard.h"
 #include "engine/runtime/process.h"
+#include "sql/adapter/kept_rows.h"
 #include "sql/adapter/plan.h"
 
 namespace kindb::sql {
@@ -24,9 +24,18 @@ struct Connected : sqlite3_vtab {
   OpenCursor* unstarted = nullptr;
 };
 
+struct CursorState {
+  CursorState(Database db, const Relation& relation) : check(db), own(relation.make_cursor()), kept(db, *own) {}
+
+  CallCheck check;
+  std::unique_ptr<Cursor> own;
+  KeptRows kept;
+};
+
 struct OpenCursor : sqlite3_vtab_cursor {
   std::optional<InputScope> inputs;  // for a function that may read files
-  std::unique_ptr<Cursor> cursor;
+  std::unique_ptr<CursorState> state;
+  Cursor* cursor = nullptr;  // the one in `state` that gives this call's rows
   std::unique_ptr<Call> call;
   bool has_row = false;
   int64_t row_number = 0;
@@ -101,7 +110,7 @@ int close_cursor(sqlite3_vtab_cursor* base) {
   const std::unique_ptr<OpenCursor, DeleteUnlessForked> closing(&opened(base), opened(base).deleter);
   OpenCursor* heir = std::exchange(connected(base->pVtab).unstarted, nullptr);
   if (heir != nullptr && heir != closing.get()) {
-    heir->cursor = std::move(closing->cursor);
+    heir->state = std::move(closing->state);
     heir->call = std::move(closing->call);
   }
   return SQLITE_OK;
@@ -112,19 +121,6 @@ int next_row(sqlite3_vtab_cursor* base) {
   open.has_row = false;
   ++open.row_number;
   return guard(&base->pVtab->zErrMsg, [&] { open.has_row = open.cursor->next(); });
-}
-
-// SQLite does not pass on a condition in the WHERE of a LEFT JOIN, or under OR. It filters the rows by it instead,
-// which would silently lose them. All that shows here is a statement that names an option without setting it.
-void refuse_unset_options(const Relation& function, const Call& call, bool joined) {
-  for (int column = 0; column < std::ssize(call.columns); ++column) {
-    const Column::Role role = call.columns[column].role;
-    const bool unreadable = role == Column::kOptional || (role == Column::kDefaulted && joined);
-    if (!unreadable || !call.uses(column) || !call.arguments[column].empty()) continue;
-    throw InputError(fmt::format(
-        "{0}'s option `{1}` is named but not set; write `AND {1} = ...` in WHERE or, for a LEFT JOIN, in its ON clause",
-        function.name, call.columns[column].name));
-  }
 }
 
 int filter(sqlite3_vtab_cursor* base, int columns_used, const char* plan, int count, sqlite3_value** values) {
@@ -138,10 +134,11 @@ int filter(sqlite3_vtab_cursor* base, int columns_used, const char* plan, int co
     std::optional<Call> call =
         read_plan(vtab.relation, columns_used, plan != nullptr ? plan : "", std::span(values, count));
     if (!call) return;
-    if (!vtab.table) refuse_unset_options(vtab.relation, *call, /*joined=*/open.call != nullptr);
     if (vtab.relation.direct_only && !open.inputs) open.inputs.emplace();
-    if (!open.cursor) open.cursor = vtab.relation.make_cursor();
+    if (!open.state) open.state = std::make_unique<CursorState>(Database(vtab.db), vtab.relation);
+    open.state->check.apply(vtab.relation, vtab.table != nullptr, *call);
     const auto previous = std::exchange(open.call, std::make_unique<Call>(std::move(*call)));
+    open.cursor = vtab.table ? open.state->own.get() : &open.state->kept.cursor_for(*open.call);
     open.cursor->start(*open.call);
     open.has_row = open.cursor->next();
   });

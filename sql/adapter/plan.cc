@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <array>
+#include <utility>
 
 #include "engine/core/error.h"
 
@@ -30,6 +31,11 @@ int column_named(std::span<const Column> columns, std::string_view name) {
   return static_cast<int>(std::ranges::find(columns, name, &Column::name) - columns.begin());
 }
 
+// Set from when a statement is sent back to be planned again until it runs. SQLite does both on the same thread.
+thread_local bool planning_without_text = false;
+
+bool is_numeric(const Column& column) { return column.type == "INTEGER" || column.type == "REAL"; }
+
 class Planner {
  public:
   Planner(const Relation& relation, bool is_table, sqlite3_index_info& info)
@@ -45,7 +51,10 @@ class Planner {
     pass_order(limited);
     // A search that seems cheap ends up in the inner loop of a join. SQLite also plans each arm of an OR without the
     // arguments, which must lose, but not fail.
-    info_.estimatedCost = !complete_ ? 1e99 : !is_table_ ? 1e12 : unique_ ? 10 : narrowed_ ? 1e4 : 1e6;
+    // A function that can look rows up costs less, so that it does so wherever it must be the inner loop.
+    const double whole_cost = is_table_ ? 1e6 : 1e12;
+    const double narrowed_cost = !is_table_ ? whole_cost / 2 : unique_ ? 10 : 1e4;
+    info_.estimatedCost = !complete_ ? 1e99 : narrowed_ ? narrowed_cost : whole_cost;
     info_.estimatedRows = !is_table_ ? 100 : unique_ ? 1 : narrowed_ ? 1000 : 100000;
     info_.idxNum = static_cast<int>(info_.colUsed & INT32_MAX);
     info_.idxStr = sqlite3_mprintf("%s", text_.c_str());
@@ -91,14 +100,30 @@ class Planner {
     const auto* comparison = std::ranges::find(kComparisons, constraint.op, &Comparison::code);
     if (constraint.usable == 0 || comparison == kComparisons.end() || column_at(constraint.iColumn) < 0) return;
     const Column& column = relation_.columns[column_at(constraint.iColumn)];
-    if (column.role < Column::kBounded || column.role > Column::kListedKey) return;
+    if (column.is_argument() || (planning_without_text && !is_numeric(column))) return;
     const bool equality = constraint.op == SQLITE_INDEX_CONSTRAINT_EQ;
+    if (!column.takes_constraints()) {
+      if (equality && !is_table_) pass_lookup(i, column);
+      return;
+    }
     if (column.type == "TEXT" && (!equality || sqlite3_stricmp(sqlite3_vtab_collation(&info_, i), "BINARY") != 0))
       return;
     // An IN list that is not taken whole would run the search once for each of its values.
     const bool list = column.role != Column::kKey && sqlite3_vtab_in(&info_, i, 1) != 0;
     pass(i, column.name, list ? kIn : comparison->symbol);
     unique_ = unique_ || (equality && column.role >= Column::kKey);
+    narrowed_ = narrowed_ || is_table_ || (equality && may_be_a_join(i));
+  }
+
+  [[nodiscard]] bool may_be_a_join(int constraint) const {
+    sqlite3_value* literal = nullptr;
+    return sqlite3_vtab_in(&info_, constraint, -1) == 0 &&
+           sqlite3_vtab_rhs_value(&info_, constraint, &literal) != SQLITE_OK;
+  }
+
+  void pass_lookup(int constraint, const Column& column) {
+    if (!may_be_a_join(constraint) || !is_built_in_collation(sqlite3_vtab_collation(&info_, constraint))) return;
+    pass(constraint, column.name, "=");
     narrowed_ = true;
   }
 
@@ -153,6 +178,7 @@ int choose_plan(const Relation& relation, bool is_table, sqlite3_index_info& inf
 
 std::optional<Call> read_plan(const Relation& relation, int columns_used, std::string_view plan,
                               std::span<sqlite3_value*> values) {
+  planning_without_text = false;
   Call call;
   call.columns = relation.columns;
   call.arguments.resize(relation.columns.size());
@@ -190,8 +216,8 @@ std::optional<Call> read_plan(const Relation& relation, int columns_used, std::s
     } else {
       const auto comparison =
           symbol == kIn ? 0 : std::ranges::find(kComparisons, symbol, &Comparison::symbol) - kComparisons.begin();
-      call.constraints.push_back(
-          {column, static_cast<Constraint::Operator>(comparison), std::move(given), symbol == kIn});
+      auto& all = call.columns[column].takes_constraints() ? call.constraints : call.lookups;
+      all.push_back({column, static_cast<Constraint::Operator>(comparison), std::move(given), symbol == kIn});
     }
   }
   for (size_t column = 0; column < call.columns.size(); ++column) {
@@ -203,6 +229,57 @@ std::optional<Call> read_plan(const Relation& relation, int columns_used, std::s
     }
   }
   return call;
+}
+
+const std::vector<RunningStatement>& CallCheck::running() {
+  if (!running_) running_ = running_statements(db_);
+  return *running_;
+}
+
+void CallCheck::apply(const Relation& relation, bool is_table, Call& call) {
+  if (!is_table) refuse_unset_options(relation, call);
+  // A list may bring a collation of the user's, which only SQLite can apply.
+  std::erase_if(call.constraints, [&](const Constraint& constraint) {
+    return constraint.is_list && !is_numeric(call.columns[constraint.column]) &&
+           std::ranges::any_of(running(), &RunningStatement::names_users_collation);
+  });
+  for (const auto* constraints : {&call.constraints, &call.lookups}) {
+    for (const Constraint& constraint : *constraints) {
+      if (!constraint.is_list && !is_numeric(call.columns[constraint.column]))
+        plan_again_if_from_row_value(call.columns[constraint.column], constraint.values[0]);
+    }
+  }
+}
+
+// SQLite does not pass on a condition in the WHERE of a LEFT JOIN, or under OR. It filters the rows by it instead,
+// which would silently lose them. All that shows here is a statement that names an option without setting it.
+void CallCheck::refuse_unset_options(const Relation& function, const Call& call) {
+  for (int number = 0; number < std::ssize(call.columns); ++number) {
+    const Column& option = call.columns[number];
+    if (!option.is_optional() || !call.uses(number) || !call.arguments[number].empty()) continue;
+    const auto hides_it = [&](const RunningStatement& statement) {
+      return statement.may_hide_equality_on(option.name);
+    };
+    if (option.role == Column::kDefaulted && std::ranges::none_of(running(), hides_it)) continue;
+    throw InputError(fmt::format(
+        "{0}'s option `{1}` is named but not set; write `AND {1} = ...` in WHERE or, for a LEFT JOIN, in its ON clause",
+        function.name, option.name));
+  }
+}
+
+// For `(name, x) IN (SELECT ...)`, SQLite offers the planner what looks like a join on `name`, and then keeps only rows
+// with exactly the value's text, whatever the subquery's collation or affinity. So that offer must be declined, yet it
+// can be recognised only now. SQLITE_SCHEMA makes SQLite plan the statement again and rerun it.
+void CallCheck::plan_again_if_from_row_value(const Column& column, Value value) {
+  if (sqlite3_value_frombind(value.raw()) != 0) return;
+  if (!row_value_statement_)
+    row_value_statement_ = std::ranges::find_if(running(), &RunningStatement::has_row_value_in);
+  if (*row_value_statement_ == running().end()) return;
+  const RunningStatement& statement = **row_value_statement_;
+  if (value.type() == Value::Type::kText && !statement.has("collate")) return;
+  planning_without_text = statement.can_start_again;
+  throw SqlError(statement.can_start_again ? SQLITE_SCHEMA : SQLITE_ERROR,
+                 fmt::format("a row-value IN cannot compare {0} correctly in this statement; write +{0}", column.name));
 }
 
 const std::vector<OwnedValue>& Call::list(std::string_view argument) const {

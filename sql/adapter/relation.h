@@ -20,14 +20,15 @@ struct Column {
     kRequired,      // an argument
     kRequiredList,  // an argument that also takes a whole IN list
     kOptional,      // an argument that may be left out
-    kDefaulted,     // one that, if it is left out, can be read for its default, except in a join
-    kReported,      // the same, also in a join
+    kDefaulted,     // one that, if it is left out, can be read for its default
+    kReported = kDefaulted,
   };
 
   std::string_view name;
   std::string_view type;
   Role role = kPlain;
 
+  [[nodiscard]] bool takes_constraints() const { return role >= kBounded && role <= kListedKey; }
   [[nodiscard]] bool is_argument() const { return role >= kRequired; }
   [[nodiscard]] bool is_optional() const { return role >= kOptional; }
 };
@@ -54,8 +55,9 @@ struct Call {
   std::span<const Column> columns;
   std::vector<std::vector<OwnedValue>> arguments;  // by column; empty if left out
   std::vector<Constraint> constraints;
-  std::vector<OrderTerm> order;  // that the rows must have
-  std::optional<int64_t> limit;  // with its offset. A hint: more rows may be asked for.
+  std::vector<Constraint> lookups;  // a join's equalities on columns that take no constraints; for the adapter
+  std::vector<OrderTerm> order;     // that the rows must have
+  std::optional<int64_t> limit;     // with its offset. A hint: more rows may be asked for.
   uint64_t columns_used = 0;
   void* pointer = nullptr;  // an argument bound with kPointerTag
 

@@ -35,17 +35,6 @@ Options parse_options(std::span<const std::string_view> words) {
   return options;
 }
 
-std::optional<std::string> find_table(Database db, std::string_view name) {
-  std::vector<std::string> readings{quote_name(name)};
-  if (const size_t dot = name.find('.'); dot != std::string_view::npos) {
-    readings.push_back(quote_name(name.substr(0, dot)) + '.' + quote_name(name.substr(dot + 1)));
-  }
-  for (const std::string& quoted : readings) {
-    if (db.try_prepare("SELECT 1 FROM " + quoted)) return quoted;
-  }
-  return std::nullopt;
-}
-
 }  // namespace
 
 Collection::Collection(std::shared_ptr<Connection> connection, const std::string& schema, std::string name)
@@ -122,25 +111,10 @@ void Collection::remove(int64_t id) {
   sql_.run("DELETE FROM " + rows_table_ + " WHERE id = ?", id);
 }
 
-bool table_exists(Database db, std::string_view name) { return find_table(db, name).has_value(); }
-
-std::string resolve_table(Database db, std::string_view name) {
-  // A view could otherwise run one of kindb's functions that no view may use.
-  if (lower_case(name.substr(name.find('.') + 1)).starts_with("kindb_"))
-    throw InputError(fmt::format("{} is kindb's own, not a table of yours", name));
-  if (auto quoted = find_table(db, name)) return std::move(*quoted);
-  throw InputError(fmt::format("no such table: {}", name));
-}
-
-std::set<std::string> columns_of(Database db, const std::string& quoted_table) {
-  const Statement all = db.prepare("SELECT * FROM " + quoted_table);
-  std::set<std::string> columns;
-  for (int column = 0; column < all.column_count(); ++column) columns.insert(lower_case(all.column_name(column)));
-  return columns;
-}
-
 OpenCollection::OpenCollection(Connection& connection, std::string_view name) {
-  if (!open(connection, quote_name(name)) && !open(connection, resolve_table(connection.db(), name))) {
+  const std::optional<std::string> table = find_table(connection, name);
+  if (!table) throw InputError(fmt::format("no such table: {}", name));
+  if (!open(connection, *table)) {
     throw InputError(fmt::format(
         "{} is not a kindb table; make one with CREATE VIRTUAL TABLE ... USING genomes, kmer_filter or receptors",
         name));

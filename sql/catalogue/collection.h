@@ -2,6 +2,7 @@
 
 #include "sql/adapter/relation.h"
 #include "sql/catalogue/record_log.h"
+#include "sql/connection/table_names.h"
 
 namespace kindb::sql {
 
@@ -60,7 +61,7 @@ class Collection : public Table, public std::enable_shared_from_this<Collection>
   std::optional<RecordLog> log_;
 };
 
-// A collection found by name as SQL would find it. While this lives the table cannot be dropped, and its database is
+// A collection found by name, as find_table finds it. While this lives the table cannot be dropped, and its database is
 // read from one snapshot.
 class OpenCollection {
  public:
@@ -102,11 +103,5 @@ class Open {
  private:
   OpenCollection collection_;
 };
-
-// `name`, which may begin with a schema, quoted for use in SQL. Throws InputError if there is no such table or view.
-[[nodiscard]] std::string resolve_table(Database db, std::string_view name);
-[[nodiscard]] bool table_exists(Database db, std::string_view name);
-// In lower case.
-[[nodiscard]] std::set<std::string> columns_of(Database db, const std::string& quoted_table);
 
 }  // namespace kindb::sql

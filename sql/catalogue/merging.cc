@@ -51,8 +51,7 @@ std::vector<std::vector<SegmentRow>> RecordLog::mergeable_runs(int64_t ratio) {
   const std::vector<SegmentRow> rows = segments();
   int64_t live = 0;
   for (auto row = rows.rbegin(); row != rows.rend(); ++row) {
-    if (runs.empty() || row->live() > ratio * live ||
-        static_cast<size_t>(row->live() + live) > most_records()) {
+    if (runs.empty() || row->live() > ratio * live || static_cast<size_t>(row->live() + live) > most_records()) {
       runs.emplace_back();
       live = 0;
     }

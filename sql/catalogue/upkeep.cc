@@ -102,7 +102,8 @@ size_t compact_in_place(Catalogue& catalogue) {
 void clear_traces_in_indexes(Database copy) {
   std::vector<std::string> statements{"DELETE FROM sqlite_stat4"};
   Statement full_text = copy.prepare(
-      "SELECT t.name FROM sqlite_master t JOIN pragma_table_list s ON s.name IN (t.name || '_idx', t.name || '_segdir') "
+      "SELECT t.name FROM sqlite_master t JOIN pragma_table_list s ON s.name IN (t.name || '_idx', t.name || "
+      "'_segdir') "
       "WHERE t.rootpage = 0 AND s.type = 'shadow'");
   while (full_text.step())
     statements.push_back(fmt::format("INSERT INTO {0}({0}) VALUES ('optimize')", quote_name(full_text[0].text())));
@@ -163,8 +164,8 @@ size_t copy_pair(Catalogue& source, const std::string& path, bool compact) {
     } catch (const SqlError& error) {
       // An index may need a collation or function of the user's own. That must not leave them without a backup.
       if (compact || error.code() != SqlError::kError) throw;
-      connection.warn(fmt::format("{} is whole, but do not share it: deleted rows could not be cleared from it ({})", path,
-                                  error.what()));
+      connection.warn(fmt::format("{} is whole, but do not share it: deleted rows could not be cleared from it ({})",
+                                  path, error.what()));
       copy->copy_to("main", *Database::open(catalogue_file.staging(), /*create=*/false), connection.poll());
     }
   }

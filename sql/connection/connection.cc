@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <filesystem>
 
 #include "sql/catalogue/catalogue.h"
@@ -35,7 +36,8 @@ void Connection::report_run(bool on_gpu, std::string route, uint64_t compared,
 
 void Connection::warn(std::string message) {
   constexpr size_t kMostKept = 10000;
-  if (warnings_.size() < kMostKept) warnings_.push_back(std::move(message));
+  if (warnings_.size() > kMostKept || std::ranges::find(warnings_, message) != warnings_.end()) return;
+  warnings_.push_back(std::move(message));
   if (warnings_.size() == kMostKept) warnings_.emplace_back("further warnings were dropped");
 }
 

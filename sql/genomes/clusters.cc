@@ -153,7 +153,7 @@ class ClusterCursor final : public Cursor {
 
   void read_scores(std::string_view priority) {
     const Database db = connection_->db();
-    const std::string source = resolve_table(db, priority);
+    const std::string source = resolve_table(*connection_, priority);
     if (const auto columns = columns_of(db, source); !columns.contains("name") || !columns.contains("score")) {
       throw InputError(fmt::format("{} needs columns called `name` and `score`", priority));
     }

@@ -22,7 +22,7 @@ GenomeOptions GenomeOptions::from_typed(Options typed, Connection& connection) {
   GenomeOptions options;
   std::unique_ptr<SketchFile> file;
   const auto like = typed.extract("like"), blacklist = typed.extract("blacklist");
-  if (like && !table_exists(connection.db(), like.mapped()) && std::filesystem::exists(like.mapped())) {
+  if (like && !find_table(connection, like.mapped()) && std::filesystem::exists(like.mapped())) {
     auto bytes = PrefixedStream::peek(open_bytes(like.mapped()));
     file = open_sketch_file(bytes, like.mapped());
     if (!file)

@@ -108,7 +108,7 @@ std::optional<Ordinals> Side::matching_name(const Constraint& constraint) {
 // A user's own table often has an `id` that is not the genome's, so `name` wins if there are both.
 Ordinals Side::listed_in(std::string_view table_or_view) {
   const Database db = (*table_)->connection().db();
-  const std::string source = resolve_table(db, table_or_view);
+  const std::string source = resolve_table((*table_)->connection(), table_or_view);
   const std::set<std::string> columns = columns_of(db, source);
   const bool by_name = columns.contains("name");
   if (!by_name && !columns.contains("id"))

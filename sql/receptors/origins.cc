@@ -10,7 +10,8 @@ namespace {
 void forget_origins_of_deleted_receptors(Database copy) {
   std::vector<std::string> tables;
   Statement names = copy.prepare(
-      "SELECT substr(name, 1, length(name) - 6) FROM sqlite_master WHERE rootpage != 0 AND name LIKE '%\\_files' ESCAPE "
+      "SELECT substr(name, 1, length(name) - 6) FROM sqlite_master WHERE rootpage != 0 AND name LIKE '%\\_files' "
+      "ESCAPE "
       "'\\' AND type = 'table'");
   while (names.step()) tables.emplace_back(names[0].text());
   for (const std::string& table : tables) {
@@ -27,6 +28,8 @@ void forget_origins_of_deleted_receptors(Database copy) {
 
 }  // namespace
 
-void add_receptor_origins(Registry& registry) { registry.copy_cleaners.emplace_back(forget_origins_of_deleted_receptors); }
+void add_receptor_origins(Registry& registry) {
+  registry.copy_cleaners.emplace_back(forget_origins_of_deleted_receptors);
+}
 
 }  // namespace kindb::sql

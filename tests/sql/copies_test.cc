@@ -48,7 +48,8 @@ TEST_P(Copies, HoldNoDeletedUpdatedRolledBackOrDroppedReceptor) {
       "BEGIN; INSERT INTO fresh(cdr3) VALUES ('CASSF'); SAVEPOINT s;"
       "INSERT INTO fresh(repertoire, cdr3) VALUES ('undone', 'CASSREVERTEDF'); ROLLBACK TO s; COMMIT");
   const std::string bytes = copy();
-  for (const char* gone : {"withdrawn", "DELETEDF", "renamed", "CHANGEDF", "discarded", "DRPPEDF", "undone", "REVERTEDF"})
+  for (const char* gone :
+       {"withdrawn", "DELETEDF", "renamed", "CHANGEDF", "discarded", "DRPPEDF", "undone", "REVERTEDF"})
     EXPECT_FALSE(holds(bytes, gone)) << gone;
   EXPECT_THAT(Db(copy_).rows("SELECT repertoire, cdr3 FROM receptor_search('tcr', 'CASSKEWF', 2)"),
               ElementsAre("anonymous|CASSNEWF", "stays|CASSKEPTF"));
@@ -60,13 +61,17 @@ TEST_P(Copies, HoldNoDeletedSketchNameNoteOrWord) {
       "CREATE VIRTUAL TABLE refs USING genomes(buckets=256); CREATE TABLE notes(note);"
       "CREATE VIRTUAL TABLE words USING fts5(text);"
       "INSERT INTO refs(name, sketch) SELECT 'isolate_' || name, sketch FROM sketch_files('examples/genomes', 'refs');"
-      "INSERT INTO notes VALUES ('a secret'), ('public'); INSERT INTO words VALUES ('confidential'), ('open'); ANALYZE");
-  const std::string scores(db_->value("SELECT substr(sketch, -200, 100) FROM refs WHERE name = 'isolate_lambda'").text());
+      "INSERT INTO notes VALUES ('a secret'), ('public'); INSERT INTO words VALUES ('confidential'), ('open'); "
+      "ANALYZE");
+  const std::string scores(
+      db_->value("SELECT substr(sketch, -200, 100) FROM refs WHERE name = 'isolate_lambda'").text());
   ASSERT_TRUE(holds(read_file(path_ + "-store"), scores));
   db_.exec(
-      "DELETE FROM refs WHERE name = 'isolate_lambda'; DELETE FROM notes WHERE rowid = 1; DELETE FROM words WHERE rowid = 1");
+      "DELETE FROM refs WHERE name = 'isolate_lambda'; DELETE FROM notes WHERE rowid = 1; DELETE FROM words WHERE "
+      "rowid = 1");
   const std::string bytes = copy();
-  for (const std::string& gone : Rows{scores, "lambda", "a secret", "confidential"}) EXPECT_FALSE(holds(bytes, gone)) << gone;
+  for (const std::string& gone : Rows{scores, "lambda", "a secret", "confidential"})
+    EXPECT_FALSE(holds(bytes, gone)) << gone;
   EXPECT_EQ(digest(Db(copy_), "refs"), digest(db_, "refs"));
   EXPECT_THAT(Db(copy_).rows("SELECT rowid, note FROM notes"), ElementsAre("2|public"));
 }
@@ -74,11 +79,11 @@ TEST_P(Copies, HoldNoDeletedSketchNameNoteOrWord) {
 TEST_P(Copies, HoldOnlyTheBitsOfAFiltersRows) {
   const std::string kept = "GGGCGGCGACCTCGCGGGTTTTCGCTATTTATGAAAATTTTCC";
   const std::string gone = "ACGTTGCATGCCATAGGCTAACGTTAGCCGATTACAGGCATCA";
-  db_.exec(fmt::format(
-      "CREATE VIRTUAL TABLE host USING kmer_filter; CREATE VIRTUAL TABLE dropped USING kmer_filter;"
-      "INSERT INTO dropped(sequence) VALUES ('{1}'); BEGIN; INSERT INTO host(sequence) VALUES ('{0}');"
-      "SAVEPOINT s; INSERT INTO host(sequence) VALUES ('{1}'); ROLLBACK TO s; COMMIT; DROP TABLE dropped",
-      kept, gone));
+  db_.exec(
+      fmt::format("CREATE VIRTUAL TABLE host USING kmer_filter; CREATE VIRTUAL TABLE dropped USING kmer_filter;"
+                  "INSERT INTO dropped(sequence) VALUES ('{1}'); BEGIN; INSERT INTO host(sequence) VALUES ('{0}');"
+                  "SAVEPOINT s; INSERT INTO host(sequence) VALUES ('{1}'); ROLLBACK TO s; COMMIT; DROP TABLE dropped",
+                  kept, gone));
   EXPECT_FALSE(holds(copy(), gone));
   const Db copied(copy_);
   EXPECT_EQ(copied.one("SELECT filter_fraction('host', ?), filter_fraction('host', ?)", kept, gone), "1.0|0.0");

@@ -1,0 +1,154 @@
+#include "sql/adapter/running_sql.h"
+
+#include <algorithm>
+#include <cctype>
+#include <utility>
+
+#include "sql/adapter/sqlite.h"
+
+namespace kindb::sql {
+namespace {
+
+bool is_word_letter(unsigned char letter) {
+  return letter >= 0x80 || std::isalnum(letter) != 0 || letter == '_' || letter == '$';
+}
+
+// Removes a quoted name or string from the front of `sql`, and returns what it holds.
+std::string take_quoted(std::string_view& sql) {
+  const char mark = sql[0] == '[' ? ']' : sql[0];
+  std::string held;
+  for (bool doubled = true; doubled;) {
+    const size_t end = std::min(sql.find(mark, 1), sql.size());
+    held += sql.substr(1, end - 1);
+    sql.remove_prefix(std::min(end + 1, sql.size()));
+    doubled = mark != ']' && sql.starts_with(mark);
+    if (doubled) held += mark;
+  }
+  return held;
+}
+
+std::vector<std::string> words_of(std::string_view sql) {
+  std::vector<std::string> words;
+  while (!sql.empty()) {
+    if (sql.starts_with("--") || sql.starts_with("/*")) {
+      const std::string_view ending = sql[0] == '-' ? "\n" : "*/";
+      sql.remove_prefix(std::min(sql.find(ending, 2), sql.size() - ending.size()) + ending.size());
+    } else if (std::string_view("'\"`[").find(sql[0]) != std::string_view::npos) {
+      const std::string held = take_quoted(sql);
+      const bool looks_like_punctuation = held.size() == 1 && !is_word_letter(held[0]);
+      words.push_back(looks_like_punctuation ? "" : lower_case(held));
+    } else {
+      const size_t letters = std::ranges::find_if_not(sql, is_word_letter) - sql.begin();
+      const size_t length = std::max({letters, std::min(sql.find_first_not_of("<>=!"), sql.size()), size_t{1}});
+      if (static_cast<unsigned char>(sql[0]) > ' ') words.push_back(lower_case(sql.substr(0, length)));
+      sql.remove_prefix(length);
+    }
+  }
+  return words;
+}
+
+// A view, table or trigger. A trigger goes by its table's name.
+struct StoredSql {
+  std::string schema;
+  std::string name;
+  std::string sql;  // empty once it has been taken, or if it cannot matter
+};
+
+// In the order in which SQL looks for a name. Tables and triggers run their SQL only for a statement that writes.
+std::vector<StoredSql> stored_sql(Database db, bool writing) {
+  std::vector<StoredSql> stored;
+  for (const std::string& schema : db.schemas()) {
+    Statement rows =
+        db.prepare("SELECT tbl_name, iif(type = 'view' OR ? AND (type = 'trigger' OR rootpage), sql, '') FROM " +
+                   quote_name(schema) + ".sqlite_master WHERE type != 'index'");
+    for (rows.with(writing); rows.step();)
+      stored.push_back({lower_case(schema), lower_case(rows[0].text()), std::string(rows[1].text())});
+  }
+  return stored;
+}
+
+// Moves into `texts` whatever in `stored` the words of texts[number] may name.
+void add_named_texts(std::vector<SqlText>& texts, size_t number, std::vector<StoredSql>& stored) {
+  const SqlText text = texts[number];
+  for (size_t at = 0; at < text.words.size(); ++at) {
+    const auto first = std::ranges::find(stored, text.words[at], &StoredSql::name);
+    if (first == stored.end()) continue;
+    const bool qualified = at >= 2 && text.words[at - 1] == ".";
+    // A view may say "main.x" of its own schema only if that is main, so its home settles every name.
+    const std::string& schema = !text.home.empty() ? text.home : qualified ? text.words[at - 2] : first->schema;
+    for (StoredSql& object : stored) {
+      // A temporary trigger can belong to a table of any schema, and so cannot tell which that name means.
+      const bool temporary = object.schema == "temp";
+      const bool in_reach = object.schema == schema || temporary || (schema == "temp" && !qualified);
+      if (object.name == text.words[at] && in_reach && !object.sql.empty())
+        texts.push_back({temporary ? "" : object.schema, words_of(std::exchange(object.sql, ""))});
+    }
+  }
+}
+
+bool is_equality(std::string_view word) { return word == "=" || word == "==" || word == "in" || word == "is"; }
+
+}  // namespace
+
+std::vector<RunningStatement> running_statements(Database db) {
+  std::vector<RunningStatement> running;
+  // The newest come first. One that has never returned to its caller is running, so older ones are only waiting.
+  for (sqlite3_stmt* next = nullptr; (next = sqlite3_next_stmt(db.raw(), next)) != nullptr;) {
+    if (sqlite3_stmt_busy(next) == 0 || sqlite3_sql(next) == nullptr) continue;
+    const bool on_first_step = sqlite3_stmt_status(next, SQLITE_STMTSTATUS_VM_STEP, 0) == 0;
+    const bool writing = sqlite3_stmt_readonly(next) == 0;
+    std::vector<SqlText> texts{{"", words_of(sqlite3_sql(next))}};
+    std::vector<StoredSql> stored = stored_sql(db, writing);
+    for (size_t number = 0; number < texts.size(); ++number) add_named_texts(texts, number, stored);
+    running.push_back({on_first_step && !(writing && db.in_transaction()), std::move(texts)});
+    if (on_first_step) break;
+  }
+  return running;
+}
+
+bool is_built_in_collation(std::string_view name) {
+  const std::string lower = lower_case(name);
+  return lower == "binary" || lower == "nocase" || lower == "rtrim";
+}
+
+bool SqlText::has(std::string_view word) const { return std::ranges::find(words, word) != words.end(); }
+
+bool RunningStatement::has(std::string_view word) const {
+  return std::ranges::any_of(texts, [&](const SqlText& text) { return text.has(word); });
+}
+
+bool RunningStatement::has_row_value_in() const {
+  for (const auto& [home, words] : texts) {
+    std::vector<bool> has_comma{false};  // for each open bracket
+    for (size_t at = 0; at + 1 < words.size(); ++at) {
+      if (words[at] == "(") has_comma.push_back(false);
+      if (words[at] == ",") has_comma.back() = true;
+      if (words[at] != ")" || has_comma.size() == 1) continue;
+      if (has_comma.back() && words[at + 1] == "in") return true;
+      has_comma.pop_back();
+    }
+  }
+  return false;
+}
+
+bool RunningStatement::names_users_collation() const {
+  const auto is_users = [](const std::string& word, const std::string& next) {
+    return word == "collate" && !is_built_in_collation(next);
+  };
+  return std::ranges::any_of(
+      texts, [&](const SqlText& text) { return std::ranges::adjacent_find(text.words, is_users) != text.words.end(); });
+}
+
+bool RunningStatement::may_hide_equality_on(std::string_view column) const {
+  if (!has("left") && !has("full") && !has("or")) return false;
+  for (const auto& [home, words] : texts) {
+    for (size_t at = std::ranges::find(words, "where") - words.begin() + 1; at < words.size(); ++at) {
+      if (words[at] != column) continue;
+      const size_t before = at >= 3 && words[at - 1] == "." ? at - 3 : at - 1;
+      if (is_equality(words[before]) || (at + 1 < words.size() && is_equality(words[at + 1]))) return true;
+    }
+  }
+  return false;
+}
+
+}  // namespace kindb::sql

@@ -1,0 +1,44 @@
+// The words of the SQL that is running now.
+//
+// SQLite does not tell a function which view called it, nor a virtual table every detail of a comparison. The text
+// answers those questions, erring on the side of "perhaps": a word that only looks like a view's name counts as one.
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "sql/adapter/database.h"
+
+namespace kindb::sql {
+
+struct SqlText {
+  // The schema that stores it. Empty for a statement, and for a temporary view or trigger, which can see every schema.
+  std::string home;
+  // Names, strings, operators and punctuation, unquoted and in lower case.
+  std::vector<std::string> words;
+
+  [[nodiscard]] bool has(std::string_view word) const;
+};
+
+struct RunningStatement {
+  // It has given no row, and failing would undo whatever it has written.
+  bool can_start_again;
+  // Its own text, then that of each view, table and trigger that it may use, directly or not.
+  std::vector<SqlText> texts;
+
+  [[nodiscard]] bool has(std::string_view word) const;
+  // As in `(a, b) IN ...`.
+  [[nodiscard]] bool has_row_value_in() const;
+  // Whether COLLATE is followed by a collation that is not SQLite's own.
+  [[nodiscard]] bool names_users_collation() const;
+  // Whether WHERE may test `column` with = or IN where SQLite does not pass that on: after a LEFT JOIN, or under OR.
+  [[nodiscard]] bool may_hide_equality_on(std::string_view column) const;
+};
+
+// The statements that may have led to the present callback. Call it only from one.
+[[nodiscard]] std::vector<RunningStatement> running_statements(Database db);
+
+[[nodiscard]] bool is_built_in_collation(std::string_view name);
+
+}  // namespace kindb::sql
