@@ -14,6 +14,23 @@ int letter_at(Cdr3Entry entry, int depth) {
   return static_cast<int>(entry >> (kSlotBits + 5 * (kEntryLetters - 1 - depth))) & 31;
 }
 
+// Unlike MemoryRecords, it needs no second copy while it is made.
+class EntriesInMemory final : public Records {
+ public:
+  explicit EntriesInMemory(std::vector<Cdr3Entry> entries) : entries_(std::move(entries)) {}
+
+  [[nodiscard]] size_t record_size() const override { return sizeof(Cdr3Entry); }
+  [[nodiscard]] const std::byte* locate(size_t record) const override {
+    return reinterpret_cast<const std::byte*>(&entries_[record]);
+  }
+  [[nodiscard]] const std::byte* read(size_t record, size_t offset, size_t /*length*/) const override {
+    return locate(record) + offset;
+  }
+
+ private:
+  std::vector<Cdr3Entry> entries_;
+};
+
 class TrieWalk {
  public:
   // Until `guarded` letters of the query are used, at most `guarded_edits` are allowed.
@@ -117,6 +134,11 @@ std::vector<Cdr3Entry> Cdr3Index::sort_entries(std::span<const std::string_view>
   }
   std::sort(entries.begin(), entries.end());
   return entries;
+}
+
+Cdr3Index Cdr3Index::in_memory(std::span<const std::string_view> cdr3s) {
+  return {cdr3s.size(), std::make_shared<EntriesInMemory>(sort_entries(cdr3s, /*backward=*/false)),
+          std::make_shared<EntriesInMemory>(sort_entries(cdr3s, /*backward=*/true))};
 }
 
 // Either the first half has at most d / 2 edits, or the second has fewer than the rest.

@@ -18,6 +18,8 @@ struct Cdr3Index {
   static constexpr size_t kMostSlots = 1 << 20;
 
   [[nodiscard]] static std::vector<Cdr3Entry> sort_entries(std::span<const std::string_view> cdr3s, bool backward);
+  // Of at most kMostSlots strings, which need not outlive it.
+  [[nodiscard]] static Cdr3Index in_memory(std::span<const std::string_view> cdr3s);
 
   // Ascending. They include every slot within the distance, and a few long strings that are not.
   [[nodiscard]] std::vector<uint32_t> candidates(std::string_view query, const Nearness& nearness) const;

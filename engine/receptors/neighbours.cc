@@ -70,8 +70,8 @@ class NeighbourSearch {
     // Fresh memory costs more than making variants again, up to a few rounds.
     constexpr size_t kAmple = 32 << 20, kFewRounds = 4;
     const size_t variants = starts[part_end] - starts[part_begin];
-    const size_t room =
-        std::min(runtime_.settings().memory / 2 / sizeof(uint64_t), std::max(kAmple, variants / kFewRounds));
+    const size_t room = std::min(pass.set.spare_memory(runtime_.settings()) / 2 / sizeof(uint64_t),
+                                 std::max(kAmple, variants / kFewRounds));
     const size_t even = variants / (variants / room + 1) + 1;
     for (size_t first = part_begin, end = 0; first < part_end; first = end) {
       for (end = first + 1;

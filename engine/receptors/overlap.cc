@@ -25,24 +25,15 @@ class Clones {
     for (size_t item = classes.size(); item-- > 0;) {
       if (classes[item] != item) next_in_class[item] = std::exchange(next_in_class[classes[item]], item);
     }
-    const auto identity = [](const Clone& clone) { return std::pair(clone.repertoire, clone.genes); };
-    std::vector<Clone> rows;
+    all_.reserve(set.row_count());
     for (uint32_t item = 0; item < set.items(); firsts_[++item] = all_.size()) {
       if (!classes.empty() && classes[item] != item) continue;
-      rows.clear();
       uint32_t member = item;
       do {
         for (const ReceptorSet::Row& row : set.rows(member))
-          rows.push_back({row.repertoire, classes.empty() ? row.genes : 0, static_cast<uint64_t>(row.count)});
+          all_.push_back({row.repertoire, classes.empty() ? row.genes : 0, static_cast<uint64_t>(row.count)});
       } while (!classes.empty() && (member = next_in_class[member]) != 0);
-      if (rows.size() > 1) std::ranges::sort(rows, {}, identity);
-      for (const Clone& row : rows) {
-        if (all_.size() > firsts_[item] && identity(all_.back()) == identity(row)) {
-          all_.back().count += row.count;
-        } else {
-          all_.push_back(row);
-        }
-      }
+      merge_from(firsts_[item]);
     }
   }
 
@@ -52,6 +43,23 @@ class Clones {
   [[nodiscard]] std::span<const Clone> all() const { return all_; }
 
  private:
+  // Sums the rows of each clone, among those from `first` on.
+  void merge_from(size_t first) {
+    const auto identity = [](const Clone& clone) { return std::pair(clone.repertoire, clone.genes); };
+    const std::span rows = std::span(all_).subspan(first);
+    if (rows.size() == 1) return;
+    std::ranges::sort(rows, {}, identity);
+    size_t last = 0;
+    for (const Clone& row : rows.subspan(1)) {
+      if (identity(rows[last]) == identity(row)) {
+        rows[last].count += row.count;
+      } else {
+        rows[++last] = row;
+      }
+    }
+    all_.resize(first + last + 1);
+  }
+
   std::vector<Clone> all_;
   std::vector<uint32_t> firsts_;
 };
@@ -80,10 +88,11 @@ std::vector<long double> overlap_matrix(NeighbourJob& job, OverlapMeasure measur
   const bool index = measure >= OverlapMeasure::kJaccard;
   if (index && set.nearness().max_distance != 0) throw InputError("jaccard and morisita_horn need a distance of 0");
   const size_t size = set.repertoires().size(), bytes = size * size * sizeof(Sum) + 1;
-  const size_t room = job.runtime.settings().memory / 4;
-  if (bytes > room)
-    throw InputError(
-        fmt::format("the overlap of {} repertoires needs a `memory` setting of {} MiB", size, (4 * bytes >> 20) + 1));
+  const size_t room = set.spare_memory(job.runtime.settings()) / 4;
+  if (bytes > room) {
+    throw InputError(fmt::format("the overlap of {} repertoires needs a `memory` setting of {} MiB", size,
+                                 (set.memory_for(4 * bytes) >> 20) + 1));
+  }
   // An index compares two distributions, so each repertoire must have one count for all that matches.
   const Clones clones(set, index ? link_items(job) : std::vector<uint32_t>());
   struct Tally {

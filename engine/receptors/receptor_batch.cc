@@ -38,26 +38,53 @@ void ReceptorPacker::add(int64_t id, const Receptor& receptor) {
   *out++ = static_cast<char>(cdr3.size() - 1 + (whole ? ReceptorBatch::kWholeRow : 0));
   short_copy(out, cdr3.data(), cdr3.size());
   out += cdr3.size();
+  letters_ += cdr3.size();
   whole ? std::memcpy(out, &row, sizeof row) : std::memcpy(out, &small_id, sizeof small_id);
   placings_.push_back({static_cast<uint8_t>(XXH3_64bits(cdr3.data(), cdr3.size()) >> 56), static_cast<uint8_t>(bytes)});
 }
 
-ReceptorBatch ReceptorPacker::take(Slabs& slabs) {
-  ReceptorBatch batch{rows(), std::exchange(repertoires_, {}).texts(), std::exchange(names_, {}).texts(),
-                      std::exchange(kinds_, {}), slabs.take(packed_bytes_)};
-  for (const Placing placing : placings_)
-    batch.starts[placing.share + 1] += placing.bytes, ++batch.share_rows[placing.share];
+BatchMemory::Size ReceptorPacker::size() const {
+  // A set keeps a repertoire's name in several tables, and a gene's only while it has the batch.
+  constexpr size_t kRepertoireBytes = 512;
+  size_t bytes = sizeof(ReceptorBatch) + 2 * kinds_.size() * sizeof(ReceptorBatch::Kind);
+  for (const std::string& name : repertoires_.texts()) bytes += kRepertoireBytes + 3 * name.size();
+  for (const std::string& name : names_.texts()) bytes += sizeof name + name.size();
+  return {.rows = rows(), .letters = letters_, .packed_bytes = packed_bytes_, .other_bytes = bytes};
+}
+
+ReceptorBatch ReceptorPacker::take(BatchMemory& memory) {
+  ReceptorBatch batch;
+  batch.bytes = memory.take(size());
+  if (!batch.bytes.empty()) {
+    batch.rows = rows();
+    batch.repertoires = repertoires_.texts();
+    batch.names = names_.texts();
+    batch.kinds = kinds_;
+    sort_into(batch);
+  }
+  placings_.clear();
+  packed_bytes_ = 0;
+  letters_ = 0;
+  repertoires_ = {};
+  names_ = {};
+  kinds_.clear();
+  kind_numbers_.clear();
+  return batch;
+}
+
+void ReceptorPacker::sort_into(ReceptorBatch& batch) const {
+  for (const Placing placing : placings_) {
+    batch.starts[placing.share + 1] += placing.bytes;
+    ++batch.share_rows[placing.share];
+  }
   std::partial_sum(batch.starts.begin(), batch.starts.end(), batch.starts.begin());
   auto places = batch.starts;
   const char* from = packed_.data();
   for (const Placing placing : placings_) {
     short_copy(&batch.bytes[places[placing.share]], from, placing.bytes);
-    places[placing.share] += placing.bytes, from += placing.bytes;
+    places[placing.share] += placing.bytes;
+    from += placing.bytes;
   }
-  placings_.clear();
-  packed_bytes_ = 0;
-  kind_numbers_.clear();
-  return batch;
 }
 
 }  // namespace kindb

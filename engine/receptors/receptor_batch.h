@@ -4,7 +4,7 @@
 #include <array>
 
 #include "engine/core/numbering.h"
-#include "engine/core/slabs.h"
+#include "engine/receptors/batch_memory.h"
 #include "engine/receptors/receptor.h"
 
 namespace kindb {
@@ -60,8 +60,8 @@ class alignas(128) ReceptorPacker {
   void add(int64_t id, const Receptor& receptor);
   [[nodiscard]] size_t rows() const { return placings_.size(); }
 
-  // What was added since the last call.
-  [[nodiscard]] ReceptorBatch take(Slabs& slabs);
+  // What was added since the last call. It has no rows if `memory` has no room for them.
+  [[nodiscard]] ReceptorBatch take(BatchMemory& memory);
 
  private:
   struct Placing {
@@ -70,9 +70,12 @@ class alignas(128) ReceptorPacker {
   };
 
   uint32_t kind_of(const Receptor& receptor);
+  [[nodiscard]] BatchMemory::Size size() const;
+  void sort_into(ReceptorBatch& batch) const;
 
   std::vector<char> packed_;
   size_t packed_bytes_ = 0;
+  size_t letters_ = 0;
   std::vector<Placing> placings_;
   Numbering repertoires_, names_, kind_numbers_;
   std::vector<ReceptorBatch::Kind> kinds_;

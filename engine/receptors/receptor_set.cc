@@ -46,7 +46,7 @@ uint32_t ReceptorSet::gene_number(std::string_view call) {
 }
 
 void ReceptorSet::add(ReceptorBatch batch, int64_t id_offset, int side) {
-  constexpr size_t kMostRows = 1 << 30, kMostGenes = 1 << 23, kMostLoci = 127;
+  constexpr size_t kMostGenes = 1 << 23, kMostLoci = 127;
   if (batch.rows == 0) return;
   Added& added = added_.emplace_back(Added{std::move(batch), id_offset, {}, {}});
   for (std::string& name : std::exchange(added.batch.repertoires, {})) {
@@ -75,8 +75,8 @@ void ReceptorSet::add(ReceptorBatch batch, int64_t id_offset, int side) {
     added.kinds.push_back({std::bit_cast<uint32_t>(traits), v == 0 && j == 0 ? 0 : gene_pairs_.of_words(v, j) + 1});
   }
   row_count_ += added.batch.rows;
-  if (row_count_ > kMostRows || required_genes_.size() > kMostGenes || loci_.size() > kMostLoci)
-    throw InputError("a search takes at most 2^30 receptors, 2^23 combinations of genes and 127 loci");
+  if (required_genes_.size() > kMostGenes || loci_.size() > kMostLoci)
+    throw InputError("a search takes at most 2^23 combinations of genes and 127 loci");
 }
 
 template <class Visit>
@@ -140,8 +140,8 @@ void ReceptorSet::place_items(Share& share, Scratch& scratch) {
 }
 
 void ReceptorSet::finish(Runtime& runtime, const std::stop_token& stop) {
-  Slabs slabs;
-  for (const int side : {0, 1}) add(std::exchange(singles_.at(side), {}).take(slabs), 0, side);
+  BatchMemory unlimited;
+  for (const int side : {0, 1}) add(std::exchange(singles_.at(side), {}).take(unlimited), 0, side);
   const LargeArray<uint32_t> items_of_rows(row_count_);
   std::vector<Share> shares(ReceptorBatch::kShares);
   for (size_t number = 0, first = 0; number < shares.size(); first += shares[number++].items_of_rows.size()) {
@@ -183,6 +183,20 @@ void ReceptorSet::finish(Runtime& runtime, const std::stop_token& stop) {
     place_items(shares[turn * kOddStep % shares.size()], scratch[worker]);
   });
   added_.clear();
+}
+
+size_t ReceptorSet::memory_for(size_t spare_bytes) const {
+  size_t letters = 0;
+  for (const Length& length : lengths_) letters += length.items * length.letters;
+  return BatchMemory::set_bytes(row_count_, letters) + spare_bytes;
+}
+
+size_t ReceptorSet::spare_memory(const Settings& settings) const {
+  return settings.memory - std::min(memory_for(0), settings.memory / 4 * 3);
+}
+
+uint32_t ReceptorSet::item_of(uint32_t row) const {
+  return std::ranges::upper_bound(first_rows_, row) - first_rows_.begin() - 1;
 }
 
 const ReceptorSet::Length& ReceptorSet::length_of(uint32_t item) const {

@@ -74,7 +74,16 @@ class ReceptorSet {
   // Whether there are rows, and each lacks a gene that must match.
   [[nodiscard]] bool lacks_genes() const { return row_count_ != 0 && !has_genes_; }
 
+  // What the `memory` setting leaves for a search of this set: at least a quarter of it. Variants may take half of
+  // that.
+  [[nodiscard]] size_t spare_memory(const Settings& settings) const;
+  // The setting that would leave so much.
+  [[nodiscard]] size_t memory_for(size_t spare_bytes) const;
+
   [[nodiscard]] size_t row_count() const { return row_count_; }
+  // Item by item.
+  [[nodiscard]] std::span<const Row> all_rows() const { return rows_; }
+  [[nodiscard]] uint32_t item_of(uint32_t row) const;
   [[nodiscard]] uint32_t items() const { return first_rows_.size() - 1; }
   // In the order that they were added.
   [[nodiscard]] std::span<const Row> rows(uint32_t item) const {

@@ -13,8 +13,8 @@ namespace {
 // are known only then.
 class SharedRepertoireFile {
  public:
-  SharedRepertoireFile(const std::string& path, const ReadOptions& options, size_t block_bytes, Slabs& slabs)
-      : path_(path), slabs_(slabs) {
+  SharedRepertoireFile(const std::string& path, const ReadOptions& options, size_t block_bytes, BatchMemory& memory)
+      : path_(path), memory_(memory) {
     auto first = std::make_unique<RepertoireReader>(open_bytes(path, options), path, block_bytes);
     head_ = first->head();
     blocks_ = first->table().take_blocks();
@@ -41,7 +41,7 @@ class SharedRepertoireFile {
 
   ReceptorBatch pack(RepertoireReader& reader, ReceptorPacker& packer) {
     while (const Receptor* receptor = reader.next()) packer.add(static_cast<int64_t>(packer.rows()), *receptor);
-    return packer.take(slabs_);
+    return packer.take(memory_);
   }
 
   // Nothing if it fails.
@@ -62,7 +62,7 @@ class SharedRepertoireFile {
 
   // `uncounted` lines came before those that the reader knows of.
   void accept(ReceptorBatch batch, std::unique_ptr<RepertoireReader>& reader, size_t uncounted) {
-    result_.batches.push_back(std::move(batch));
+    if (batch.rows != 0) result_.batches.push_back(std::move(batch));
     tally_.append(reader->take_tally());
     lines_ = uncounted + reader->table().lines_read();
     if (reader->table().within_row()) within_row_ = std::move(reader);
@@ -101,7 +101,7 @@ class SharedRepertoireFile {
   }
 
   const std::string& path_;
-  Slabs& slabs_;
+  BatchMemory& memory_;
   std::shared_ptr<const RepertoireHead> head_;
 
   std::mutex read_mutex_;
@@ -120,19 +120,18 @@ class SharedRepertoireFile {
 
 // A thread takes a file of its own while there are any, and then helps with the blocks of those that are left.
 std::vector<RepertoireBatches> read_repertoires(std::span<const std::string> paths, Runtime& runtime,
-                                                const std::stop_token& stop, size_t block_bytes) {
+                                                BatchMemory& memory, const std::stop_token& stop, size_t block_bytes) {
   std::vector<RepertoireBatches> files(paths.size());
   std::vector<std::stop_source> stops(paths.size());
   const auto stop_from = [&](size_t first) {
     for (std::stop_source& later : std::span(stops).subspan(first)) later.request_stop();
   };
   const std::stop_callback stop_all(stop, [&] { stop_from(0); });
-  Slabs slabs;
   runtime.parallel_for(paths.size(), [&](size_t number, int) {
     if (stops[number].stop_requested()) return;
     try {
       const ReadOptions options = runtime.read_options(stops[number].get_token());
-      files[number] = SharedRepertoireFile(paths[number], options, block_bytes, slabs).read(runtime, stops[number]);
+      files[number] = SharedRepertoireFile(paths[number], options, block_bytes, memory).read(runtime, stops[number]);
     } catch (...) {
       files[number].error = std::current_exception();
     }

@@ -3,7 +3,6 @@
 
 #include <exception>
 
-#include "engine/io/line_blocks.h"
 #include "engine/receptors/receptor_batch.h"
 #include "engine/runtime/runtime.h"
 
@@ -16,9 +15,10 @@ struct RepertoireBatches {
   std::exception_ptr error;
 };
 
-// One for each path. Those after the first with an error mean nothing.
+// One for each path. Those after the first with an error mean nothing. Batches that `memory` has no room for are left
+// out.
 [[nodiscard]] std::vector<RepertoireBatches> read_repertoires(std::span<const std::string> paths, Runtime& runtime,
-                                                              const std::stop_token& stop,
-                                                              size_t block_bytes = LineBlocks::kUsualBytes);
+                                                              BatchMemory& memory, const std::stop_token& stop,
+                                                              size_t block_bytes);
 
 }  // namespace kindb

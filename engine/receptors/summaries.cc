@@ -38,6 +38,7 @@ std::vector<ClusteredRow> cluster_receptors(NeighbourJob& job) {
   const ReceptorSet& set = job.set;
   const std::vector<uint32_t> roots = link_items(job);
   std::vector<ClusteredRow> rows;
+  rows.reserve(set.row_count());
   for (uint32_t item = 0; item < set.items(); ++item) {
     for (const ReceptorSet::Row& row : set.rows(item)) rows.push_back({row.id, item, set.rows_pair(item) ? 1U : 0U});
   }

@@ -31,14 +31,16 @@ ReceptorJob::ReceptorJob(Connection& connection, const Call& call, From from)
     : connection_(connection), runtime_(connection.runtime()), set_(nearness_of(call), !call["other"].is_null()) {
   // Both tables are read from one snapshot.
   std::vector<Open<ReceptorTable>> tables;
+  BatchMemory memory(runtime_->settings().memory);
   for (int side = 0; side < (set_.two_sides() ? 2 : 1); ++side) {
     const auto& names = call.list(side == 1 ? "other" : from == From::kFiles ? "source" : "collection");
     if (from == From::kTables) {
-      tables.emplace_back(connection, names[0].text())->add_all_to(set_, side);
+      tables.emplace_back(connection, names[0].text())->add_all_to(set_, side, memory);
     } else {
-      RepertoireSource(connection, names, call["name_from"]).add_all_to(set_, side);
+      RepertoireSource(connection, names, call["name_from"]).add_all_to(set_, side, memory);
     }
   }
+  memory.require_fit();
   run_polled(*runtime_, connection.poll(), [&](const std::stop_token& stop) { set_.finish(*runtime_, stop); });
   if (set_.lacks_genes()) connection.warn("genes must match, but no receptor has them");
   report({set_, *runtime_, {}, nullptr});

@@ -30,7 +30,14 @@ class ReceptorJob {
     NeighbourJob job{set_, *runtime_, {}};
     auto result = run_polled(*runtime_, connection_.poll(), [&](const std::stop_token& stop) {
       job.stop = stop;
-      return summarise(job);
+      const bool had_gpu = job.gpu != nullptr;
+      try {
+        return summarise(job);
+      } catch (const DeviceError&) {
+        // With device=auto the job has given up its GPU, and nothing has reached the user yet.
+        if (!had_gpu || job.gpu != nullptr) throw;
+        return summarise(job);
+      }
     });
     report(job);
     return result;

@@ -7,8 +7,8 @@
 #include <cmath>
 #include <utility>
 
-#include "engine/receptors/neighbour_stream.h"
 #include "engine/receptors/overlap.h"
+#include "engine/receptors/partner_finder.h"
 #include "sql/connection/arguments.h"
 #include "sql/connection/listing.h"
 #include "sql/receptors/job.h"
@@ -47,33 +47,36 @@ class ReceptorCursor : public Cursor {
   std::string arguments_;
 };
 
+// All pairs stream from one search. Those of one id, and those that a join asks for again, are looked up.
 class ReceptorPairsCursor final : public ReceptorCursor {
  public:
   using ReceptorCursor::ReceptorCursor;
 
   void start(const Call& call) override {
     stream_.reset();
-    if (load(call)) {
-      kept_ = {};
+    const bool first_start = load(call);
+    if (first_start) finder_.reset();
+    const auto key = std::ranges::find(call.constraints, Constraint::kEqual, &Constraint::comparison);
+    const bool keyed = key != call.constraints.end();
+    if (first_start && !keyed) {
       stream_.emplace(job_->set(), job_->runtime());
       return;
     }
-    if (!kept_) keep_pairs();
-    rest_ = (*kept_)[0];
-    for (const Constraint& constraint : call.constraints) {
-      if (constraint.comparison != Constraint::kEqual) continue;
-      const std::optional<int64_t> id = constraint.values[0].as_whole_number();
-      rest_ = id ? std::span(std::ranges::equal_range(kept_->at(constraint.column), *id, {}, id_at(constraint.column)))
-                 : rest_.first(0);
+    if (!finder_) finder_.emplace(job_->set());
+    if (finder_->should_hold_partners(keyed ? 0 : job_->set().row_count(), job_->runtime().settings().threads)) {
+      job_->run([&](NeighbourJob& job) {
+        finder_->hold_partners(job);
+        return true;
+      });
     }
+    if (!keyed) return finder_->start(PartnerFinder::kA, std::nullopt);
+    // SQLite checks each row again, so any id will do for a value that is none.
+    finder_->start(static_cast<PartnerFinder::End>(key->column), key->values[0].as_whole_number().value_or(0));
   }
 
   bool next() override {
-    if (!stream_) {
-      pair_ = rest_.empty() ? nullptr : std::exchange(rest_, rest_.subspan(1)).data();
-    } else if (pair_ = stream_->next(connection_->poll()); pair_ == nullptr) {
-      job_->report(stream_->job());
-    }
+    pair_ = stream_ ? stream_->next(connection_->poll()) : finder_->next(connection_->poll());
+    if (stream_ && pair_ == nullptr) job_->report(stream_->job());
     return pair_ != nullptr;
   }
 
@@ -88,36 +91,14 @@ class ReceptorPairsCursor final : public ReceptorCursor {
 
   // Pairs come in no fixed order, so their numbers would not do.
   [[nodiscard]] std::optional<int64_t> row_key() const override {
-    const ReceptorSet::Row* first = job_->set().rows(0).data();
+    const ReceptorSet::Row* first = job_->set().all_rows().data();
     return (pair_->a.row - first) << 30 | (pair_->b.row - first);
   }
 
  private:
-  using Pair = NeighbourStream::Pair;
-
-  static std::function<int64_t(const Pair&)> id_at(int end) {
-    return [end](const Pair& pair) { return (end == 0 ? pair.a : pair.b).row->id; };
-  }
-
-  // A second start means the inner side of a join, which must not search again for each outer row.
-  void keep_pairs() {
-    std::array<std::vector<Pair>, 2> sorted;
-    NeighbourStream stream(job_->set(), job_->runtime());
-    while (const Pair* pair = stream.next(connection_->poll())) {
-      if (sorted[0].size() > job_->runtime().settings().memory / 4 / sizeof(Pair))
-        throw InputError(
-            "this join needs more pairs than fit in `memory`; put them in a table first, with CREATE TABLE ... AS");
-      sorted[0].push_back(*pair);
-    }
-    sorted[1] = sorted[0];
-    for (const int end : {0, 1}) std::ranges::sort(sorted[end], {}, id_at(end));
-    kept_ = std::move(sorted);
-  }
-
   std::optional<NeighbourStream> stream_;
-  std::optional<std::array<std::vector<Pair>, 2>> kept_;  // by each end's id
-  std::span<const Pair> rest_;
-  const Pair* pair_ = nullptr;
+  std::optional<PartnerFinder> finder_;
+  const NeighbourStream::Pair* pair_ = nullptr;
 };
 
 class ReceptorClustersCursor final : public ReceptorCursor {
@@ -165,7 +146,9 @@ class ReceptorClustersCursor final : public ReceptorCursor {
 
   std::span<const ClusteredRow> in_cluster(int64_t cluster) {
     const auto cluster_of = [](const ClusteredRow& row) { return int64_t{row.cluster}; };
-    if (by_cluster_.empty()) std::ranges::stable_sort(by_cluster_ = rows_, {}, cluster_of);
+    if (by_cluster_.empty())
+      std::ranges::sort(by_cluster_ = rows_, {},
+                        [](const ClusteredRow& row) { return std::pair(row.cluster, row.id); });
     return std::ranges::equal_range(by_cluster_, cluster, {}, cluster_of);
   }
 

@@ -24,9 +24,9 @@ std::string RepertoireSource::claim_name(const std::string& path) {
   return name;
 }
 
-void RepertoireSource::add_all_to(ReceptorSet& set, int side) {
+void RepertoireSource::add_all_to(ReceptorSet& set, int side, BatchMemory& memory) {
   std::vector<RepertoireBatches> read = run_polled(*runtime_, connection_.poll(), [&](const std::stop_token& stop) {
-    return read_repertoires(files_, *runtime_, stop);
+    return read_repertoires(files_, *runtime_, memory, stop, memory.block_bytes(runtime_->settings().threads));
   });
   int64_t next_id = 1;
   for (size_t file = 0; file < read.size(); ++file) {

@@ -13,7 +13,7 @@ class RepertoireSource {
   RepertoireSource(Connection& connection, std::span<const OwnedValue> sources, Value name_from);
 
   // In place of next(): reads them all, on every core. Their ids count from 1.
-  void add_all_to(ReceptorSet& set, int side);
+  void add_all_to(ReceptorSet& set, int side, BatchMemory& memory);
 
   // Null at the end. Valid until the next call, as are the reader's row and the path.
   const Receptor* next();

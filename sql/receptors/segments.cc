@@ -113,13 +113,7 @@ Cdr3Index index_of(const SegmentReader& segment, size_t records) {
   }
   std::vector<Bytes> all;
   for (size_t slot = 0; slot < records; ++slot) all.push_back(segment.bytes(slot));
-  const auto sorted = [cdr3s = cdr3s_of(all)](bool backward) {
-    const std::vector<Cdr3Entry> entries = Cdr3Index::sort_entries(cdr3s, backward);
-    const auto copy = std::make_shared<MemoryRecords>(sizeof(Cdr3Entry));
-    copy->append(std::as_bytes(std::span(entries)));
-    return copy;
-  };
-  return {records, sorted(false), sorted(true)};
+  return Cdr3Index::in_memory(cdr3s_of(all));
 }
 
 }  // namespace kindb::sql

@@ -112,19 +112,20 @@ std::shared_ptr<const ReceptorTable::Snapshot> ReceptorTable::snapshot() {
   return fresh;
 }
 
-void ReceptorTable::add_all_to(ReceptorSet& set, int side) {
-  constexpr size_t kRunSlots = 1 << 15;
-  Slabs slabs;
-  std::vector<ReceptorPacker> packers(connection().runtime()->settings().threads);
+void ReceptorTable::add_all_to(ReceptorSet& set, int side, BatchMemory& memory) {
+  constexpr size_t kBytesARow = 16;  // of a plain list of CDR3s
+  const int threads = connection().settings().threads;
+  const size_t run_slots = memory.block_bytes(threads) / kBytesARow;
+  std::vector<ReceptorPacker> packers(threads);
   for (const SegmentRow& segment : whole_segments()) {
     const SegmentReader reader = log().reader(segment);
-    std::vector<ReceptorBatch> batches(segment.records / kRunSlots + 1);
+    std::vector<ReceptorBatch> batches(segment.records / run_slots + 1);
     log().for_each_live_in_runs(
-        segment, kRunSlots,
+        segment, run_slots,
         [&](size_t slot, RecordKey key, int worker) {
           packers[worker].add(key.id, decode_receptor(reader.bytes(slot)));
         },
-        [&](size_t run, int worker) { batches[run] = packers[worker].take(slabs); });
+        [&](size_t run, int worker) { batches[run] = packers[worker].take(memory); });
     for (ReceptorBatch& batch : batches) set.add(std::move(batch), 0, side);
   }
 }

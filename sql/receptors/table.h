@@ -19,7 +19,7 @@ class ReceptorTable final : public Collection {
 
   using Collection::Collection;
 
-  void add_all_to(ReceptorSet& set, int side);
+  void add_all_to(ReceptorSet& set, int side, BatchMemory& memory);
 
   struct Hit {
     int distance;

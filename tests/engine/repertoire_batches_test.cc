@@ -78,7 +78,8 @@ TEST(RepertoireBatches, AnyBlocksAndThreadsGiveTheRowsWarningsAndErrorsOfOneRead
     const std::vector paths{scratch.write("a.csv", awkward_repertoire(trial % 4 == 0, random)),
                             scratch.write("b.csv.gz", gzip(awkward_repertoire(false, random)))};
     Runtime runtime({.threads = 1 + trial % 5});
-    const auto files = read_repertoires(paths, runtime, {}, trial % 6 == 1 ? 7 : 50 + random() % 2000);
+    BatchMemory memory;
+    const auto files = read_repertoires(paths, runtime, memory, {}, trial % 6 == 1 ? 7 : 50 + random() % 2000);
     for (size_t file = 0; file < (files[0].error ? 1 : 2); ++file)
       ASSERT_EQ(unpacked(files[file]), read_row_by_row(paths[file])) << trial;
   }
@@ -89,7 +90,9 @@ TEST(RepertoireBatches, AnErrorDoesNotWaitForALaterPipe) {
   const std::vector paths{scratch.write("bad.txt", "CASSF\nCASS1F\n"), scratch / "silent"};
   ASSERT_EQ(mkfifo(paths[1].c_str(), 0600), 0);
   Runtime runtime({.threads = 2});
-  EXPECT_THAT(unpacked(read_repertoires(paths, runtime, {})[0])[0], testing::HasSubstr("bad.txt:2: 'CASS1F'"));
+  BatchMemory memory;
+  EXPECT_THAT(unpacked(read_repertoires(paths, runtime, memory, {}, LineBlocks::kUsualBytes)[0])[0],
+              testing::HasSubstr("bad.txt:2: 'CASS1F'"));
 }
 
 TEST(ReceptorSet, AnItemHasTheRowsOfOneCdr3AndLocusInOrderFromAnyBatches) {
@@ -99,12 +102,12 @@ TEST(ReceptorSet, AnItemHasTheRowsOfOneCdr3AndLocusInOrderFromAnyBatches) {
   std::map<std::pair<std::string, std::string>, Described> expected;
   ReceptorSet set({}, false);
   ReceptorPacker packer;
-  Slabs slabs;
+  BatchMemory memory;
   for (size_t row = 0; row < rows.size(); ++row) {
     const auto id = static_cast<int64_t>(row % 3 == 0 ? row : random());
     expected[{rows[row].cdr3, rows[row].locus}].emplace_back(id, rows[row].count, rows[row].repertoire);
     packer.add(id, rows[row].view());
-    if (random() % 20 == 0 || row + 1 == rows.size()) set.add(packer.take(slabs), 0, 0);
+    if (random() % 20 == 0 || row + 1 == rows.size()) set.add(packer.take(memory), 0, 0);
   }
   Runtime runtime({.threads = 3});
   set.finish(runtime);

@@ -1,0 +1,60 @@
+#include <regex>
+
+#include "tests/support/db.h"
+
+namespace kindb::test {
+namespace {
+
+using testing::HasSubstr;
+
+TEST(ReceptorMemory, ListsOfIdsAndJoinsNeedNoRoomForEveryPair) {
+  // Each two of these are within two edits: 228,150 pairs.
+  std::string list;
+  for (int i = 0; i < 26 * 26; ++i) list += fmt::format("CASS{:c}{:c}F\n", 'A' + i / 26, 'A' + i % 26);
+  const Scratch scratch;
+  const std::string path = scratch.write("all.txt", list);
+  const Db db;
+  db.exec("SELECT kindb_set('memory', '16M'); CREATE VIRTUAL TABLE tcr USING receptors");
+  db.exec(fmt::format("INSERT INTO tcr(cdr3) SELECT cdr3 FROM repertoire_files('{}')", path));
+  for (const std::string& pairs : {std::string("receptor_pairs('tcr', 2)"), "repertoire_pairs('" + path + "', 2)"}) {
+    EXPECT_EQ(db.number("SELECT count(*) FROM " + pairs + " WHERE a_id IN (5, 6)"), 671 + 670);
+    EXPECT_EQ(db.number("SELECT pairs_compared FROM kindb_last_run"), 0) << "the whole set was searched";
+    EXPECT_EQ(db.number("SELECT count(*) FROM " + pairs + " WHERE b_id IN (5, 6, 6.5, 'x')"), 4 + 5);
+    EXPECT_EQ(db.number("SELECT count(*) FROM " + pairs + " WHERE a_id = 5 OR b_id = 5"), 675);
+    EXPECT_EQ(db.one("SELECT count(*), count(a_id) FROM tcr LEFT JOIN " + pairs + " ON b_id = id WHERE id <= 100"),
+              "4951|4950");
+  }
+}
+
+TEST(ReceptorMemory, ASetThatDoesNotFitIsRefusedWithASettingThatIsEnough) {
+  constexpr int kRows = 40000;
+  Random random(1);
+  std::string list;
+  for (int row = 0; row < kRows; ++row) list += "CASS" + random_bases(120, random) + "F\n";
+  const Scratch scratch;
+  const std::string path = scratch.write("long.txt", list);
+  const Db db;
+  db.exec("SELECT kindb_set('memory', '16M')");
+  for (const char* function : {"pairs", "overlap"}) {
+    EXPECT_THAT(db.error(fmt::format("SELECT * FROM repertoire_{}('{}', 0, '{}')", function, path, path)),
+                HasSubstr("a search of 80000 receptors needs"));
+  }
+  const std::string count = fmt::format("SELECT pairs FROM repertoire_pair_counts('{0}', 0, '{0}')", path);
+  const std::string error = db.error(count);
+  std::smatch needed;
+  ASSERT_TRUE(std::regex_search(error, needed, std::regex("needs (\\d+) MiB, but `memory` is 16 MiB"))) << error;
+  db.exec(fmt::format("SELECT kindb_set('memory', '{}M')", needed.str(1)));
+  EXPECT_EQ(db.number(count), kRows);
+}
+
+TEST(ReceptorMemory, ATableThatDoesNotFitIsRefused) {
+  const Db db;
+  db.exec(
+      "CREATE VIRTUAL TABLE tcr USING receptors; WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE "
+      "i < 3000) INSERT INTO tcr(repertoire, cdr3) SELECT printf('%.2000c%d', 'r', i), 'CASSF' FROM n; SELECT "
+      "kindb_set('memory', '16M')");
+  EXPECT_THAT(db.error("SELECT * FROM receptor_clusters('tcr', 1)"), HasSubstr("a search of 3000 receptors needs"));
+}
+
+}  // namespace
+}  // namespace kindb::test
