@@ -5,6 +5,7 @@
 #include <mutex>
 
 #include "engine/cuda/device.cuh"
+#include "engine/io/byte_stream.h"
 #include "engine/runtime/runtime.h"
 
 namespace kindb::cuda {
