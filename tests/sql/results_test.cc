@@ -128,8 +128,9 @@ TEST_P(Results, SciPyAndBiopythonReadTheMatrixAndTheTree) {
     GTEST_SKIP() << "python3-scipy or python3-biopython is not installed";
   fill_with_odd_names();
   for (const char* format : {"npy", "newick", "phylip", "phylip-lower"}) exported(format);
-  scratch_.write("expected.json", db_.one("SELECT json_object('names', (SELECT json_group_array(name) FROM refs), "
-                                          "'distances', json_group_array(distance)) FROM genome_pairs('refs', 0)"));
+  scratch_.write("expected.json",
+                 db_.one("SELECT json_object('names', json((SELECT json_group_array(name) FROM refs)), "
+                         "'distances', json_group_array(distance)) FROM genome_pairs('refs', 0)"));
   const Finished python = run({"/usr/bin/python3", "tests/sql/read_exports.py", scratch_ / "."});
   EXPECT_EQ(python.status, 0) << python.err;
 }
