@@ -119,7 +119,7 @@ class DirectFile final : public ByteStream {
 
 std::unique_ptr<PrefixedStream> PrefixedStream::peek(std::unique_ptr<ByteStream> stream) {
   auto peeked = std::make_unique<PrefixedStream>("", std::move(stream));
-  peeked->peeked_.resize(18);  // a BGZF header
+  peeked->peeked_.resize(262);  // the furthest that a format's mark lies, which is tar's
   peeked->peeked_.resize(peeked->rest_->read(peeked->peeked_));
   peeked->prefix_ = peeked->peeked_;
   return peeked;

@@ -131,21 +131,42 @@ bool is_workbook(std::string_view head, const std::string& path) {
          (head.starts_with("PK\x03\x04") && (is_named("*.xls*") || is_named("*.ods") || is_named("*.numbers")));
 }
 
+// The magic numbers of a frame, and of the sixteen kinds of skippable frame.
+bool is_zstd(std::string_view head) {
+  return head.starts_with("\x28\xb5\x2f\xfd"sv) ||
+         (head.size() >= 4 && (head[0] & 0xF0) == 0x50 && head.substr(1, 3) == "\x2a\x4d\x18"sv);
+}
+
+std::unique_ptr<PrefixedStream> undo_compression(std::unique_ptr<PrefixedStream> stream, const std::string& path) {
+  const std::string_view head = stream->head();
+  if (head.starts_with(kGzipMagic)) return PrefixedStream::peek(inflate_gzip(std::move(stream), path));
+  if (is_zstd(head)) return PrefixedStream::peek(std::make_unique<DecodedStream<Zstd>>(std::move(stream), path));
+  if (head.starts_with("\xfd\x37zXZ"sv))
+    return PrefixedStream::peek(std::make_unique<DecodedStream<Xz>>(std::move(stream), path));
+  if (head.starts_with("BZh"))
+    return PrefixedStream::peek(std::make_unique<DecodedStream<Bzip2>>(std::move(stream), path));
+  return stream;
+}
+
+// Null if it is no archive.
+const char* archive_format(std::string_view head) {
+  constexpr size_t kTarMarkAt = 257;
+  if (head.starts_with("PK\x03\x04")) return "zip";
+  if (head.starts_with("7z\xBC\xAF\x27\x1C")) return "7z";
+  if (head.starts_with("Rar!\x1A\x07")) return "RAR";
+  // A NUL ends the field before the mark, so no text passes for this.
+  return head.size() > kTarMarkAt && head.substr(kTarMarkAt - 1).starts_with("\0ustar"sv) ? "tar" : nullptr;
+}
+
 }  // namespace
 
 std::unique_ptr<ByteStream> decompress(std::unique_ptr<ByteStream> raw, const std::string& path) {
-  auto stream = PrefixedStream::peek(std::move(raw));
-  const std::string_view head = stream->head();
-  if (head.starts_with(kGzipMagic)) return inflate_gzip(std::move(stream), path);
-  // pzstd begins with a skippable frame.
-  if (head.starts_with("\x28\xb5\x2f\xfd"sv) || head.starts_with("\x50\x2a\x4d\x18"sv))
-    return std::make_unique<DecodedStream<Zstd>>(std::move(stream), path);
-  if (head.starts_with("\xfd\x37zXZ"sv)) return std::make_unique<DecodedStream<Xz>>(std::move(stream), path);
-  if (head.starts_with("BZh")) return std::make_unique<DecodedStream<Bzip2>>(std::move(stream), path);
-  if (is_workbook(head, path))
+  auto stream = undo_compression(PrefixedStream::peek(std::move(raw)), path);
+  if (is_workbook(stream->head(), path))
     throw InputError(
         fmt::format("{}: this is a workbook, not text; save the sheet as CSV UTF-8 (File > Save As)", path));
-  if (head.starts_with("PK\x03\x04")) throw InputError(fmt::format("{}: this is a zip archive; unpack it first", path));
+  if (const char* format = archive_format(stream->head()))
+    throw InputError(fmt::format("{}: this is a {} archive; unpack it first", path, format));
   return stream;
 }
 

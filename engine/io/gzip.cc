@@ -5,6 +5,7 @@
 
 #include <array>
 #include <cstring>
+#include <optional>
 
 #include "engine/core/error.h"
 
@@ -13,8 +14,9 @@ namespace {
 
 class GzipStream final : public ByteStream {
  public:
-  GzipStream(std::unique_ptr<ByteStream> compressed, std::string path)
+  GzipStream(std::unique_ptr<ByteStream> compressed, std::string path, bool within_fastq)
       : compressed_(std::move(compressed)), path_(std::move(path)) {
+    if (within_fastq) first_byte_ = '@';
     isal_inflate_init(&state_);
   }
 
@@ -28,6 +30,7 @@ class GzipStream final : public ByteStream {
       if (status == ISAL_INCORRECT_CHECKSUM) fail("gzip checksum does not match: the file is damaged");
       if (status < 0) fail("gzip data is damaged");
       filled = out.size() - state_.avail_out;
+      if (!first_byte_ && filled != 0) first_byte_ = out[0];
       in_member_ = state_.block_state != ISAL_BLOCK_FINISH;
       if (starved && in_member_ && filled < out.size()) fail("gzip data ends early: the file is truncated");
     }
@@ -45,8 +48,10 @@ class GzipStream final : public ByteStream {
     }
     const std::string_view header(reinterpret_cast<const char*>(state_.next_in), state_.avail_in);
     if (header.empty()) {
-      // Each BGZF block is a whole gzip member, so only the empty last one shows that none is missing.
-      if (bgzf_ && state_.total_out != 0) fail("BGZF end-of-file block is missing: the file is truncated");
+      // Each BGZF block is a whole gzip member, so only the empty last one shows that none is missing. bcl2fastq
+      // writes no such block, but there the parser sees a cut, unless it falls between two reads.
+      if (bgzf_ && state_.total_out != 0 && first_byte_ != '@')
+        fail("BGZF end-of-file block is missing: the file is truncated");
       return false;
     }
     if (!header.starts_with(kGzipMagic)) fail("unexpected bytes after the gzip data: the file is damaged");
@@ -75,12 +80,13 @@ class GzipStream final : public ByteStream {
   bool input_ended_ = false;
   bool in_member_ = false;
   bool bgzf_ = false;
+  std::optional<char> first_byte_;  // of the text
 };
 
 }  // namespace
 
-std::unique_ptr<ByteStream> inflate_gzip(std::unique_ptr<ByteStream> compressed, std::string path) {
-  return std::make_unique<GzipStream>(std::move(compressed), std::move(path));
+std::unique_ptr<ByteStream> inflate_gzip(std::unique_ptr<ByteStream> compressed, std::string path, bool within_fastq) {
+  return std::make_unique<GzipStream>(std::move(compressed), std::move(path), within_fastq);
 }
 
 }  // namespace kindb

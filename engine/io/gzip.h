@@ -15,6 +15,8 @@ constexpr std::string_view kGzipMagic = "\x1f\x8b";
 }
 
 // Inflates every member of a gzip or BGZF stream, checking each one's CRC and length. `path` is for messages.
-[[nodiscard]] std::unique_ptr<ByteStream> inflate_gzip(std::unique_ptr<ByteStream> compressed, std::string path);
+// BGZF must close with its end block, unless it holds FASTQ. A stream that begins mid-file says so by `within_fastq`.
+[[nodiscard]] std::unique_ptr<ByteStream> inflate_gzip(std::unique_ptr<ByteStream> compressed, std::string path,
+                                                       bool within_fastq = false);
 
 }  // namespace kindb

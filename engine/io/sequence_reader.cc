@@ -16,6 +16,8 @@ constexpr std::string_view kBlanks = " \t";
 
 bool is_line_end(int byte) { return byte == '\n' || byte == '\r'; }
 bool is_blank(int byte) { return byte == ' ' || byte == '\t'; }
+bool is_gap(int byte) { return byte == '-' || byte == '.'; }
+bool is_digit(int byte) { return byte >= '0' && byte <= '9'; }
 bool is_letter(int byte) { return (byte | 0x20) >= 'a' && (byte | 0x20) <= 'z'; }
 
 // Amino acids that are no IUPAC nucleotide code. They make up a third of a typical protein.
@@ -27,7 +29,22 @@ std::string spell(int byte) {
   return byte > ' ' && byte <= '~' ? fmt::format("'{:c}'", byte) : fmt::format("byte 0x{:02x}", byte);
 }
 
+// The second word of a line such as "VERSION     NC_001416.1".
+std::string value_of_field(std::string_view line) {
+  line.remove_prefix(std::min(line.find_first_of(kBlanks), line.size()));
+  line.remove_prefix(std::min(line.find_first_not_of(kBlanks), line.size()));
+  return std::string(line.substr(0, line.find_first_of(kBlanks)));
+}
+
 }  // namespace
+
+SequenceFormat sequence_format(std::string_view head) {
+  head.remove_prefix(std::min(head.find(first_mark(head)), head.size()));
+  if (head.starts_with('>') || head.starts_with(';')) return SequenceFormat::kFasta;
+  if (head.starts_with('@')) return SequenceFormat::kFastq;
+  if (head.starts_with("LOCUS ") || head.starts_with("LOCUS\t")) return SequenceFormat::kGenbank;
+  return head.starts_with("##gff") ? SequenceFormat::kGff : SequenceFormat::kUnknown;
+}
 
 SequenceReader::SequenceReader(std::unique_ptr<ByteStream> bytes, std::string path, Alphabet alphabet)
     : bytes_(std::move(bytes)),
@@ -93,6 +110,35 @@ void SequenceReader::read_title(std::string& title) {
 // A comment is held to a title's length, so that a longer line is known to be sequence.
 void SequenceReader::skip_comment() { read_title(repeated_title_); }
 
+// Passes a whole line, and gives enough of it to tell what it is.
+std::string SequenceReader::start_of_line() {
+  constexpr size_t kEnough = 200;
+  std::string start;
+  consume_line([&](std::string_view piece) { start += piece.substr(0, kEnough - start.size()); });
+  return start;
+}
+
+// GFF3's sequences follow a line "##FASTA", or begin without one at the first title.
+void SequenceReader::skip_annotations() {
+  while (peek() != '>' && peek() != kEnd) consume_line([](std::string_view) {});
+  if (peek() == kEnd) fail("this GFF file has no sequences (no ##FASTA section); give the genome's FASTA file", 1);
+  format_ = Format::kFasta;
+}
+
+void SequenceReader::read_genbank_head() {
+  std::string line = start_of_line();
+  if (!line.starts_with("LOCUS")) fail("expected LOCUS to begin a GenBank record", title_line_);
+  title_ = value_of_field(line);
+  while (!line.starts_with("ORIGIN")) {
+    if (peek() == kEnd) fail("file ends before this record's sequence: it is truncated", title_line_);
+    line = start_of_line();
+    if (line.starts_with("//") || line.starts_with("LOCUS"))
+      fail("this GenBank record has no sequence (no ORIGIN); download it with its sequence, or as FASTA", title_line_);
+    // Annotation tools leave the version empty, or write a full stop.
+    if (line.starts_with("VERSION") && value_of_field(line).size() > 2) title_ = value_of_field(line);
+  }
+}
+
 int SequenceReader::skip_to_record() {
   for (int byte = peek();; byte = peek()) {
     if (is_blank(byte)) {
@@ -101,6 +147,8 @@ int SequenceReader::skip_to_record() {
       skip_line_end();
     } else if (byte == ';' && format_ != Format::kFastq) {
       skip_comment();
+    } else if (byte == '#' && format_ == Format::kUnknown && sequence_format({at_, end_}) == Format::kGff) {
+      skip_annotations();
     } else if (!skip_byte_order_mark()) {
       return byte;
     }
@@ -111,13 +159,13 @@ bool SequenceReader::next_record() {
   const int byte = skip_to_record();
   if (byte == kEnd) return false;
   if (format_ == Format::kUnknown) {
-    if (byte != '>' && byte != '@') fail_at_start(byte);
-    format_ = byte == '>' ? Format::kFasta : Format::kFastq;
+    format_ = sequence_format({at_, end_});
+    if (format_ == Format::kUnknown) fail_at_start(byte);
   } else if (format_ == Format::kFastq && byte != '@') {
     fail(fmt::format("expected '@' to begin a FASTQ record, found {}", spell(byte)), line_);
   }
   title_line_ = line_;
-  read_title(title_);
+  format_ == Format::kGenbank ? read_genbank_head() : read_title(title_);
   letters_ = protein_letters_ = 0;
   return in_record_ = true;
 }
@@ -127,6 +175,7 @@ size_t SequenceReader::read(std::span<char> out) {
   while (in_record_ && filled < out.size()) {
     if (peek() == kEnd) {
       if (format_ == Format::kFastq) fail("file ends before this record's '+' line: it is truncated", title_line_);
+      if (format_ == Format::kGenbank) fail("file ends before this record's '//' line: it is truncated", title_line_);
       end_record();
       break;
     }
@@ -151,15 +200,22 @@ bool SequenceReader::take_unusual(int byte) {
     protein_letters_ += is_protein_letter(byte) ? 1 : 0;
     return true;
   }
-  if (byte == '-' || byte == '.' || byte == '*' || byte == '?') return true;
-  const bool fasta = format_ == Format::kFasta;
+  const bool fasta = format_ == Format::kFasta, genbank = format_ == Format::kGenbank;
+  // In a read, a full stop is a base that could not be called.
+  if (byte == '*' || byte == '?' || (is_gap(byte) && !fasta)) return true;
   if (is_line_end(byte)) {
     skip_line_end();
+  } else if (is_gap(byte) || (genbank && is_digit(byte))) {
+    at_ = std::find_if_not(at_, end_, genbank ? is_digit : is_gap);
+    at_line_start_ = false;
+  } else if (at_line_start_ && genbank && byte == '/') {
+    start_of_line();
+    end_record();
   } else if (at_line_start_ && fasta && byte == ';') {
     skip_comment();
   } else if (is_blank(byte)) {
     ++at_;
-  } else if (at_line_start_ && byte == (fasta ? '>' : '+')) {
+  } else if (at_line_start_ && !genbank && byte == (fasta ? '>' : '+')) {
     end_record();
   } else if (fasta && byte == '>') {
     fail("'>' in the middle of a sequence line; were files joined without a newline between them?", line_);
@@ -205,7 +261,9 @@ void SequenceReader::skip_qualities() {
 void SequenceReader::fail_at_start(int byte) {
   if (byte == '<') fail("this is an HTML or XML page, not FASTA or FASTQ; did a download fail?", line_);
   if (byte == 0xFF || byte == 0xFE) fail("this looks like UTF-16 text; save it as plain text (UTF-8)", line_);
-  fail(fmt::format("not FASTA or FASTQ: expected a title line beginning with '>' or '@', found {}", spell(byte)),
+  fail(fmt::format("not FASTA or FASTQ, nor GenBank or GFF3: expected a line beginning with '>', '@', LOCUS or "
+                   "##gff, found {}",
+                   spell(byte)),
        line_);
 }
 

@@ -14,9 +14,15 @@ namespace kindb {
   return first != std::string_view::npos ? text[first] : '\0';
 }
 
-// Streams the records of a FASTA or FASTQ file in constant memory, however long its lines are. Line-end style,
-// byte-order marks, blank lines and spaces change nothing. Anything malformed, and a record of the other alphabet,
-// throws an InputError with the file, the line and the cause.
+enum class SequenceFormat : uint8_t { kUnknown, kFasta, kFastq, kGenbank, kGff };
+
+// The format that a text's first bytes suggest.
+[[nodiscard]] SequenceFormat sequence_format(std::string_view head);
+
+// Streams the records of a FASTA, FASTQ or GenBank file, or the FASTA that ends a GFF3 file, in constant memory,
+// however long its lines are. Line-end style, byte-order marks, blank lines, spaces and FASTA's gaps change nothing.
+// Anything malformed, and a record of the other alphabet, throws an InputError with the file, the line and the cause.
+// For one thread at a time.
 class SequenceReader {
  public:
   // read() may write this far past the span it is given.
@@ -29,12 +35,16 @@ class SequenceReader {
   static SequenceReader of_text(std::string_view text, Alphabet alphabet = Alphabet::kDna);
 
   // Only between records. The offset is that of the next record in the text, or of the text's end.
-  [[nodiscard]] uint64_t next_offset() { return skip_to_record(), bytes_taken_ - (end_ - at_); }
+  [[nodiscard]] uint64_t next_offset() {
+    skip_to_record();
+    return bytes_taken_ - (end_ - at_);
+  }
   [[nodiscard]] bool is_fastq() { return skip_to_record() == '@'; }
 
   // Moves to the next record, once read() has finished the current one. False at the end of the file.
   bool next_record();
 
+  // Of a GenBank record, its accession and version or else the name of its locus.
   [[nodiscard]] const std::string& title() const { return title_; }
 
   // Copies the record's next letters as they are written. Returns less than out.size() only at the record's end.
@@ -44,13 +54,16 @@ class SequenceReader {
   [[noreturn]] void fail_record(std::string_view cause) const { fail(cause, title_line_); }
 
  private:
-  enum class Format : uint8_t { kUnknown, kFasta, kFastq };
+  using Format = SequenceFormat;
   static constexpr int kEnd = -1;
 
   int peek() { return at_ != end_ || refill() ? static_cast<unsigned char>(*at_) : kEnd; }
   bool refill();
   int skip_to_record();
   void skip_comment();
+  void skip_annotations();
+  void read_genbank_head();
+  std::string start_of_line();
   void skip_line_end();
   bool skip_byte_order_mark();
   template <class Consume>

@@ -80,7 +80,7 @@ void Slices::find_bgzf_blocks(size_t slice_bytes) {
 std::string_view Slices::read(size_t number, std::string& buffer) const {
   constexpr size_t kFirstLook = 16 << 10, kFurthestLook = 32 << 20;
   auto stream = open_raw(path_, options_, starts_[number].in_file);
-  if (bgzf_) stream = inflate_gzip(std::move(stream), path_);
+  if (bgzf_) stream = inflate_gzip(std::move(stream), path_, fastq_);
   size_t filled = 0;
   bool ended = false;
   const auto read_to = [&](size_t end) {

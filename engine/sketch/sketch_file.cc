@@ -20,7 +20,7 @@ void SketchFile::adopt(const Recipe& table, const std::string& path) {
 
 std::optional<std::string_view> sketch_file_format(std::string_view head) {
   if (head.starts_with(kCuddlMagic)) return "cuddl";
-  return first_mark(head) == '#' ? std::optional("a48") : std::nullopt;
+  return first_mark(head) == '#' && sequence_format(head) != SequenceFormat::kGff ? std::optional("a48") : std::nullopt;
 }
 
 std::unique_ptr<SketchFile> open_sketch_file(std::unique_ptr<PrefixedStream>& bytes, const std::string& path) {
