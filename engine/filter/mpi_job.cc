@@ -5,7 +5,7 @@
 
 namespace kindb {
 
-static auto fields_of(ReadSample& sample) { return std::tie(sample.path, sample.mates); }
+static auto fields_of(MateFiles& sample) { return std::tie(sample.path, sample.mates); }
 static auto fields_of(ClassifyJob& job) { return std::tie(job.samples, job.options, job.outputs); }  // less the filter
 static auto fields_of(ClassifiedReads& batch) {
   return std::tie(batch.path, batch.has_fasta, batch.has_fastq, batch.counts, batch.made);
@@ -59,7 +59,7 @@ static std::unique_ptr<DistributedJob> start_screening(Runtime& runtime, const C
   if (runtime.settings().team == nullptr) return nullptr;
   std::vector<SharedFiles> files;
   std::vector<Range> pieces;
-  for (uint32_t number = 0; const ReadSample& sample : job.samples) {
+  for (uint32_t number = 0; const MateFiles& sample : job.samples) {
     const std::array paths{sample.path, sample.mates};
     auto shared = share_files(std::span(paths).first(sample.mates.empty() ? 1 : 2));
     if (!shared) return nullptr;

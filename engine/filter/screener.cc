@@ -19,9 +19,9 @@ namespace {
 
 constexpr size_t kBatchLetters = 256 << 10, kBatchReads = 8192, kSliceBytes = 1 << 20;
 
-Marker::Job estimate_screening(std::span<const ReadSample> samples, int threads) {
+Marker::Job estimate_screening(std::span<const MateFiles> samples, int threads) {
   Marker::Job job;
-  for (const ReadSample& sample : samples) {
+  for (const MateFiles& sample : samples) {
     std::error_code pipe;
     const uintmax_t bytes = std::filesystem::file_size(sample.path, pipe);
     if (pipe) continue;
@@ -45,7 +45,7 @@ void read_mates(ReadsFile& file, ScreenedReads& batch) {
 
 }  // namespace
 
-Screener::Screener(Runtime& runtime, std::shared_ptr<const Filter> filter, std::vector<ReadSample> samples,
+Screener::Screener(Runtime& runtime, std::shared_ptr<const Filter> filter, std::vector<MateFiles> samples,
                    const ScreenOptions& options, Finish finish)
     : runtime_(runtime),
       filter_(std::move(filter)),
@@ -145,7 +145,7 @@ std::unique_ptr<ScreenedReads> Screener::make_batch(size_t slice) {
     const Settings& settings = runtime_.settings();
     const size_t longest = ReadsFile::longest_record(settings.memory, options_.keep_text);
     const size_t most_bytes = std::min(longest, 2 * kSliceBytes + longest / 2 / settings.threads);
-    const std::string_view text = slices_->read(slice, buffer);
+    const std::string_view text = slices_->read(slice, buffer, most_bytes);
     if (text.size() > most_bytes) return nullptr;
     ReadsFile::parse(batch->files[0], text, filter_->options().params.alphabet, options_.keep_text);
   } catch (const InputError&) {
@@ -172,7 +172,7 @@ std::unique_ptr<ScreenedReads> Screener::make_batch(std::array<Turns::Turn, 2> t
 
 // One program may be writing two pipes in step, so each must flow while the other is read. With cores to spare, a
 // compressed file too gets a thread, since inflating is all that limits it.
-void Screener::open_sample(const ReadSample& sample) {
+void Screener::open_sample(const MateFiles& sample) {
   constexpr size_t kPipeLead = 64 << 20, kInflatedLead = 4 << 20;
   const std::stop_token stop = stop_.get_token();
   const auto open = [&](const std::string& path) {
@@ -191,7 +191,7 @@ void Screener::open_sample(const ReadSample& sample) {
 // A sample's last batch is an empty one.
 std::shared_ptr<ReadsFile> Screener::read_first_file(ScreenedReads& batch) {
   if (ended_ || sliced_ || bytes_held_ > runtime_.settings().memory / 8) return nullptr;
-  const ReadSample& sample = *(batch.sample = &samples_[next_sample_]);
+  const MateFiles& sample = *(batch.sample = &samples_[next_sample_]);
   const bool first = !files_[0];
   if (first) open_sample(sample);
   files_[0]->skip(std::exchange(reads_given_, 0));
@@ -216,7 +216,7 @@ std::shared_ptr<ReadsFile> Screener::read_first_file(ScreenedReads& batch) {
 
 void Screener::judge(ScreenedReads& batch) const {
   if (batch.files[0].size() == 0) return;
-  const ReadSample& sample = *batch.sample;
+  const MateFiles& sample = *batch.sample;
   const size_t count = batch.files[0].size() * (sample.mates.empty() ? 1 : 2);
   for (size_t first = 0; batch.paired && first < count; first += 2) {
     const ScreenedReads::Read mate = batch[first + 1];

@@ -5,14 +5,10 @@
 
 #include "engine/filter/marker.h"
 #include "engine/io/reads.h"
+#include "engine/io/sample.h"
 #include "engine/io/slices.h"
 
 namespace kindb {
-
-struct ReadSample {
-  std::string path;
-  std::string mates;  // a second file, or empty
-};
 
 struct ScreenOptions {
   // If either is set, a read that reaches both matches, in place of Filter::matches.
@@ -34,7 +30,7 @@ struct ScreenedReads {
     int mate;  // 1 or 2; 0 if it has none
   };
 
-  const ReadSample* sample = nullptr;
+  const MateFiles* sample = nullptr;
   bool paired = false;
   bool of_slice = false;
   std::array<Reads, 2> files;
@@ -55,7 +51,7 @@ class Screener {
   using Finish = std::function<void(ScreenedReads&)>;
 
   // The runtime must outlive this. `finish`, if given, is called on the thread that screened a batch.
-  Screener(Runtime& runtime, std::shared_ptr<const Filter> filter, std::vector<ReadSample> samples,
+  Screener(Runtime& runtime, std::shared_ptr<const Filter> filter, std::vector<MateFiles> samples,
            const ScreenOptions& options, Finish finish = nullptr);
   Screener(const Screener&) = delete;
   Screener& operator=(const Screener&) = delete;
@@ -79,14 +75,14 @@ class Screener {
   std::unique_ptr<ScreenedReads> make_batch(size_t slice);
   void end_slices(bool whole);
   void end_sample();
-  void open_sample(const ReadSample& sample);
+  void open_sample(const MateFiles& sample);
   // Returns the file of its mates, if it has one.
   std::shared_ptr<ReadsFile> read_first_file(ScreenedReads& batch);
   void judge(ScreenedReads& batch) const;
 
   Runtime& runtime_;
   std::shared_ptr<const Filter> filter_;
-  std::vector<ReadSample> samples_;
+  std::vector<MateFiles> samples_;
   ScreenOptions options_;
   Finish finish_;
   Marker marker_;

@@ -2,34 +2,12 @@
 
 #include <fmt/core.h>
 
-#include <filesystem>
-#include <set>
+#include <algorithm>
 
 #include "engine/filter/mpi_job.h"
 #include "engine/io/outputs.h"
 
 namespace kindb {
-namespace {
-
-void require_distinct(std::span<const std::string> outputs, std::span<const ReadSample> samples) {
-  namespace fs = std::filesystem;
-  std::set<fs::path> seen;
-  for (const std::string& output : outputs) {
-    std::error_code absent;
-    if (output.empty() || output == "/dev/null") continue;
-    if (!seen.insert(fs::weakly_canonical(fs::absolute(output == "-" ? "/dev/stdout" : output), absent)).second)
-      throw InputError(fmt::format("{} is named for two outputs", output));
-    for (const ReadSample& sample : samples) {
-      const auto is = [&](const std::string& input) {
-        return fs::equivalent(output, input == "-" ? "/dev/stdin" : input, absent);
-      };
-      if (is(sample.path) || is(sample.mates))
-        throw InputError(fmt::format("{} is an input, and will not be overwritten", output));
-    }
-  }
-}
-
-}  // namespace
 
 void classify_reads(Runtime& runtime, const ClassifyJob& job, const std::function<void(ClassifiedReads&)>& visit,
                     const Poll& poll) {
@@ -72,12 +50,15 @@ void classify_reads(Runtime& runtime, const ClassifyJob& job, const std::functio
   }
 }
 
-SplitCounts split_reads(Runtime& runtime, std::shared_ptr<const Filter> filter, std::vector<ReadSample> samples,
+SplitCounts split_reads(Runtime& runtime, std::shared_ptr<const Filter> filter, std::vector<MateFiles> samples,
                         ScreenOptions options, const SplitPaths& paths, const Poll& poll) {
   const std::array outputs{paths[0][0], paths[0][1], paths[1][0], paths[1][1]};
   if ((outputs[0].empty() && !outputs[1].empty()) || (outputs[2].empty() && !outputs[3].empty()))
     throw InputError("there is an output for second mates, but none for the first");
-  require_distinct(outputs, samples);
+  for (const std::string& path : outputs) {
+    if (!path.empty() && path != "/dev/null" && std::ranges::count(outputs, path) > 1)
+      throw InputError(fmt::format("{} is named for two outputs", path));
+  }
   Outputs files(outputs, poll);
   ClassifyJob job{std::move(filter), std::move(samples), options};
   for (size_t output = 0; output < outputs.size(); ++output) {

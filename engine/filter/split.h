@@ -18,7 +18,7 @@ struct SplitCounts {
 
 struct ClassifyJob {
   std::shared_ptr<const Filter> filter;
-  std::vector<ReadSample> samples;
+  std::vector<MateFiles> samples;
   ScreenOptions options;
   std::array<std::optional<Compression>, 4> outputs;  // in SplitPaths' order; nothing where there is no path
 };
@@ -39,7 +39,7 @@ void classify_reads(Runtime& runtime, const ClassifyJob& job, const std::functio
 // Copies each record, byte for byte and in order, to its file, compressed as that file's suffix says. The files appear
 // only when all are whole. Returns when the job is done. Throws InputError for a bad input or a failed write, and
 // otherwise as Screener does.
-SplitCounts split_reads(Runtime& runtime, std::shared_ptr<const Filter> filter, std::vector<ReadSample> samples,
+SplitCounts split_reads(Runtime& runtime, std::shared_ptr<const Filter> filter, std::vector<MateFiles> samples,
                         ScreenOptions options, const SplitPaths& paths, const Poll& poll);
 
 }  // namespace kindb

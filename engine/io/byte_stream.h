@@ -1,10 +1,10 @@
 #pragma once
 
-#include <atomic>
 #include <memory>
 #include <span>
-#include <stop_token>
 #include <string>
+
+#include "engine/runtime/read_options.h"
 
 namespace kindb {
 
@@ -33,12 +33,6 @@ class PrefixedStream final : public ByteStream {
   std::string peeked_;
   std::string_view prefix_;
   std::unique_ptr<ByteStream> rest_;
-};
-
-struct ReadOptions {
-  std::stop_token stop;                      // reading then throws Cancelled, even while a pipe is silent
-  bool direct = false;                       // bypass the page cache
-  std::atomic<uint64_t>* counter = nullptr;  // of the bytes read from files
 };
 
 // Opens a file from `offset`, a pipe, or "-" for standard input. Throws InputError for a pipe that has had a reader.

@@ -77,8 +77,8 @@ void Slices::find_bgzf_blocks(size_t slice_bytes) {
 }
 
 // A slice runs from the first cut after its own start to the first after the next one's, so neighbours agree.
-std::string_view Slices::read(size_t number, std::string& buffer) const {
-  constexpr size_t kFirstLook = 16 << 10, kFurthestLook = 32 << 20;
+std::string_view Slices::read(size_t number, std::string& buffer, size_t furthest_look) const {
+  constexpr size_t kFirstLook = 16 << 10;
   auto stream = open_raw(path_, options_, starts_[number].in_file);
   if (bgzf_) stream = inflate_gzip(std::move(stream), path_, fastq_);
   size_t filled = 0;
@@ -91,7 +91,7 @@ std::string_view Slices::read(size_t number, std::string& buffer) const {
   };
   const auto next_cut = fastq_ ? next_fastq_cut : first_record_ ? next_fasta_record : next_fasta_cut;
   const auto cut_after = [&](size_t start, size_t enough) {
-    for (size_t look = kFirstLook; look <= kFurthestLook; look *= 2) {
+    for (size_t look = kFirstLook; look <= furthest_look; look *= 2) {
       read_to(start + look);
       const std::string_view text = std::string_view(buffer).substr(0, filled).substr(std::min(start, filled), look);
       const size_t cut = next_cut(text);

@@ -23,9 +23,9 @@ class Slices {
   [[nodiscard]] size_t size() const { return starts_.size(); }
   [[nodiscard]] bool is_fastq() const { return fastq_; }
 
-  // A slice's text, which lies in `buffer`. Throws InputError if it cannot be read or cut, or if the file has changed
-  // since the slices were found. Thread-safe.
-  [[nodiscard]] std::string_view read(size_t number, std::string& buffer) const;
+  // A slice's text, which lies in `buffer`. Throws InputError if it cannot be read, or cut within `furthest_look` bytes
+  // of its ends, or if the file has changed since the slices were found. Thread-safe.
+  [[nodiscard]] std::string_view read(size_t number, std::string& buffer, size_t furthest_look = 32 << 20) const;
 
  private:
   struct Start {

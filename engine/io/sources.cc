@@ -13,6 +13,7 @@
 #include <unordered_set>
 
 #include "engine/io/file_guard.h"
+#include "engine/io/file_version.h"
 #include "engine/io/line_reader.h"
 
 namespace kindb {
@@ -37,7 +38,7 @@ bool strip_suffix(std::string& name, std::span<const std::string_view> suffixes)
 }
 
 std::span<const std::string_view> suffixes_of(SourceKind kind) {
-  if (kind == SourceKind::kDna) return kSequenceSuffixes;
+  if (kind == SourceKind::kGenomes || kind == SourceKind::kDna) return kSequenceSuffixes;
   return kind == SourceKind::kProtein ? kProteinSuffixes : kTableSuffixes;
 }
 
@@ -55,6 +56,17 @@ class Lister {
  public:
   Lister(const Poll& poll, SourceKind kind) : poll_(poll), kind_(kind) {}
 
+  void add_source(const std::string& source) try {
+    if (source.empty() || source.find('\0') != std::string::npos) throw InputError("the source is not a path");
+    source.starts_with('@') && !fs::exists(source) ? add_list(source.substr(1)) : add_pattern(source);
+  } catch (const fs::filesystem_error& error) {
+    throw InputError(
+        fmt::format("{}: {}", error.path1().empty() ? source : error.path1().string(), error.code().message()));
+  }
+
+  std::vector<Sample> files;
+
+ private:
   void add_pattern(const std::string& pattern) {
     if (struct stat status{}; pattern == "-" || lstat(pattern.c_str(), &status) == 0) {
       return pattern == "-" || S_ISREG(status.st_mode) ? add_file(pattern) : add_path(pattern);
@@ -81,12 +93,9 @@ class Lister {
         lines.fail(error.what());
       }
     }
-    if (files_.empty()) throw InputError(fmt::format("{}: lists no file", list));
+    if (files.empty()) throw InputError(fmt::format("{}: lists no file", list));
   }
 
-  std::vector<std::string> take() { return std::move(files_); }
-
- private:
   void add_path(const std::string& path) {
     if (!fs::is_directory(path)) return add_file(path);
     std::vector<std::string> found;
@@ -98,7 +107,7 @@ class Lister {
                                    fmt::join(suffixes_of(kind_), " ")));
     }
     std::ranges::sort(found);
-    for (const std::string& file : found) add_file(file);
+    for (const std::string& file : found) add_file(file, /*in_directory=*/true);
   }
 
   // Follows links to directories, in name order so that the same one of two routes to a directory always wins.
@@ -119,10 +128,18 @@ class Lister {
     for (const fs::path& path : below) walk(path, visited, found);
   }
 
-  void add_file(const std::string& path) {
+  void add_file(const std::string& path, bool in_directory = false) {
     tick();
     note_input(path);
-    if (seen_.insert(absolute_path(path)).second) files_.push_back(path);
+    Sample file{.paths = {path},
+                .name = name_from_file(path, kind_),
+                .path = absolute_path(path),
+                .in_directory = in_directory};
+    if (const auto version = version_of(path)) {
+      file.bytes = version->bytes;
+      file.stamp = fmt::format("{}:{}.{:09}", version->bytes, version->seconds, version->nanoseconds);
+    }
+    if (seen_.insert(file.path).second) files.push_back(std::move(file));
   }
 
   void tick() {
@@ -133,25 +150,28 @@ class Lister {
   SourceKind kind_;
   size_t ticks_ = 0;
   std::unordered_set<std::string> seen_;
-  std::vector<std::string> files_;
 };
 
 }  // namespace
 
-std::vector<std::string> list_source(const std::string& source, const Poll& poll, SourceKind kind) {
-  if (source.empty() || source.find('\0') != std::string::npos) throw InputError("the source is not a path");
+std::vector<Sample> list_sources(std::span<const std::string> sources, SourceKind kind, const Poll& poll,
+                                 const std::function<void(std::string_view)>& skip) {
   Lister lister(poll, kind);
-  try {
-    if (source.starts_with('@') && !fs::exists(source)) {
-      lister.add_list(source.substr(1));
-    } else {
-      lister.add_pattern(source);
+  for (const std::string& source : sources) {
+    try {
+      lister.add_source(source);
+    } catch (const InputError& error) {
+      if (!skip) throw;
+      skip(error.what());
     }
-  } catch (const fs::filesystem_error& error) {
-    throw InputError(
-        fmt::format("{}: {}", error.path1().empty() ? source : error.path1().string(), error.code().message()));
   }
-  return lister.take();
+  return std::move(lister.files);
+}
+
+std::vector<std::string> list_source(const std::string& source, const Poll& poll, SourceKind kind) {
+  std::vector<std::string> paths;
+  for (const Sample& file : list_sources({&source, 1}, kind, poll)) paths.push_back(file.paths[0]);
+  return paths;
 }
 
 std::string name_from_file(const std::string& path, SourceKind kind) {
@@ -167,22 +187,6 @@ bool is_sequence_file(std::string path) { return is_of_kind(std::move(path), Sou
 bool is_reads_file(std::string path) {
   strip_suffix(path, kCompressionSuffixes);
   return strip_suffix(path, std::span(kSequenceSuffixes).last(2));
-}
-
-// The last R1 or R2 wins, wherever it stands; a bare 1 or 2 counts only at the end.
-MateName split_mate(const std::string& name) {
-  const auto is_separator = [&](size_t at) {
-    return at >= name.size() || std::string_view("._-").find(name[at]) != std::string_view::npos;
-  };
-  const auto is_mate = [&](size_t at) { return (name[at] == '1' || name[at] == '2') && is_separator(at + 1); };
-  for (size_t at = name.size(); at-- > 3;) {
-    if (!is_mate(at) || (name[at - 1] | 0x20) != 'r' || !is_separator(at - 2)) continue;
-    const std::string rest = name.substr(at + 1);
-    return {name.substr(0, at - 2) + (rest == "_001" ? "" : rest), name[at] - '0'};
-  }
-  if (name.size() > 2 && is_mate(name.size() - 1) && is_separator(name.size() - 2))
-    return {name.substr(0, name.size() - 2), name.back() - '0'};
-  return {name, 0};
 }
 
 std::string absolute_path(const std::string& path) {

@@ -1,17 +1,22 @@
 #pragma once
 
-#include <string>
-#include <vector>
+#include <span>
 
 #include "engine/core/error.h"
+#include "engine/io/sample.h"
 
 namespace kindb {
 
-// Decides which of a directory's files belong to a source, by their suffixes.
-enum class SourceKind : uint8_t { kDna, kProtein, kTables };
+// Decides which of a directory's files belong to a source, by their suffixes. Genomes are DNA files that each need a
+// name of their own.
+enum class SourceKind : uint8_t { kGenomes, kDna, kProtein, kTables };
 
-// The files that `source` stands for, each once: a file, a pipe, "-", a directory (its sequence files at any depth,
-// sorted by path), a glob, or "@list" with one of these a line. Throws InputError if there are none.
+// The files of some sources, each file once and as a sample of its own. A source is a file, a pipe, "-", a directory
+// (its files at any depth, sorted by path), a glob, or "@list" with one of these a line. One that stands for no file
+// throws InputError, or gives that error's message to `skip`, if there is one. Safe to call from several threads.
+[[nodiscard]] std::vector<Sample> list_sources(std::span<const std::string> sources, SourceKind kind, const Poll& poll,
+                                               const std::function<void(std::string_view)>& skip = nullptr);
+// The same for one source, as paths.
 [[nodiscard]] std::vector<std::string> list_source(const std::string& source, const Poll& poll = {},
                                                    SourceKind kind = SourceKind::kDna);
 
@@ -20,13 +25,6 @@ enum class SourceKind : uint8_t { kDna, kProtein, kTables };
 
 [[nodiscard]] bool is_sequence_file(std::string path);
 [[nodiscard]] bool is_reads_file(std::string path);
-
-// Of a name such as "S1_R2_001" or "S1_2": the sample, "S1", and the mate, 2. The mate is 0 if the name shows none.
-struct MateName {
-  std::string sample;
-  int mate;
-};
-[[nodiscard]] MateName split_mate(const std::string& name);
 
 // `path` made absolute, so that it still names the file when read from another directory. "-" stays as it is.
 [[nodiscard]] std::string absolute_path(const std::string& path);

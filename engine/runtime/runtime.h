@@ -8,8 +8,8 @@
 #include <type_traits>
 #include <vector>
 
-#include "engine/io/byte_stream.h"
 #include "engine/runtime/process.h"
+#include "engine/runtime/read_options.h"
 #include "engine/runtime/waiting.h"
 
 namespace kindb {

@@ -5,15 +5,10 @@
 #include <mutex>
 #include <thread>
 
+#include "engine/io/sample.h"
 #include "engine/sketch/sketcher.h"
 
 namespace kindb {
-
-// One genome's files, or one file of records or of sketches.
-struct Sample {
-  std::vector<std::string> paths;
-  uint64_t bytes = 0;  // 0 for a pipe
-};
 
 // Sketches samples a bounded number ahead of the reader, and yields them in order. One thread at a time may use it.
 //

@@ -3,7 +3,8 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <numeric>
+
+#include "shell/session/progress.h"
 
 namespace kindb::shell {
 namespace {
@@ -11,9 +12,9 @@ namespace {
 // An option of another kind of collection would do nothing, which is an error, not something to ignore.
 void add_to_collection(Session& session, const Given& given) {
   const std::string kind = given.has("filter") ? "filter" : given.has("receptors") ? "receptors" : "genomes";
-  const std::string_view known = kind == "filter" ? " sources filter k s m hashes fpr capacity alphabet "
+  const std::string_view known = kind == "filter" ? " sources filter keep-going k s m hashes fpr capacity alphabet "
                                  : kind == "receptors"
-                                     ? " sources receptors name-from replace "
+                                     ? " sources receptors name-from replace keep-going "
                                      : " sources name-from per-record paired min-count table replace keep-going k "
                                        "buckets exponent hash seed blacklist index like ";
   for (const auto& [name, values] : given.values) {
@@ -26,29 +27,84 @@ void add_to_collection(Session& session, const Given& given) {
 
 }  // namespace
 
-std::vector<ListedFile> list_sources(Session& session, const Given& given, std::string_view kind,
-                                     std::string_view name_from) {
-  std::vector<ListedFile> files;
-  session.query(fmt::format("SELECT name, file, path, file_stamp, bytes FROM source_files WHERE source IN ({}) AND "
-                            "kind = '{}' AND name_from = {}",
-                            given.quoted("sources"), kind, sql::quote_text(name_from)),
-                [&](const sql::Statement& row) {
-                  const auto text = [&](int column) { return std::string(row[column].text()); };
-                  files.push_back({text(0), text(1), text(2), text(3), row[4].real()});
-                });
-  return files;
+void Adder::run(SourceKind kind) {
+  static_cast<void>(session_.take_files_skipped());
+  sql::SourceRequest request = sql::source_options([&](std::string_view column) {
+    std::string flag(column);
+    std::ranges::replace(flag, '_', '-');
+    return given_.has(flag) ? session_.db().value("SELECT ?", given_.text(flag)) : sql::OwnedValue();
+  });
+  request.sources = given_.list("sources");
+  request.kind = kind;
+  session_.query_by(fmt::format("SELECT * FROM source_files WHERE source IN ({})", given_.quoted("sources")),
+                    [&] { files_ = sql::list_files(*session_.registry().connection, request); });
+
+  // A new table is committed with its first files, so that a command that fails at once leaves nothing behind.
+  transaction_ = session_.transaction();
+  stored_.emplace(session_.db(), open_table(), files_);
+  std::vector<Sample> fresh;
+  double bytes = 0;
+  for (const Sample& file : files_) {
+    if (stored_->state_of(file) == sql::FileState::kKnown) continue;
+    fresh.push_back(file);
+    bytes += static_cast<double>(file.bytes);
+  }
+  if (fresh.empty() || request.keep_going) {
+    session_.commit();
+    transaction_.reset();
+  }
+  {
+    const Progress progress(session_, bytes);
+    for (std::span<const Sample> rest = fresh; !rest.empty();) {
+      const size_t size = batch_size(rest);
+      add_or_report(rest.first(size));
+      rest = rest.subspan(size);
+    }
+  }
+  const size_t known = files_.size() - fresh.size();
+  tell(summary(added_) + (known != 0 ? fmt::format("; {} already there", counted(known, "file")) : ""));
+  if (const size_t bad = session_.take_files_skipped(); bad != 0)
+    throw InputError(fmt::format("{} could not be added", counted(bad, "file")));
 }
 
-double total_bytes(std::span<const ListedFile> files) {
-  return std::accumulate(files.begin(), files.end(), 0.0,
-                         [](double sum, const ListedFile& file) { return sum + file.bytes; });
+// A bad file fails its batch, which is then halved until that file stands alone.
+void Adder::add_or_report(std::span<const Sample> files) {
+  std::string cause;
+  try {
+    while (!files.empty()) {
+      const auto transaction = transaction_.use_count() != 0 ? std::move(transaction_) : session_.transaction();
+      const Added added = add(files);
+      session_.commit();
+      added_ = {added_.files + added.files, added_.rows + added.rows};
+      files = files.subspan(added.files);
+    }
+    return;
+  } catch (const InputError& error) {
+    if (!given_.has("keep-going")) throw;
+    cause = error.what();
+  } catch (const sql::SqlError& error) {
+    const bool of_input = error.code() == sql::SqlError::kError || error.code() == sql::SqlError::kConstraint;
+    if (!given_.has("keep-going") || !of_input) throw;
+    cause = error.what();
+  }
+  if (files.size() == 1) return session_.report_skipped(cause);
+  add_or_report(files.first(files.size() / 2));
+  add_or_report(files.subspan(files.size() / 2));
 }
 
-void require_kind(Session& session, const std::string& table, std::string_view kind) {
-  if (session.db()
-          .value("SELECT value FROM kindb_info WHERE object = ? COLLATE NOCASE AND property = 'kind'", table)
-          .text() != kind)
-    throw InputError(fmt::format("{} exists, and is not a {} table", table, kind));
+std::vector<std::string> Adder::table_options(std::span<const char* const> names) const {
+  std::vector<std::string> options;
+  for (const char* name : names) {
+    if (given_.has(name)) options.push_back(fmt::format("{}={}", name, sql::quote_text(given_.text(name))));
+  }
+  return options;
+}
+
+void Adder::create_table(std::string_view kind, const std::vector<std::string>& options) {
+  session_.query(
+      fmt::format("CREATE VIRTUAL TABLE IF NOT EXISTS {} USING {}({})", table_, kind, fmt::join(options, ", ")));
+  if (session_.db().value("SELECT kind FROM kindb_tables WHERE name = ? COLLATE NOCASE", name_).text() != kind)
+    throw InputError(fmt::format("{} exists, and is not a {} table", name_, kind));
 }
 
 Verb add_verb() {
@@ -64,7 +120,7 @@ Verb add_verb() {
                {"filter", Parameter::kOption, "Add to this k-mer filter instead"},
                {"receptors", Parameter::kOption, "Add to this receptors table instead"},
                {"replace", Parameter::kFlag, "Replace genomes or repertoires whose files have changed"},
-               {"keep-going", Parameter::kFlag, "List bad genome files and add the rest, then exit non-zero"},
+               {"keep-going", Parameter::kFlag, "List bad files and add the rest, then exit non-zero"},
                {"k", Parameter::kOption, "For a new table: k-mer length, at most 31 (default 25; for a filter 31)"},
                {"buckets", Parameter::kOption, "For a new genomes table: 256 to 8192 (default 2048)"},
                {"exponent", Parameter::kOption, "For a new genomes table: 5 (default) or 6"},

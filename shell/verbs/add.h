@@ -1,27 +1,59 @@
-// `kindb add`, for each kind of collection.
+// `kindb add`: one resumable loop, and what it needs from each kind of collection.
 #pragma once
 
 #include "shell/verbs/verb.h"
+#include "sql/sources/file_list.h"
+#include "sql/sources/stored_files.h"
 
 namespace kindb::shell {
+
+// Lists the sources, leaves out the files that the table knows, and commits the rest in batches, so that a job that
+// was stopped loses little and a second run resumes it. It borrows the session and the arguments.
+class Adder {
+ public:
+  Adder(Session& session, const Given& given, std::string table)
+      : session_(session), given_(given), name_(std::move(table)), table_(sql::quote_name(name_)) {}
+  virtual ~Adder() = default;
+
+  // Throws at the first bad file or, with --keep-going, after the others were added.
+  void run(SourceKind kind);
+
+ protected:
+  struct Added {
+    size_t files = 0;
+    size_t rows = 0;
+  };
+
+  // Creates the table, or checks that it has the options that were given. Returns the quoted name of the table that
+  // has its files' paths and stamps.
+  virtual std::string open_table() = 0;
+  // The most of these files that one transaction should take.
+  [[nodiscard]] virtual size_t batch_size(std::span<const Sample> files) { return files.size(); }
+  // Adds the first of these files and as many more as it likes, within a transaction that a failure rolls back.
+  virtual Added add(std::span<const Sample> files) = 0;
+  [[nodiscard]] virtual std::string summary(Added added) = 0;
+
+  // "name='value'" for each of these options that was given.
+  [[nodiscard]] std::vector<std::string> table_options(std::span<const char* const> names) const;
+  // Creates the table unless it exists. Throws InputError if it does, and is of another kind.
+  void create_table(std::string_view kind, const std::vector<std::string>& options);
+
+  Session& session_;
+  const Given& given_;
+  std::string name_;
+  std::string table_;          // the name, quoted
+  std::vector<Sample> files_;  // all that were listed
+  std::optional<sql::StoredFiles> stored_;
+
+ private:
+  void add_or_report(std::span<const Sample> files);
+
+  std::shared_ptr<void> transaction_;
+  Added added_;
+};
 
 void add_to_genomes(Session& session, const Given& given);
 void add_to_filter(Session& session, const Given& given);
 void add_to_receptors(Session& session, const Given& given);
-
-struct ListedFile {
-  std::string name;
-  std::string given;  // as the source spelled it
-  std::string path;
-  std::string stamp;  // empty for a pipe
-  double bytes;
-};
-// The files of the `sources` argument. `kind` is as source_files takes it.
-[[nodiscard]] std::vector<ListedFile> list_sources(Session& session, const Given& given, std::string_view kind,
-                                                   std::string_view name_from);
-[[nodiscard]] double total_bytes(std::span<const ListedFile> files);
-
-// Throws InputError unless `table` is a collection of this kind.
-void require_kind(Session& session, const std::string& table, std::string_view kind);
 
 }  // namespace kindb::shell

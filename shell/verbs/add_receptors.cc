@@ -3,51 +3,28 @@
 
 #include <algorithm>
 
-#include "shell/session/progress.h"
 #include "shell/verbs/add.h"
 #include "sql/receptors/load.h"
-#include "sql/sources/source_names.h"
 
 namespace kindb::shell {
 namespace {
 
 // Each file is a transaction. The ordinary table NAME_files remembers which rows came from which file, so that a second
 // run neither repeats a file nor merges two samples of one name.
-class ReceptorAdder {
+class ReceptorAdder final : public Adder {
  public:
-  ReceptorAdder(Session& session, const Given& given)
-      : session_(session),
-        given_(given),
-        name_(given.text("receptors")),
-        table_(sql::quote_name(name_)),
-        rows_(sql::quote_name(name_ + "_rows")),
-        origins_(sql::quote_name(name_ + "_files")),
-        files_(list_sources(session, given, "tables", given.text("name-from", "file"))) {}
-
-  void run() {
-    prepare_tables();
-    std::vector<ListedFile> fresh;
-    std::ranges::copy_if(files_, std::back_inserter(fresh), [&](const ListedFile& file) {
-      return session_.db()
-          .value(fmt::format("SELECT 1 FROM {} WHERE path = ? AND file_stamp = ?", origins_), file.path, file.stamp)
-          .is_null();
-    });
-    {
-      const Progress progress(session_, total_bytes(fresh));
-      for (const ListedFile& file : fresh) add_file(file);
-    }
-    tell(fmt::format("added {} from {} to {}{}", counted(added_, "receptor"), counted(fresh.size(), "file"), name_,
-                     fresh.size() != files_.size()
-                         ? fmt::format("; {} already there", counted(files_.size() - fresh.size(), "file"))
-                         : ""));
-  }
+  using Adder::Adder;
 
  private:
+  size_t batch_size(std::span<const Sample> /*files*/) override { return 1; }
+
+  std::string summary(Added added) override {
+    return fmt::format("added {} from {} to {}", counted(added.rows, "receptor"), counted(added.files, "file"), name_);
+  }
+
   // What was deleted since is forgotten, and can be added again.
-  void prepare_tables() {
-    const auto transaction = session_.transaction();
-    session_.query(fmt::format("CREATE VIRTUAL TABLE IF NOT EXISTS {} USING receptors", table_));
-    require_kind(session_, name_, "receptors");
+  std::string open_table() override {
+    create_table("receptors", {});
     session_.query(
         fmt::format("CREATE TABLE IF NOT EXISTS {}(path TEXT NOT NULL, file_stamp TEXT, repertoire TEXT NOT NULL, "
                     "first_id INTEGER NOT NULL, last_id INTEGER NOT NULL)",
@@ -57,46 +34,40 @@ class ReceptorAdder {
         origins_, rows_));
     session_.query(fmt::format("SELECT DISTINCT repertoire FROM {}", rows_),
                    [&](const sql::Statement& row) { names_.emplace(row[0].text()); });
-    session_.commit();
+    return origins_;
   }
 
-  void add_file(const ListedFile& file) {
-    const auto transaction = session_.transaction();
-    remove_earlier_version(file);
+  Added add(std::span<const Sample> files) override {
+    const Sample& file = files[0];
+    if (stored_->state_of(file) == sql::FileState::kChanged) remove_earlier_version(file);
     const int64_t last_id = session_.db().value(fmt::format("SELECT max(id) FROM {}", rows_)).integer();
     const auto as_value = [&](std::string_view text) { return session_.db().value("SELECT ?", text); };
-    sql::RepertoireSource source(*session_.registry().connection, std::array{as_value(file.given)},
+    sql::RepertoireSource source(*session_.registry().connection, std::array{as_value(file.paths[0])},
                                  as_value(given_.text("name-from", "file")));
     sql::ReceptorLoad load{source};
     session_.query_by(
         fmt::format("INSERT INTO {}(repertoire, cdr3, v, j, count, locus, cell, extra) SELECT * FROM repertoire_files "
                     "WHERE source = {}{}",
-                    table_, sql::quote_text(file.given), given_.conditions({"name-from"})),
+                    table_, sql::quote_text(file.paths[0]), given_.conditions({"name-from"})),
         [&] { load.run(session_.db(), table_); });
     for (const auto& [repertoire, ids] : load.ids_by_repertoire) {
       if (!names_.insert(repertoire).second) require_shared_on_purpose(repertoire, file, last_id);
       static_cast<void>(session_.db().value(fmt::format("INSERT INTO {} VALUES (?, nullif(?, ''), ?, ?, ?)", origins_),
-                                            file.path, file.stamp, repertoire, ids.first, ids.last));
+                                            file.path, file.stamp.value_or(""), repertoire, ids.first, ids.last));
     }
-    session_.commit();
-    added_ += load.rows;
+    return {1, static_cast<size_t>(load.rows)};
   }
 
-  void remove_earlier_version(const ListedFile& file) {
-    const std::string origin =
-        fmt::format("FROM {} WHERE path = {} AND file_stamp NOT NULL", origins_, sql::quote_text(file.path));
-    if (session_.db().value("SELECT 1 " + origin).is_null()) return;
-    if (!given_.has("replace"))
-      throw InputError(
-          fmt::format("{} has changed since it was added to {}; --replace puts its new rows in place of the old",
-                      file.path, name_));
+  void remove_earlier_version(const Sample& file) {
+    if (!given_.has("replace")) throw InputError(sql::changed_since_added(file, name_));
+    const std::string origin = fmt::format("FROM {} WHERE path = {}", origins_, sql::quote_text(file.path));
     session_.query(fmt::format(
         "DELETE FROM {0} WHERE id BETWEEN (SELECT min(first_id) {1}) AND (SELECT max(last_id) {1})", table_, origin));
     session_.query("DELETE " + origin);
   }
 
   // Files that are given together may share a repertoire that their rows name, as a sample's alpha and beta files do.
-  void require_shared_on_purpose(const std::string& repertoire, const ListedFile& file, int64_t last_id) const {
+  void require_shared_on_purpose(const std::string& repertoire, const Sample& file, int64_t last_id) const {
     const auto refuse = [&](std::string_view from) {
       throw InputError(
           fmt::format("{}: {} already has the repertoire {}{}; delete those rows first, or if both belong to it, give "
@@ -109,7 +80,7 @@ class ReceptorAdder {
                     "BETWEEN f.first_id AND f.last_id AND r.repertoire = ?1)",
                     origins_, rows_));
     for (others.with(repertoire); others.step(); owned = true) {
-      const auto other = std::ranges::find(files_, others[0].text(), &ListedFile::path);
+      const auto other = std::ranges::find(files_, others[0].text(), &Sample::path);
       if (repertoire == file.name) throw InputError(sql::name_clash(repertoire, others[0].text(), file.path));
       if (other == files_.end() || other->path == file.path) refuse(fmt::format(", from {}", others[0].text()));
     }
@@ -120,16 +91,15 @@ class ReceptorAdder {
       refuse("");
   }
 
-  Session& session_;
-  const Given& given_;
-  std::string name_, table_, rows_, origins_;
-  std::vector<ListedFile> files_;
+  std::string rows_ = sql::quote_name(name_ + "_rows");
+  std::string origins_ = sql::quote_name(name_ + "_files");
   std::set<std::string> names_;  // of every repertoire that the table has had in this run
-  int64_t added_ = 0;
 };
 
 }  // namespace
 
-void add_to_receptors(Session& session, const Given& given) { ReceptorAdder(session, given).run(); }
+void add_to_receptors(Session& session, const Given& given) {
+  ReceptorAdder(session, given, given.text("receptors")).run(SourceKind::kTables);
+}
 
 }  // namespace kindb::shell

@@ -1,10 +1,10 @@
 // kindb screen host.kindb reads_R1.fq.gz reads_R2.fq.gz --unmatched clean_R1.fq.gz --unmatched-mates clean_R2.fq.gz
 #include <fmt/format.h>
 
+#include "engine/io/file_version.h"
 #include "shell/session/progress.h"
 #include "shell/verbs/verb.h"
 #include "sql/filters/split_plan.h"
-#include "sql/sources/source_names.h"
 
 namespace kindb::shell {
 namespace {
@@ -35,7 +35,7 @@ void screen_reads(Session& session, const Given& given) {
     throw InputError("--per-read writes no files of reads; run the two apart");
   double bytes = 0;
   for (const std::string& source : sources)
-    bytes += static_cast<double>(sql::stamp_of(source).value_or(sql::FileStamp{}).bytes);
+    bytes += static_cast<double>(version_of(source).value_or(FileVersion{}).bytes);
   const Progress progress(session, bytes);
   if (given.has("per-read")) {
     session.print(

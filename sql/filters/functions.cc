@@ -8,6 +8,7 @@
 #include "sql/connection/listing.h"
 #include "sql/filters/split_plan.h"
 #include "sql/filters/table.h"
+#include "sql/sources/file_list.h"
 
 namespace kindb::sql {
 namespace {
@@ -27,13 +28,16 @@ std::vector<Column> with_screen_arguments(std::vector<Column> columns,
 struct ScreenJob {
   ScreenJob(Connection& connection, const Call& call)
       : table(connection, call["collection"].text()), filter(table->filter()), runtime(connection.runtime()) {
-    const auto list = [&](Value source) {
-      return list_source(std::string(source.text()), connection.poll(), source_kind(filter->options().params));
-    };
-    for (std::string& path : list(call["source"])) samples.push_back({std::move(path), ""});
-    if (!call["mates"].is_null()) pair_with(list(call["mates"]));
     if (!call["interleaved"].is_null()) options.interleaved = flag_of("interleaved", call["interleaved"]);
-    if (call["mates"].is_null() && !options.interleaved) pair_by_name();
+    const auto list = [&](Value source, bool paired) {
+      return list_files(
+          connection,
+          {.sources = {std::string(source.text())}, .kind = source_kind(filter->options().params), .paired = paired});
+    };
+    // Screening a directory's mates apart would let a host read through whenever only its mate matched.
+    for (const Sample& sample : list(call["source"], call["mates"].is_null() && !options.interleaved))
+      samples.push_back({sample.paths[0], sample.pairs != 0 ? sample.paths[1] : ""});
+    if (!call["mates"].is_null()) pair_with(list(call["mates"], /*paired=*/false));
     if (!call["min_hits"].is_null()) options.min_hits = integer_in("min_hits", call["min_hits"], 1, INT64_MAX);
     if (!call["min_fraction"].is_null()) options.min_fraction = fraction_of("min_fraction", call["min_fraction"]);
     if (options.interleaved == true && !call["mates"].is_null())
@@ -41,37 +45,20 @@ struct ScreenJob {
     if (filter->layers().empty()) connection.warn(fmt::format("{} is empty, so no read will match", table->name()));
   }
 
-  void pair_with(const std::vector<std::string>& mates) {
+  void pair_with(const std::vector<Sample>& mates) {
     if (mates.size() != samples.size())
       throw InputError(fmt::format("the source has {} files, but its mates have {}", samples.size(), mates.size()));
     for (size_t i = 0; i < mates.size(); ++i) {
-      if (absolute_path(mates[i]) == absolute_path(samples[i].path))
-        throw InputError(fmt::format("{} is given as its own mate", mates[i]));
-      samples[i].mates = mates[i];
+      if (mates[i].path == absolute_path(samples[i].path))
+        throw InputError(fmt::format("{} is given as its own mate", samples[i].path));
+      samples[i].mates = mates[i].paths[0];
     }
-  }
-
-  // Screening a directory's R1 and R2 files apart would let a host read through whenever only its mate matched.
-  void pair_by_name() {
-    std::map<std::pair<std::string, int>, std::string> paths;
-    const auto identity = [](const std::string& path) {
-      const MateName name = is_reads_file(path) ? split_mate(name_from_file(path)) : MateName{path, 0};
-      return std::pair(path.substr(0, path.rfind('/') + 1) + name.sample, name.mate);
-    };
-    for (const ReadSample& sample : samples) paths.emplace(identity(sample.path), sample.path);
-    std::set<std::string> taken;
-    for (ReadSample& sample : samples) {
-      const auto [name, mate] = identity(sample.path);
-      if (const auto second = mate == 1 ? paths.extract({name, 2}) : decltype(paths)::node_type())
-        taken.insert(sample.mates = second.mapped());
-    }
-    std::erase_if(samples, [&](const ReadSample& sample) { return taken.contains(sample.path); });
   }
 
   Open<FilterTable> table;
   std::shared_ptr<const Filter> filter;
   std::shared_ptr<Runtime> runtime;
-  std::vector<ReadSample> samples;
+  std::vector<MateFiles> samples;
   ScreenOptions options;
 };
 

@@ -9,10 +9,9 @@
 namespace kindb::sql {
 namespace {
 
-// Distinct names also keep one sample's output off another's input.
-void require_distinct_file_names(const std::vector<ReadSample>& samples) {
+void require_distinct_file_names(const std::vector<MateFiles>& samples) {
   std::map<std::string, std::string> path_of;
-  for (const ReadSample& sample : samples) {
+  for (const MateFiles& sample : samples) {
     for (const std::string& path : {sample.path, sample.mates}) {
       if (path.empty()) continue;
       if (path == "-")
@@ -25,11 +24,7 @@ void require_distinct_file_names(const std::vector<ReadSample>& samples) {
 }
 
 std::string namesake_in(const std::filesystem::path& directory, const std::filesystem::path& input) {
-  if (directory.empty() || input.empty()) return "";
-  const std::filesystem::path output = directory / input.filename();
-  if (std::error_code absent; std::filesystem::equivalent(output, input, absent))
-    throw InputError(fmt::format("{} is an input, and will not be overwritten", output.string()));
-  return output.string();
+  return directory.empty() || input.empty() ? "" : (directory / input.filename()).string();
 }
 
 }  // namespace
@@ -39,7 +34,7 @@ bool names_directory(const std::string& path) {
   return path.ends_with('/') || (path != "-" && std::filesystem::is_directory(path, absent));
 }
 
-std::vector<SplitPart> plan_split(const std::vector<ReadSample>& samples, const SplitPaths& outputs) {
+std::vector<SplitPart> plan_split(const std::vector<MateFiles>& samples, const SplitPaths& outputs) {
   if (std::ranges::none_of(outputs, [](const auto& both) { return std::ranges::any_of(both, names_directory); }))
     return {{samples, outputs}};
   for (const auto& [first, second] : outputs) {
@@ -49,7 +44,7 @@ std::vector<SplitPart> plan_split(const std::vector<ReadSample>& samples, const 
   }
   require_distinct_file_names(samples);
   std::vector<SplitPart> parts;
-  for (const ReadSample& sample : samples) {
+  for (const MateFiles& sample : samples) {
     SplitPaths paths;
     for (const int matched : {0, 1})
       paths[matched] = {namesake_in(outputs[matched][0], sample.path), namesake_in(outputs[matched][0], sample.mates)};

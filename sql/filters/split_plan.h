@@ -6,7 +6,7 @@
 namespace kindb::sql {
 
 struct SplitPart {
-  std::vector<ReadSample> samples;
+  std::vector<MateFiles> samples;
   SplitPaths paths;
 };
 
@@ -15,6 +15,6 @@ struct SplitPart {
 
 // If the outputs are files, one part for all the samples. If they are directories, which are made, a part for each
 // sample, whose files are named as its own are.
-[[nodiscard]] std::vector<SplitPart> plan_split(const std::vector<ReadSample>& samples, const SplitPaths& outputs);
+[[nodiscard]] std::vector<SplitPart> plan_split(const std::vector<MateFiles>& samples, const SplitPaths& outputs);
 
 }  // namespace kindb::sql

@@ -2,7 +2,9 @@
 
 #include <fmt/core.h>
 
+#include "engine/sketch/sketch_file.h"
 #include "sql/connection/arguments.h"
+#include "sql/sources/stored_files.h"
 
 namespace kindb::sql {
 
@@ -10,40 +12,30 @@ std::string coverage_notice(std::string_view name, int min_count) {
   return fmt::format("{} is a read set; min_count = {} was chosen for its coverage", name, min_count);
 }
 
-bool KnownFiles::has(const SourceFile& file) {
-  if (!file.stamp) return false;
-  const std::string& rows = table_.rows_table();
-  if (!file.may_hold_many) {
-    return table_.sql()
-        .integer("SELECT 1 FROM " + rows + " WHERE name = ? AND path = ? AND file_stamp = ?", file.name, file.path,
-                 *file.stamp)
-        .has_value();
+std::optional<std::string_view> sketch_format_of(const Sample& file, bool alone) {
+  if (!file.stamp || (!alone && is_sequence_file(file.path))) return std::nullopt;
+  try {
+    return sketch_file_format(PrefixedStream::peek(open_bytes(file.path))->head());
+  } catch (const InputError&) {
+    return std::nullopt;  // sketching it will say what is wrong
   }
-  if (!all_) {
-    all_.emplace();
-    table_.sql().for_each("SELECT path, file_stamp FROM " + rows,
-                          [&](const Statement& row) { all_->emplace(row[0].text(), row[1].text()); });
-  }
-  return all_->contains({file.path, *file.stamp});
 }
 
 SketchedSource::SketchedSource(Connection& connection, const Call& call, Value table)
     : connection_(connection),
       runtime_(connection.runtime()),
-      keep_going_(flag_of("keep_going", call["keep_going"])),
-      gives_changed_(flag_of("changed", call["changed"])),
-      per_record_(flag_of("per_record", call["per_record"])) {
+      request_(source_request(call)),
+      gives_changed_(flag_of("changed", call["changed"])) {
   Recipe recipe = recipe_of(connection, table);
-  recipe.min_count = min_count_of(call);
-  files_ = list_files(connection, call);
+  recipe.min_count = request_.min_count;
+  const auto* listed = static_cast<const std::vector<Sample>*>(call.pointer);
+  files_ = listed != nullptr ? *listed : list_files(connection, request_);
   if (flag_of("skip_known", call["skip_known"])) {
     if (table.is_null()) throw InputError("skip_known needs the table, as in sketch_files(source, 'refs')");
-    KnownFiles known(*known_.emplace(connection, table.text()));
-    std::erase_if(files_, [&](const SourceFile& file) { return known.has(file); });
+    const StoredFiles stored(connection.db(), known_.emplace(connection, table.text())->rows_table(), files_);
+    std::erase_if(files_, [&](const Sample& file) { return stored.state_of(file) == FileState::kKnown; });
   }
-  std::vector<Sample> samples;
-  for (const SourceFile& file : files_) samples.push_back(file.sample);
-  sketches_.emplace(*runtime_, std::move(samples), std::move(recipe), per_record_);
+  sketches_.emplace(*runtime_, files_, std::move(recipe), request_.per_record);
 }
 
 std::optional<SketchedSource::Item> SketchedSource::next() {
@@ -56,7 +48,7 @@ std::optional<SketchedSource::Item> SketchedSource::next() {
       return item;
     } catch (const InputError& error) {
       // Part of a file must not pass for the whole.
-      if (!keep_going_ || last_given_ == sketches_->sample() || sketches_->within_sample()) throw;
+      if (!request_.keep_going || last_given_ == sketches_->sample() || sketches_->within_sample()) throw;
       connection_.skip(error.what());
     }
   }
@@ -65,14 +57,13 @@ std::optional<SketchedSource::Item> SketchedSource::next() {
 std::optional<SketchedSource::Item> SketchedSource::next_unchecked() {
   std::optional<Sketched> sketched = sketches_->next(connection_.poll());
   if (!sketched) return std::nullopt;
-  const SourceFile& file = files_[sketches_->sample()];
+  const Sample& file = files_[sketches_->sample()];
   std::string name = sketched->name.value_or(file.name);
   // Other tools allow one name twice, and their files cannot be mended by hand.
-  if (sketched->name && !per_record_) {
+  if (sketched->name && !request_.per_record) {
     if (last_file_ != &file) imported_names_.clear();
     if (const int times = ++imported_names_[name]; times > 1) {
-      connection_.warn(
-          fmt::format("{0} names {1} again; that one is called {1}#{2}", file.sample.paths[0], name, times));
+      connection_.warn(fmt::format("{0} names {1} again; that one is called {1}#{2}", file.paths[0], name, times));
       name += fmt::format("#{}", times);
     }
   }
@@ -93,7 +84,7 @@ void SketchedSource::store_rows_if_due() {
       last_given_ == given)
     return;
   double bytes_left = 0;
-  for (const SourceFile& file : std::span(files_).subspan(given)) bytes_left += static_cast<double>(file.sample.bytes);
+  for (const Sample& file : std::span(files_).subspan(given)) bytes_left += static_cast<double>(file.bytes);
   if (bytes_left < kBytesThatHideIt || std::chrono::steady_clock::now() - started_ >= kSlowFile * given) return;
   Catalogue& catalogue = (*known_)->catalogue();
   for (const SegmentRow& segment : (*known_)->log().segments()) {
@@ -111,10 +102,7 @@ bool SketchedSource::is_stored(const Item& item) {
   if (!path.is_null() && path.text() != item.file->path)
     throw InputError(name_clash(item.name, path.text(), item.file->path));
   if (gives_changed_) return false;
-  throw InputError(
-      fmt::format("{} differs from the genome that {} has as {}; store the new one with INSERT OR REPLACE and changed "
-                  "= 1 (--replace)",
-                  item.file->sample.paths[0], table.name(), quote_text(item.name)));
+  throw InputError(changed_since_added(*item.file, table.name()) + " (in SQL, INSERT OR REPLACE with changed = 1)");
 }
 
 }  // namespace kindb::sql

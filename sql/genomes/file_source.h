@@ -11,28 +11,21 @@ namespace kindb::sql {
 
 [[nodiscard]] std::string coverage_notice(std::string_view name, int min_count);
 
-// Tells which files a table has, untouched since and read in the same way.
-class KnownFiles {
- public:
-  explicit KnownFiles(GenomeTable& table) : table_(table) {}
-  [[nodiscard]] bool has(const SourceFile& file);
-
- private:
-  GenomeTable& table_;
-  std::optional<std::set<std::pair<std::string, std::string>>> all_;  // paths and stamps, read at first need
-};
+// "a48" or "cuddl" for a file of sketches. Opening every file would slow a large listing, so a sequence suffix is
+// believed unless the file is `alone`.
+[[nodiscard]] std::optional<std::string_view> sketch_format_of(const Sample& file, bool alone);
 
 class SketchedSource {
  public:
   struct Item {
-    const SourceFile* file;
+    const Sample* file;
     std::string name;
     Sketched sketched;
   };
 
   // With `skip_known`, genomes already in `table` are left out, and a different one under a known name is an error,
   // unless it comes from the same path and `changed` is set. With `keep_going`, a bad file is reported through
-  // Connection::skip.
+  // Connection::skip. The call's pointer, if any, is to a std::vector<Sample> that stands for its source.
   SketchedSource(Connection& connection, const Call& call, Value table);
 
   std::optional<Item> next();
@@ -44,14 +37,13 @@ class SketchedSource {
 
   Connection& connection_;
   std::shared_ptr<Runtime> runtime_;
-  bool keep_going_;
+  SourceRequest request_;
   bool gives_changed_;
-  bool per_record_;
   std::optional<OpenGenomes> known_;
-  std::vector<SourceFile> files_;
+  std::vector<Sample> files_;
   std::chrono::steady_clock::time_point started_ = std::chrono::steady_clock::now();
   std::optional<size_t> last_given_;
-  const SourceFile* last_file_ = nullptr;
+  const Sample* last_file_ = nullptr;
   std::unordered_map<std::string, int> imported_names_;
   std::optional<DistributedSketches> sketches_;
 };

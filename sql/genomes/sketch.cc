@@ -1,10 +1,8 @@
 // SELECT sketch_ani(sketch_file('a.fa'), sketch('ACGT...'));
 // SELECT species, sketch_kmers(sketch_union(sketch)) FROM refs JOIN meta USING (name) GROUP BY 1;
 #include <array>
-#include <filesystem>
 
 #include "engine/core/measures.h"
-#include "engine/io/sources.h"
 #include "engine/simd/compare.h"
 #include "engine/sketch/cardinality.h"
 #include "engine/sketch/file_sketches.h"
@@ -40,11 +38,8 @@ void sketch_source(Connection& connection, Arguments arguments, Result result) {
   // Read sets are pooled before their k-mers are counted.
   std::vector<Sample> samples;
   Sample reads;
-  for (std::string& path : list_source(std::string(arguments[0].text()), connection.poll())) {
-    std::error_code pipe;
-    const uint64_t bytes = std::filesystem::file_size(path, pipe);
-    (is_reads_file(path) ? reads : samples.emplace_back(Sample{{}, pipe ? 0 : bytes})).paths.push_back(std::move(path));
-  }
+  for (Sample& file : list_files(connection, {.sources = {std::string(arguments[0].text())}, .kind = SourceKind::kDna}))
+    is_reads_file(file.path) ? reads.paths.push_back(file.paths[0]) : samples.push_back(std::move(file));
   if (!reads.paths.empty()) samples.push_back(std::move(reads));
   const auto runtime = connection.runtime();
   Sketch all(recipe.params);

@@ -1,9 +1,8 @@
 // INSERT INTO refs(name, path, sketch) SELECT name, path, sketch FROM sketch_files('genomes/', 'refs');
 // SELECT file, bytes FROM source_files('genomes/', 'refs') WHERE NOT known;
-#include "engine/io/sources.h"
-#include "engine/sketch/sketch_file.h"
 #include "sql/connection/listing.h"
 #include "sql/genomes/file_source.h"
+#include "sql/sources/stored_files.h"
 
 namespace kindb::sql {
 namespace {
@@ -52,7 +51,7 @@ class SketchFilesCursor final : public Cursor {
       case kSketch:
         return result.set(Bytes(to_blob(sketch)));
       case kSource:
-        return result.set(item_->file->sample.paths[0]);
+        return result.set(item_->file->paths[0]);
       case kTaxon:
         return result.set(item_->sketched.taxon);
       case kLineage:
@@ -71,31 +70,20 @@ class SketchFilesCursor final : public Cursor {
   std::optional<SketchedSource::Item> item_;
 };
 
-// Opening every file would slow a large listing, so among many a sequence suffix is believed.
-Cell sketch_format(const SourceFile& file, bool alone) {
-  if (!file.stamp || (!alone && is_sequence_file(file.path))) return {};
-  try {
-    const auto bytes = PrefixedStream::peek(open_bytes(file.path));
-    if (const auto format = sketch_file_format(bytes->head())) return std::string(*format);
-  } catch (const InputError&) {  // NOLINT(bugprone-empty-catch): sketching it will say what is wrong
-  }
-  return {};
-}
-
 Listing list_source_files(Connection& connection, const Call& call) {
-  std::optional<OpenGenomes> table;
-  std::optional<KnownFiles> known;
-  if (!call["collection"].is_null()) known.emplace(*table.emplace(connection, call["collection"].text()));
-  const std::vector<SourceFile> files = list_files(connection, call);
+  const std::vector<Sample> files = list_files(connection, source_request(call));
+  std::optional<StoredFiles> stored;
+  if (const Value table = call["collection"]; !table.is_null())
+    stored.emplace(connection.db(), OpenGenomes(connection, table.text())->rows_table(), files);
   Listing rows;
-  for (const SourceFile& file : files) {
-    const auto& paths = file.sample.paths;
+  for (const Sample& file : files) {
+    const auto format = call["kind"].is_null() ? sketch_format_of(file, files.size() == 1) : std::nullopt;
     rows.push_back({file.name,
-                    paths[0],
-                    paths.size() == 2 ? Cell(paths[1]) : Cell(),
-                    static_cast<int64_t>(file.sample.bytes),
-                    int64_t{known && known->has(file) ? 1 : 0},
-                    call["kind"].is_null() ? sketch_format(file, files.size() == 1) : Cell(),
+                    file.paths[0],
+                    file.pairs != 0 ? Cell(file.paths[1]) : Cell(),
+                    static_cast<int64_t>(file.bytes),
+                    int64_t{stored && stored->state_of(file) == FileState::kKnown ? 1 : 0},
+                    format ? Cell(std::string(*format)) : Cell(),
                     {},
                     {},
                     file.path,
@@ -123,7 +111,8 @@ void add_sketch_files(Registry& registry) {
                                        {"file_stamp", "TEXT", Column::kHidden},
                                        {"taxon", "INTEGER", Column::kHidden},
                                        {"lineage", "TEXT", Column::kHidden},
-                                       {"changed", "INTEGER", Column::kOptional}},
+                                       {"changed", "INTEGER", Column::kOptional},
+                                       {"kindb_files", "", Column::kReported}},
                                       /*min_count=*/Column::kReported),
        .direct_only = true,
        .make_cursor = [connection] { return std::make_unique<SketchFilesCursor>(connection); }});

@@ -1,27 +1,33 @@
 // The files of a source, named and paired.
 #pragma once
 
-#include "engine/sketch/file_sketches.h"
+#include "engine/sketch/blacklist.h"
 #include "sql/adapter/relation.h"
 #include "sql/connection/connection.h"
+#include "sql/sources/source_names.h"
 
 namespace kindb::sql {
 
-// A file, or with `paired` the two of a sample.
-struct SourceFile {
-  Sample sample;  // its paths as the source spelled them
-  std::string name;
-  std::string path;                  // the first, absolute
-  std::optional<std::string> stamp;  // sizes, times of change and how it is read; a pipe has none
-  bool may_hold_many;                // sketches, each under its own name
+// Which files to read, and how.
+struct SourceRequest {
+  std::vector<std::string> sources;
+  SourceKind kind = SourceKind::kGenomes;
+  NameFrom name_from = NameFrom::kFile;
+  bool per_record = false;
+  bool paired = false;
+  int min_count = Recipe::kByCoverage;
+  bool keep_going = false;  // a source that cannot be listed goes to Connection::skip
 };
 
-// The arguments that say how a source is read.
+// Adds the arguments that say how a source is read.
 std::vector<Column> with_source_options(std::vector<Column> columns, Column::Role min_count = Column::kOptional);
 
-[[nodiscard]] int min_count_of(const Call& call);
+// Reads those arguments, as `option` gives them by name. Throws InputError for a bad one.
+[[nodiscard]] SourceRequest source_options(const std::function<OwnedValue(std::string_view name)>& option);
+// The same for a call, with its `source`.
+[[nodiscard]] SourceRequest source_request(const Call& call);
 
-// Lists the `source` argument of a call. Throws InputError if two genomes would get one name, or a mate is missing.
-[[nodiscard]] std::vector<SourceFile> list_files(Connection& connection, const Call& call);
+// A sample's stamp also says how it is read. Throws InputError if two genomes would get one name.
+[[nodiscard]] std::vector<Sample> list_files(Connection& connection, const SourceRequest& request);
 
 }  // namespace kindb::sql

@@ -1,7 +1,6 @@
 #include "sql/sources/source_names.h"
 
 #include <fmt/core.h>
-#include <sys/stat.h>
 
 #include <array>
 #include <filesystem>
@@ -25,13 +24,6 @@ std::string name_by(NameFrom rule, const std::string& given_path, std::string ow
 std::string name_clash(std::string_view name, std::string_view path, std::string_view other_path) {
   return fmt::format("{} and {} would both be named {}; name them with name_from = 'folder' or 'path' (--name-from)",
                      path, other_path, quote_text(name));
-}
-
-std::optional<FileStamp> stamp_of(const std::string& path) {
-  struct stat status{};
-  if (path == "-" || stat(path.c_str(), &status) != 0 || !S_ISREG(status.st_mode)) return std::nullopt;
-  return FileStamp{fmt::format("{}:{}.{:09}", status.st_size, status.st_mtim.tv_sec, status.st_mtim.tv_nsec),
-                   static_cast<uint64_t>(status.st_size)};
 }
 
 }  // namespace kindb::sql

@@ -1,4 +1,4 @@
-// What a source's files are called in a table, and how a later run knows them.
+// What a source's files are called in a table.
 #pragma once
 
 #include "engine/io/sources.h"
@@ -14,12 +14,5 @@ enum class NameFrom : uint8_t { kFile, kFolder, kPath };
 
 // The message for two different files with one name.
 [[nodiscard]] std::string name_clash(std::string_view name, std::string_view path, std::string_view other_path);
-
-struct FileStamp {
-  std::string text;  // its size and time of change
-  uint64_t bytes;
-};
-// Nothing for a pipe.
-[[nodiscard]] std::optional<FileStamp> stamp_of(const std::string& path);
 
 }  // namespace kindb::sql

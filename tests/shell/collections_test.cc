@@ -26,7 +26,7 @@ TEST_F(Verbs, AFilterIsBuiltOnceAndSplitsPairs) {
   EXPECT_THAT(command("add CATALOGUE --filter host examples/genomes/lambda.fa.gz").err,
               StartsWith("kindb: added 1 file to host: about 4"));
   EXPECT_THAT(command("add CATALOGUE --filter host examples/genomes/lambda.fa.gz").err,
-              HasSubstr("0 files to host (1 already there)"));
+              testing::AllOf(HasSubstr("0 files to host"), HasSubstr("; 1 file already there")));
   EXPECT_THAT(command("add CATALOGUE --filter host -k 21 examples/genomes").err, HasSubstr("has k=31, not 21"));
   EXPECT_THAT(command("add CATALOGUE --filter host --buckets 256 examples/genomes").err,
               HasSubstr("--buckets does not apply"));

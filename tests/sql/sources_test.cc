@@ -75,14 +75,14 @@ TEST_F(Sources, EachRecordMayBeAGenome) {
               ElementsAre("new"));
 }
 
-TEST_F(Sources, MatesArePooledAndALoneOneIsAnError) {
+TEST_F(Sources, MatesArePooledAndALoneOneStandsAlone) {
   for (const char* name : {"A_S1_R1_001", "A_S1_R2_001", "B_1", "B_2", "C.R2.trimmed", "C.R1.trimmed", "single"})
     scratch_.write(fmt::format("run/{}.fq", name), "@r\nACGT\n+\nIIII\n");
   const std::string select =
       fmt::format("SELECT name, contigs FROM sketch_files('{}') WHERE paired = 1", scratch_ / "run");
   EXPECT_THAT(db_.rows(select), ElementsAre("A_S1|2", "B|2", "C.trimmed|2", "single|1"));
   scratch_.write("run/D_R1.fq", "");
-  EXPECT_THAT(db_.error(select), HasSubstr("D_R1.fq: its mate is not in the source"));
+  EXPECT_THAT(db_.rows(select), testing::Contains("D_R1|0"));
 }
 
 TEST_F(Sources, ReadsWithErrorsFindTheirGenomeAtAnyCoverage) {
