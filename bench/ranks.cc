@@ -45,7 +45,7 @@ void scaling_over_ranks(const Context& context) {
   const auto printed = [&](int on) { return (out / fmt::format("{}.tsv", on)).string(); };
   const auto add = [&](int on) { return seconds_on_ranks(context, on, {"add", added(on), genomes}); };
   const auto pairs = [&](int on) {
-    return seconds_on_ranks(context, on, {"pairs", table, "--min-ani", "92", "--out", printed(on)});
+    return seconds_on_ranks(context, on, {"pairs", table, "--min-ani", "92", "--sketch-only", "--out", printed(on)});
   };
 
   // With cores to spare, the two baselines do not slow each other.

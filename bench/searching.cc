@@ -162,9 +162,10 @@ void one_query(const Context& context) {
                      1e3 * early));
 
   const std::string isolate = write_genomes(context, "isolate", 1, 5'000'000)[0] + ".fa.gz";
-  report(
-      "5", "The whole `kindb search` process, 5 Mbp gzip file",
-      fmt::format("{:.3f} s", seconds_of([&] { run_program({context.kindb, "search", catalogue.path, isolate}); }, 9)));
+  report("5", "The whole `kindb search` process, 5 Mbp gzip file",
+         fmt::format(
+             "{:.3f} s",
+             seconds_of([&] { run_program({context.kindb, "search", catalogue.path, isolate, "--sketch-only"}); }, 9)));
   const auto store = static_cast<double>(std::filesystem::file_size(catalogue.path.string() + "-store"));
   report("5", "The store with its index", fmt::format("{:.2f} GB", store / 1e9), "raw sketches",
          fmt::format("{:.2f}x", store / (4096.0 * static_cast<double>(rows))));
@@ -225,7 +226,8 @@ void small_commits(const Context& context) {
     for (const auto& query : queries)
       at.db->value("SELECT count(*) FROM genome_search('genomes', ?) WHERE rank <= 10", sql::Bytes(query));
   });
-  compare("`kindb search`", [&](const Catalogue& at) { run_program({context.kindb, "search", at.path, isolate}); });
+  compare("`kindb search`",
+          [&](const Catalogue& at) { run_program({context.kindb, "search", at.path, isolate, "--sketch-only"}); });
 }
 
 }  // namespace kindb::bench

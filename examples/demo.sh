@@ -19,9 +19,9 @@ echo "Two bee viruses, two recombinants of them, and phage lambda."
 show add demo.kindb examples/genomes
 show demo.kindb "SELECT name, bases, gc, kmers FROM genomes"
 show search demo.kindb examples/genomes/vdv1dwv5.fa.gz --top 3
-show demo.kindb "SELECT query, ref, ani, ani_low, ani_high FROM genome_neighbors('genomes') WHERE rank = 1"
+show demo.kindb "SELECT query, ref, ani, aligned_ani, snps FROM genome_neighbors('genomes') WHERE rank = 1"
 show demo.kindb "SELECT query, ref, ani FROM genome_pairs('genomes') WHERE ani >= 0.96" "SELECT * FROM kindb_last_run"
-show cluster demo.kindb --min-ani 97
+show cluster demo.kindb --min-ani 95
 show export demo.kindb - --format newick
 
 printf '\n%s\n' "A paired run, of which 70% is lambda's: remove those reads."

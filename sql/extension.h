@@ -8,6 +8,7 @@ namespace kindb::sql {
 void add_sketch_functions(Registry& registry);
 void add_sketch_files(Registry& registry);
 void add_searches(Registry& registry);
+void add_genome_align(Registry& registry);
 void add_clusters(Registry& registry);
 void add_export(Registry& registry);
 void add_filter_functions(Registry& registry);

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import gzip
 import os
+import random
 import shutil
 import sqlite3
 from collections.abc import Callable
@@ -78,6 +80,20 @@ class Inputs:
 
         return self._kept(f"files-{self.count}", make)
 
+    def strain(self) -> Path:
+        return self._kept("strain.fa.gz", lambda path: self._write_strain(path, 0))
+
+    def strains(self) -> Path:
+        """A catalogue of strains, whose files are beside it."""
+
+        def make_files(path: str) -> None:
+            os.mkdir(path)
+            for number in range(max(self.count, 2)):
+                self._write_strain(f"{path}/g{number:07}.fa.gz", number)
+
+        files = self._kept(f"strains-{self.count}", make_files)
+        return self._kept(f"strains-{self.count}.kindb", lambda path: self._shell("add", path, files))
+
     def reference(self) -> Path:
         return self._kept(f"reference-{self.count}.fa", lambda path: self._generate("reference", path, self.count))
 
@@ -118,6 +134,16 @@ class Inputs:
         options = ["--length", GENOME_BASES, *(["--from", self.real_sequence] if self.real_sequence else [])]
         directory = self._kept("distinct", lambda path: self._generate("genomes", path, DISTINCT_FILES, *options))
         return directory / f"genome{number:04}.fa.gz"
+
+    def _write_strain(self, path: str, number: int) -> None:
+        """The isolate, with substitutions of its own and of one of ten lineages, each at about 0.5% of its bases."""
+        lines = gzip.decompress(self.isolate().read_bytes()).split(b"\n")
+        bases = bytearray(b"".join(line for line in lines if not line.startswith(b">")))
+        for seed in (f"lineage {number % 10}", f"strain {number}"):
+            chance = random.Random(seed)
+            for place in chance.sample(range(len(bases)), len(bases) // 150):
+                bases[place] = chance.choice(b"ACGT")
+        Path(path).write_bytes(gzip.compress(b">strain\n" + bases + b"\n", compresslevel=1))
 
     def _kept(self, name: str, make: Callable[[str], None]) -> Path:
         """An input and its store have a directory, which appears only when they are whole."""

@@ -56,8 +56,9 @@ def export(form: str, usual: int) -> Job:
 
 def clusters(name: str, method: str) -> Job:
     return Job(
-        name, 100_000, "{genomes}", f"SELECT * FROM genome_clusters('genomes', 0.95) WHERE method = '{method}'",
-        shell=f"cluster {{genomes}} --method {method}", engine=f"cluster {{genomes}} 0.95 {method}",
+        name, 100_000, "{genomes}",
+        f"SELECT * FROM genome_clusters('genomes', 0.95) WHERE method = '{method}' AND align = 0",
+        shell=f"cluster {{genomes}} --method {method} --sketch-only", engine=f"cluster {{genomes}} 0.95 {method}",
         check="representative", on_gpu=True,
     )  # fmt: skip
 
@@ -113,17 +114,18 @@ JOBS = [
     Job("compare", 100_000, "{genomes}",
         "SELECT equal FROM genomes g, sketch_compare(g.sketch, (SELECT sketch FROM genomes LIMIT 1))", check="equal"),
     Job("search-file", 100_000, "{genomes}", "SELECT ref FROM genome_search('genomes', '{isolate}') WHERE rank <= 10",
-        shell="search {genomes} {isolate}", check="ref", on_gpu=True),
+        shell="search {genomes} {isolate} --sketch-only", check="ref", on_gpu=True),
     Job("search-100", 100_000, "{genomes}",
         f"SELECT query, rank, ref, {MEASURES} FROM genome_search('genomes', '{{queries}}') WHERE rank <= 10",
-        shell="search {genomes} {queries}", engine="search {genomes} 100", check="ref", on_gpu=True),
+        shell="search {genomes} {queries} --sketch-only", engine="search {genomes} 100", check="ref", on_gpu=True),
     Job("search-each", 100_000, "{genomes}",
         "SELECT ref FROM (SELECT sketch FROM genomes LIMIT 100) q, genome_search('genomes', q.sketch) WHERE rank <= 10",
         check="ref", on_gpu=True),
     Job("neighbors", 100_000, "{genomes}", "SELECT query, ref, ani FROM genome_neighbors('genomes') WHERE rank <= 10",
         engine="neighbors {genomes}", check="ref", on_gpu=True, power=2),
     Job("pairs", 100_000, "{genomes}", f"SELECT query, ref, {MEASURES} FROM genome_pairs('genomes') WHERE ani >= 0.9999",
-        shell="pairs {genomes} --min-ani 0.9999", engine="pairs {genomes} 0.9999", check="ref", on_gpu=True, power=2),
+        shell="pairs {genomes} --min-ani 0.9999 --sketch-only", engine="pairs {genomes} 0.9999", check="ref",
+        on_gpu=True, power=2),
     clusters("cluster", "greedy"),
     clusters("cluster-single", "single"),
     Job("join-numbers", 10_000, "{genomes}",
@@ -132,14 +134,21 @@ JOBS = [
         "SELECT n.ref_id FROM genomes g LEFT JOIN genome_neighbors('t') n ON n.query = g.id AND n.rank = 1",
         check="ref_id"),
     Job("join-clusters", 100_000, "{genomes}",
-        "SELECT c.id FROM genomes g LEFT JOIN genome_clusters('genomes', 0.95) c ON c.representative = g.name",
+        "SELECT c.id FROM genomes g LEFT JOIN genome_clusters('genomes', 0.95) c "
+        "ON c.representative = g.name AND c.align = 0",
         check="id"),
     export("phylip-lower", 3000),
     export("npy", 3000),
     export("newick", 3000),
     export("similarity", 3000),
     export("cuddl", 100_000),
-    Job("plot", 100, "", "", shell="plot {genomes} {out}.html", power=2),
+    Job("plot", 100, "", "", shell="plot {genomes} {out}.html --sketch-only", power=2),
+    # Alignment: strains of one 4 Mbp genome, in gzip files.
+    Job("align", 1, "", "SELECT snps FROM genome_align('{isolate}', '{strain}')", check="snps"),
+    Job("pairs-aligned", 50, "{strains}", "SELECT query, ref, aligned_ani, snps FROM genome_pairs('genomes')",
+        shell="pairs {strains}", check="snps", power=2),
+    Job("cluster-aligned", 200, "{strains}", "SELECT * FROM genome_clusters('genomes', 0.985)",
+        shell="cluster {strains} --min-ani 0.985", check="cluster", power=2),
     # Upkeep.
     Job("info", 100_000, "{genomes}", "SELECT * FROM kindb_info, kindb_tables", shell="info {genomes}", then="SELECT 1"),
     Job("check", 100_000, "{genomes}", "SELECT * FROM kindb_check", shell="check {genomes}", then="SELECT 1"),

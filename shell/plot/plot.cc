@@ -7,6 +7,7 @@
 
 #include "engine/io/staged_path.h"
 #include "shell/plot/heat_map.h"
+#include "shell/verbs/alignment_cost.h"
 #include "shell/verbs/verb.h"
 #include "sql/connection/arguments.h"
 
@@ -70,14 +71,23 @@ double round_span(double span) {
   return span <= unit ? unit : 2 * unit * std::ceil(span / unit / 2);
 }
 
+// The limit is in core seconds, so that the picture does not depend on the threads.
+bool is_quick_to_align(Session& session, const std::string& table, const std::string& chosen) {
+  constexpr double kMostCoreSeconds = 30;
+  return estimate_alignment(session, table, chosen, kMostCoreSeconds).core_seconds <= kMostCoreSeconds;
+}
+
 HeatMap ani_map(Session& session, const Given& given, const std::string& table) {
   HeatMap map{.measure = "ANI", .percent = true, .names = names_to_plot(session, given, table, "name", "genomes")};
-  map.title = fmt::format("ANI of {} in table {}", counted(map.size(), "genome"), table);
+  const std::string chosen = only_among(given, "query") + only_among(given, "ref");
+  const bool aligns = !given.has("sketch-only") && is_quick_to_align(session, table, chosen);
   map.similarities =
       read_square(session, map.names,
-                  fmt::format("SELECT query, ref, ani FROM genome_pairs WHERE collection = {}{}{}",
-                              sql::quote_text(table), only_among(given, "query"), only_among(given, "ref")),
+                  fmt::format("SELECT query, ref, {} FROM genome_pairs WHERE collection = {}{}",
+                              aligns ? "coalesce(aligned_ani, ani)" : "ani", sql::quote_text(table), chosen),
                   std::nanf(""));
+  map.title = fmt::format("ANI of {} in table {}{}", counted(map.size(), "genome"), table,
+                          aligns ? "" : ", estimated from sketches");
   for (size_t row = 0; row < map.size(); ++row) map.similarities[row * (map.size() + 1)] = 1;
   float least = 0.999F;
   for (const float ani : map.similarities) least = std::fmin(least, ani);
@@ -158,6 +168,8 @@ Verb plot_verb() {
                          {"table", Parameter::kOption, "The table (default: the genomes table, or else the receptors)"},
                          {"among", Parameter::kOption,
                           fmt::format("A table or view of the names to plot; a plot holds {}", kMostPlotted)},
+                         {"sketch-only", Parameter::kFlag,
+                          "For genomes: align nothing, and show the sketches' estimate of ANI"},
                          {"distance", Parameter::kOption, "For receptors: the most edits (default 0)"},
                          {"metric", Parameter::kOption, "For receptors: levenshtein (default) or hamming"},
                          {"genes", Parameter::kOption, "For receptors: ignore (default), or v or vj must match"},

@@ -8,29 +8,51 @@
 #include <set>
 
 #include "shell/session/progress.h"
+#include "shell/verbs/alignment_cost.h"
 #include "shell/verbs/metadata.h"
+#include "shell/verbs/quality.h"
+#include "shell/verbs/representatives.h"
 #include "shell/verbs/verb.h"
 #include "sql/connection/arguments.h"
 
 namespace kindb::shell {
 namespace {
 
+bool aligns(const Given& given) { return !given.has("sketch-only"); }
+
+std::string alignment_columns(const Given& given) {
+  return aligns(given)
+             ? ", round(query_aligned, 4) AS query_aligned, round(ref_aligned, 4) AS ref_aligned, snps, ani_from"
+             : "";
+}
+
 // A plasmid inside a genome scores 100% ANI, so the distance and both containments are shown beside it.
-constexpr std::string_view kMeasures =
-    "round(distance, 6) AS distance, round(ani, 6) AS ani, round(query_containment, 4) AS query_containment, "
-    "round(ref_containment, 4) AS ref_containment";
+std::string measures(const Given& given) {
+  return fmt::format(
+      "round(distance, 6) AS distance, round({}, 6) AS ani, round(query_containment, 4) AS query_containment, "
+      "round(ref_containment, 4) AS ref_containment{}",
+      aligns(given) ? "coalesce(aligned_ani, ani)" : "ani", alignment_columns(given));
+}
 
 // Takes 0.95, 95 or 95%, and gives the fraction as it would be typed.
-std::string min_ani(const Given& given) {
-  std::string text = given.text("min-ani", "0.95");
+std::string fraction_given(const Given& given, const std::string& option, std::string_view otherwise = "") {
+  std::string text = given.text(option, otherwise);
   const bool marked = text.ends_with('%');
   if (marked) text.pop_back();
   double number = -1;
   const auto [end, status] = std::from_chars(text.data(), text.data() + text.size(), number);
   if (end != text.data() + text.size() || !(number >= 0 && number <= 100))
-    sql::reject("--min-ani", text, "like 0.95 or 95");
+    sql::reject("--" + option, text, "like 0.95 or 95");
   return fmt::format("{:.12g}", marked || number > 1 ? number / 100 : number);
 }
+
+std::string min_ani_condition(const Given& given) {
+  if (!given.has("min-ani")) return "";
+  return (aligns(given) ? " AND min_ani = " : " AND ani >= ") + fraction_given(given, "min-ani");
+}
+
+// For estimating costs: about the pairs that the sketches leave in doubt at this ANI.
+std::string in_doubt_at(std::string_view min_ani) { return fmt::format(" AND ani >= 0.93 * {}", min_ani); }
 
 std::string genomes(Session& session, const Given& given) {
   return sql::quote_text(choose_table(session, given, "genomes"));
@@ -60,7 +82,8 @@ void tell_queries_without_hits(Session& session, const Given& given,
 void search(Session& session, const Given& given) {
   std::string conditions =
       given.conditions({"rank-by", "among", "min-matches", "name-from", "per-record", "paired", "min-count"});
-  if (given.has("min-ani")) conditions += " AND ani >= " + min_ani(given);
+  if (aligns(given) && !given.has("rank-by")) conditions += " AND rank_by = 'alignment'";
+  conditions += min_ani_condition(given);
   if (given.has("top") || !given.has("min-ani"))
     conditions += fmt::format(" AND rank <= {}", sql::parse_integer<uint32_t>("--top", given.text("top", "10")));
   // Containment falls with ANI too, so it is judged against what the hit's own containment allows.
@@ -74,7 +97,7 @@ void search(Session& session, const Given& given) {
         "warning: {}, the best hit, explains only {:.0f}% of {}, which may be a mixed sample or have many errors",
         row[2].text(), 100 * explained, row[0].text()));
   };
-  const GenomeListing hits{.columns = fmt::format("query, rank, ref, {}", kMeasures),
+  const GenomeListing hits{.columns = fmt::format("query, rank, ref, {}", measures(given)),
                            .function = "genome_search",
                            .conditions = fmt::format("collection = {} AND source IN ({}){}", genomes(session, given),
                                                      given.quoted("sources"), conditions),
@@ -103,9 +126,13 @@ std::string queries_of_shard(Session& session, const Given& given) {
 
 void pairs(Session& session, const Given& given) {
   std::string conditions = given.conditions({"min-matches", "among"});
-  if (given.has("min-ani")) conditions += " AND ani >= " + min_ani(given);
   if (given.has("shard")) conditions += fmt::format(" AND query_id IN ({})", queries_of_shard(session, given));
-  const GenomeListing listing{.columns = fmt::format("query, ref, {}", kMeasures),
+  if (aligns(given)) {
+    announce_alignment(session, choose_table(session, given, "genomes"),
+                       conditions + (given.has("min-ani") ? in_doubt_at(fraction_given(given, "min-ani")) : ""));
+  }
+  conditions += min_ani_condition(given);
+  const GenomeListing listing{.columns = fmt::format("query, ref, {}", measures(given)),
                               .function = "genome_pairs",
                               .conditions = fmt::format("collection = {}{}", genomes(session, given), conditions),
                               .order = "query_id, ref_id",
@@ -114,14 +141,36 @@ void pairs(Session& session, const Given& given) {
 }
 
 void cluster(Session& session, const Given& given) {
+  if (given.has("quality") && given.has("priority")) throw InputError("--quality and --priority exclude each other");
+  if (given.has("representatives")) require_empty_folder(given.text("representatives"));
+  const std::string table = choose_table(session, given, "genomes");
+  const std::string min_ani = fraction_given(given, "min-ani", "0.95");
+  std::string conditions = fmt::format("collection = {} AND min_ani = {}{}", sql::quote_text(table), min_ani,
+                                       given.conditions({"method", "min-size-ratio", "priority", "among"}));
+  if (given.has("quality"))
+    conditions += " AND priority = " + sql::quote_text(load_quality(session, given.text("quality")));
+  if (aligns(given)) {
+    // Genomes are aligned only with representatives, of which there will be about as many as the sketches give.
+    const std::string chosen =
+        fmt::format("(SELECT representative FROM genome_clusters WHERE {} AND align = 0)", conditions);
+    announce_alignment(session, table,
+                       fmt::format("{0}{1} AND (+query IN {2} OR +ref IN {2})", given.conditions({"among"}),
+                                   in_doubt_at(min_ani), chosen));
+  }
+  if (given.has("min-aligned")) conditions += " AND min_aligned = " + fraction_given(given, "min-aligned");
   const GenomeListing listing{
-      .columns = "name, cluster, representative, round(ani, 6) AS ani",
+      .columns = "name, cluster, representative, round(ani, 6) AS ani" + alignment_columns(given),
       .function = "genome_clusters",
-      .conditions = fmt::format("collection = {} AND min_ani = {}{}", genomes(session, given), min_ani(given),
-                                given.conditions({"method", "min-size-ratio", "priority", "among"})),
+      .conditions = conditions + (aligns(given) ? "" : " AND align = 0"),
       .order = "cluster, name != representative, name",
       .genome_columns = {"name"}};
-  session.print(select_with_metadata(session, given, listing));
+  std::vector<std::string> representatives;
+  session.print(select_with_metadata(session, given, listing), [&](const sql::Statement& row) {
+    if (row[0].text() == row[2].text() && (representatives.empty() || representatives.back() != row[0].text()))
+      representatives.emplace_back(row[0].text());
+  });
+  if (given.has("representatives"))
+    link_representatives(session, table, representatives, given.text("representatives"));
 }
 
 std::string format_of(const Given& given) {
@@ -150,6 +199,7 @@ std::vector<Verb> genome_verbs() {
   const Parameter least_ani{"min-ani", Parameter::kOption, "The lowest ANI, as 0.95 or 95"};
   const Parameter matches{"min-matches", Parameter::kOption, "The fewest equal buckets; 0 keeps unrelated pairs too"};
   const Parameter among{"among", Parameter::kOption, "A table or view of the names or ids of the genomes to use"};
+  const Parameter sketch_only{"sketch-only", Parameter::kFlag, "Align nothing, and show the sketches' estimate of ANI"};
   const Parameter with{"with", Parameter::kOption, "A table or view of metadata to show beside each genome"};
   return {
       {.name = "search",
@@ -158,9 +208,10 @@ std::vector<Verb> genome_verbs() {
        .parameters = with_source_parameters(
            {{"top", Parameter::kOption, "Hits for each query (default 10, or all with --min-ani)"},
             least_ani,
-            {"rank-by", Parameter::kOption, "jaccard (default) or wkid"},
+            {"rank-by", Parameter::kOption, "alignment (default), jaccard (default with --sketch-only) or wkid"},
             among,
             with,
+            sketch_only,
             matches,
             table}),
        .run = search},
@@ -172,6 +223,7 @@ std::vector<Verb> genome_verbs() {
                       {"shard", Parameter::kOption, "Only one of several equally costly parts, such as 3/8"},
                       among,
                       with,
+                      sketch_only,
                       table},
        .run = pairs},
       {.name = "cluster",
@@ -180,10 +232,15 @@ std::vector<Verb> genome_verbs() {
        .parameters = {{"min-ani", Parameter::kOption, "The lowest ANI that joins two genomes, as 0.95 (default) or 95"},
                       {"method", Parameter::kOption, "greedy (default) or single"},
                       {"min-size-ratio", Parameter::kOption,
-                       "The smaller genome's least share of the larger (default 0.5)"},
+                       "The smaller genome's least share of the larger (default: 0.5 where there are only sketches)"},
+                      {"min-aligned", Parameter::kOption,
+                       "The least share of each genome that must align (default 25%)"},
+                      {"quality", Parameter::kOption, "A CheckM or CheckM2 table, by which representatives are chosen"},
+                      {"representatives", Parameter::kOption, "A new folder, for links to the representatives' files"},
                       {"priority", Parameter::kOption, "A table or view of (name, score); the highest represents"},
                       among,
                       with,
+                      sketch_only,
                       table},
        .run = cluster},
       {.name = "export",

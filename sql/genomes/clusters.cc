@@ -1,12 +1,11 @@
 // SELECT name, cluster, representative, ani FROM genome_clusters('refs', 0.95);
-#include "engine/results/clusters.h"
-
 #include <fmt/core.h>
 
 #include <algorithm>
 #include <array>
 #include <cmath>
 
+#include "engine/results/aligned_clusters.h"
 #include "engine/simd/compare.h"
 #include "sql/connection/arguments.h"
 #include "sql/connection/registry.h"
@@ -18,14 +17,19 @@ namespace {
 using namespace std::string_view_literals;
 constexpr std::array kMethods{"greedy"sv, "single"sv};
 constexpr double kDefaultSizeRatio = 0.5;
+// In percent. The score is completeness less five times contamination, as in GTDB and dRep.
+constexpr double kContaminationWeight = 5;
+constexpr double kMostContaminationIfPure = 5;
 
 struct Genome {
   std::string name;
   int64_t bases = 0;
   int64_t kmers = 0;
   double score = -HUGE_VAL;
+  bool known_to_be_pure = false;
   uint32_t representative = 0;
   uint32_t cluster = 0;
+  std::optional<Alignment> alignment;  // with its representative
 };
 
 struct ClusterOf {
@@ -46,6 +50,7 @@ class ClusterCursor final : public Cursor {
       compute(call);
       arguments_ = std::move(arguments);
     }
+    first_aligned_column_ = std::ssize(call.columns) - std::ssize(aligned_columns());
     chosen_.reset();
     for (const Constraint& constraint : call.constraints) {
       std::optional<Ordinals> rows = matching(constraint);
@@ -75,7 +80,8 @@ class ClusterCursor final : public Cursor {
       case kAni:
         return result.set(ani_to_representative());
       default:
-        return;
+        if (column >= first_aligned_column_)
+          give_aligned_column(column - first_aligned_column_, genome.alignment, result);
     }
   }
 
@@ -106,6 +112,7 @@ class ClusterCursor final : public Cursor {
     const RowSet& rows = *side_->rows();
     const uint32_t representative = genomes_[row_].representative;
     if (representative == row_) return 1;
+    if (genomes_[row_].alignment) return genomes_[row_].alignment->ani;
     return Identity(rows.params())
         .ani(simd::compare_pair(rows.row(row_), rows.row(representative), rows.params().buckets));
   }
@@ -116,7 +123,11 @@ class ClusterCursor final : public Cursor {
                                                  ? kDefaultSizeRatio
                                                  : fraction_of("min_size_ratio", call["min_size_ratio"]),
                            .single_linkage = choose("method", call["method"], kMethods) == 1};
-    side_.emplace(*connection_, call["collection"].text(), call["among"]);
+    const double min_aligned =
+        call["min_aligned"].is_null() ? kUsualMinAligned : fraction_of("min_aligned", call["min_aligned"]);
+    const bool aligns = call["align"].is_null() || flag_of("align", call["align"]);
+    if (!aligns && !call["min_aligned"].is_null()) throw InputError("min_aligned needs alignment, which is turned off");
+    side_ = std::make_shared<Side>(*connection_, call["collection"].text(), call["among"]);
     read_genomes();
     if (!call["priority"].is_null()) read_scores(call["priority"].text());
     // Imported sketches may not know their bases. Names break ties, so that the order of insertion does not.
@@ -125,10 +136,11 @@ class ClusterCursor final : public Cursor {
       const Genome &x = genomes_[a], &y = genomes_[b];
       return std::tie(y.score, y.bases, y.kmers, x.name) < std::tie(x.score, x.bases, x.kmers, y.name);
     });
-    std::vector<int64_t> sizes;
-    for (const uint32_t row : order) sizes.push_back(genomes_[row].kmers);
-    SearchSeries searches(*connection_);
-    const Ordinals representatives = cluster(*side_->rows()->subset(order), sizes, rule, std::ref(searches));
+    SideAligner aligner(*connection_, side_, side_);
+    const Ordinals representatives =
+        aligns && aligner.any_query_has_sequence()
+            ? cluster_aligned(order, {rule, min_aligned, !call["min_size_ratio"].is_null()}, aligner)
+            : cluster_sketches(order, rule);
     uint32_t clusters = 0;
     for (size_t at = 0; at < order.size(); ++at) {
       genomes_[order[at]].representative = order[representatives[at]];
@@ -137,6 +149,38 @@ class ClusterCursor final : public Cursor {
     for (Genome& genome : genomes_) genome.cluster = genomes_[genome.representative].cluster;
     by_cluster_ = std::move(order);
     std::ranges::sort(by_cluster_, {}, ClusterOf{genomes_});
+  }
+
+  // Both return, for each place in `order`, the place of its representative.
+  Ordinals cluster_sketches(const Ordinals& order, const ClusterRule& rule) {
+    std::vector<int64_t> sizes;
+    for (const uint32_t row : order) sizes.push_back(genomes_[row].kmers);
+    SearchSeries searches(*connection_);
+    return cluster(*side_->rows()->subset(order), sizes, rule, std::ref(searches));
+  }
+
+  Ordinals cluster_aligned(const Ordinals& order, const AlignedClusterRule& rule, SideAligner& aligner) {
+    std::vector<ClusterGenome> genomes;
+    for (const uint32_t row : order) genomes.push_back({genomes_[row].kmers, genomes_[row].known_to_be_pure});
+    const auto align = [&](std::span<const RowPair> places) {
+      std::vector<RowPair> pairs;
+      for (const RowPair pair : places) pairs.push_back({order[pair.query], order[pair.ref]});
+      return aligner.align(std::move(pairs));
+    };
+    SearchSeries searches(*connection_);
+    AlignedClusters found =
+        cluster_by_alignment(*side_->rows()->subset(order), genomes, rule, std::ref(searches), align);
+    for (uint32_t at = 0; at < order.size(); ++at) {
+      const bool represents = found.representatives[at] == at;
+      if (!represents) genomes_[order[at]].alignment = found.to_representative[at].alignment;
+      if (represents && aligner.query_may_have_sequence(order[at])) genomes_[order[at]].alignment = {1, 1, 1, 0};
+    }
+    for (const auto& [row, parts] : found.chimeras) {
+      connection_->warn(fmt::format("{} looks like a chimera of {} and {}, so it represents no other genome",
+                                    genomes_[order[row]].name, genomes_[order[parts.query]].name,
+                                    genomes_[order[parts.ref]].name));
+    }
+    return std::move(found.representatives);
   }
 
   void read_genomes() {
@@ -154,21 +198,39 @@ class ClusterCursor final : public Cursor {
   void read_scores(std::string_view priority) {
     const Database db = connection_->db();
     const std::string source = resolve_table(*connection_, priority);
-    if (const auto columns = columns_of(db, source); !columns.contains("name") || !columns.contains("score")) {
-      throw InputError(fmt::format("{} needs columns called `name` and `score`", priority));
+    const std::set<std::string> columns = columns_of(db, source);
+    const bool by_quality = !columns.contains("score");
+    if (!columns.contains("name") ||
+        (by_quality && !(columns.contains("completeness") && columns.contains("contamination")))) {
+      throw InputError(fmt::format(
+          "{} needs columns called `name` and `score`, or `name`, `completeness` and `contamination`", priority));
     }
     const auto keep = [&](uint32_t ordinal, const Statement& row) {
-      if (row[1].text().empty()) return;
-      const std::optional<double> score = row[1].as_number();
-      if (!score) reject(fmt::format("the score of {} in {}", row[0].text(), priority), row[1].text(), "a number");
-      genomes_[ordinal].score = std::max(genomes_[ordinal].score, *score);
+      if (row[1].text().empty() || row[2].text().empty()) return;
+      const auto number = [&](int column) {
+        const std::optional<double> value = row[column].as_number();
+        if (!value)
+          reject(fmt::format("the {} of {} in {}", row.column_name(column), row[0].text(), priority),
+                 row[column].text(), "a number");
+        return *value;
+      };
+      genomes_[ordinal].score = std::max(genomes_[ordinal].score, number(1) - kContaminationWeight * number(2));
+      genomes_[ordinal].known_to_be_pure = by_quality && number(2) <= kMostContaminationIfPure;
     };
-    side_->for_each_listed(priority, db.prepare("SELECT name AS name, score FROM " + source), keep);
+    const std::string_view values =
+        by_quality ? "completeness AS completeness, contamination AS contamination" : "score AS score, 0";
+    side_->for_each_listed(priority, db.prepare(fmt::format("SELECT name AS name, {} FROM {}", values, source)), keep);
+    if (const auto unlisted = std::ranges::count(genomes_, -HUGE_VAL, &Genome::score); by_quality && unlisted != 0) {
+      connection_->warn(fmt::format("no quality is given for {} of the genomes, such as {}, so they are chosen last",
+                                    unlisted,
+                                    quote_text(std::ranges::find(genomes_, -HUGE_VAL, &Genome::score)->name)));
+    }
   }
 
   std::shared_ptr<Connection> connection_;
   std::optional<std::string> arguments_;
-  std::optional<Side> side_;
+  std::shared_ptr<Side> side_;
+  ptrdiff_t first_aligned_column_ = 0;
   std::vector<Genome> genomes_;
   Ordinals by_cluster_;
   std::optional<Ordinals> chosen_;
@@ -179,20 +241,24 @@ class ClusterCursor final : public Cursor {
 }  // namespace
 
 void add_clusters(Registry& registry) {
+  std::vector<Column> columns{{"id", "INTEGER", Column::kIdentity},
+                              {"name", "TEXT", Column::kIdentity},
+                              {"cluster", "INTEGER", Column::kIdentity},
+                              {"representative", "TEXT", Column::kIdentity},
+                              {"ani", "REAL"},
+                              {"collection", "TEXT", Column::kRequired},
+                              {"min_ani", "REAL", Column::kRequired},
+                              {"method", "TEXT", Column::kOptional},
+                              {"min_size_ratio", "REAL", Column::kOptional},
+                              {"priority", "TEXT", Column::kOptional},
+                              {"among", "TEXT", Column::kOptional},
+                              {"align", "INTEGER", Column::kOptional},
+                              {"min_aligned", "REAL", Column::kOptional}};
+  std::ranges::copy(aligned_columns(), std::back_inserter(columns));
   registry.relations.push_back(
       {.name = "genome_clusters",
        .example = "SELECT name, cluster, representative, ani FROM genome_clusters('refs', 0.95)",
-       .columns = {{"id", "INTEGER", Column::kIdentity},
-                   {"name", "TEXT", Column::kIdentity},
-                   {"cluster", "INTEGER", Column::kIdentity},
-                   {"representative", "TEXT", Column::kIdentity},
-                   {"ani", "REAL"},
-                   {"collection", "TEXT", Column::kRequired},
-                   {"min_ani", "REAL", Column::kRequired},
-                   {"method", "TEXT", Column::kOptional},
-                   {"min_size_ratio", "REAL", Column::kOptional},
-                   {"priority", "TEXT", Column::kOptional},
-                   {"among", "TEXT", Column::kOptional}},
+       .columns = std::move(columns),
        .make_cursor = [connection = registry.connection] { return std::make_unique<ClusterCursor>(connection); }});
 }
 

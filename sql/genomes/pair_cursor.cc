@@ -4,14 +4,14 @@
 #include <cmath>
 
 #include "sql/connection/arguments.h"
-#include "sql/genomes/pair_rows.h"
+#include "sql/genomes/aligned_rows.h"
 
 namespace kindb::sql {
 namespace {
 
 using namespace std::string_view_literals;
 using Clock = std::chrono::steady_clock;
-constexpr std::array kRankings{"jaccard"sv, "wkid"sv};
+constexpr std::array kRankings{"jaccard"sv, "wkid"sv, "alignment"sv};
 
 class PairCursor final : public Cursor {
  public:
@@ -22,6 +22,8 @@ class PairCursor final : public Cursor {
     const auto running = connection_->enter();
     if (!job_) warn_of_percentage(call);
     min_matches_column_ = std::ranges::find(call.columns, "min_matches", &Column::name) - call.columns.begin();
+    aligned_ani_column_ = std::ranges::find(call.columns, "aligned_ani", &Column::name) - call.columns.begin();
+    aligned_ = nullptr;
     rows_.reset();
     std::string arguments = call.fingerprint();
     const bool repeated = job_ && arguments == arguments_ && job_->refs->is_current() && job_->queries->is_current();
@@ -34,24 +36,18 @@ class PairCursor final : public Cursor {
       widened_ = false;
       wide_seconds_.reset();
     }
-    Scope wanted = job_->scope_of(call.constraints);
-    const bool uses_rank = function_->ranked && call.uses(kRank);
     const auto order = call.order.empty() ? kQueryId : static_cast<PairColumn>(call.order[0].column);
-    if (order != kQueryId && !(repeated && (wanted.queries || wanted.refs))) {
-      rows_ = best_first(*connection_, *job_, std::move(wanted), uses_rank, order, call.limit.value_or(1));
-      return;
+    const bool uses_rank = function_->ranked && call.uses(kRank);
+    if (job_->ranks_by_alignment && uses_rank) {
+      give_aligned(ranked_by_alignment(*connection_, *job_, job_->scope_of(call.constraints)));
+      if (order == kQueryId) return;
+      rows_ = sorted_best_first(*rows_, identity_, order);
+      aligned_ = nullptr;
+    } else {
+      rows_ = rows_by_sketch(call, order, repeated);
     }
-    Scope needed = uses_rank ? job_->keeping_ranks(wanted) : wanted;
-    const bool replay = kept_ && kept_->replayable() && uses_rank == kept_ranks_ && kept_->scope().covers(needed);
-    const bool widen = !replay && kept_ && wider_search_repays(needed);
-    if (!replay) {
-      if (widen) needed = needed.widened_for(kept_->scope());
-      kept_.reset();
-      kept_.emplace(*connection_, *job_, std::move(needed), call.limit.has_value());
-      kept_ranks_ = uses_rank;
-    }
-    rows_ = kept_->rows(std::move(wanted), replay || widen);
-    if (order != kQueryId) rows_ = sorted_best_first(*rows_, identity_, order);
+    if (job_->min_ani || call.columns_used >> aligned_ani_column_ != 0)
+      give_aligned(with_alignments(*connection_, *job_, std::move(rows_)));
   }
 
   bool next() override { return rows_->next(row_); }
@@ -95,13 +91,41 @@ class PairCursor final : public Cursor {
         return result.set(counts.both_empty);
       default:
         if (column == kRank && function_->ranked) return result.set(row_.rank);
-        if (column == min_matches_column_) result.set(job_->min_matches);
+        if (column == min_matches_column_) return result.set(job_->min_matches);
+        if (aligned_ == nullptr || column < aligned_ani_column_) return;
+        const std::optional<Alignment>& alignment = aligned_->aligned().alignment;
+        if (column != aligned_ani_column_)
+          return give_aligned_column(column - aligned_ani_column_ - 1, alignment, result);
+        if (alignment) result.set(alignment->ani);
     }
   }
 
   [[nodiscard]] std::optional<int64_t> row_key() const override { return int64_t{row_.hit.query} << 32 | row_.hit.ref; }
 
  private:
+  std::unique_ptr<PairRows> rows_by_sketch(const Call& call, PairColumn order, bool repeated) {
+    Scope wanted = job_->scope_of(call.constraints);
+    const bool uses_rank = function_->ranked && call.uses(kRank);
+    if (order != kQueryId && !(repeated && (wanted.queries || wanted.refs)))
+      return best_first(*connection_, *job_, std::move(wanted), uses_rank, order, call.limit.value_or(1));
+    Scope needed = uses_rank ? job_->keeping_ranks(wanted) : wanted;
+    const bool replay = kept_ && kept_->replayable() && uses_rank == kept_ranks_ && kept_->scope().covers(needed);
+    const bool widen = !replay && kept_ && wider_search_repays(needed);
+    if (!replay) {
+      if (widen) needed = needed.widened_for(kept_->scope());
+      kept_.reset();
+      kept_.emplace(*connection_, *job_, std::move(needed), call.limit.has_value());
+      kept_ranks_ = uses_rank;
+    }
+    std::unique_ptr<PairRows> rows = kept_->rows(std::move(wanted), replay || widen);
+    return order == kQueryId ? std::move(rows) : sorted_best_first(*rows, identity_, order);
+  }
+
+  void give_aligned(std::unique_ptr<AlignedRows> rows) {
+    aligned_ = rows.get();
+    rows_ = std::move(rows);
+  }
+
   // The verbs take 95 for 0.95, so it is easily typed here too.
   void warn_of_percentage(const Call& call) const {
     for (const Constraint& bound : call.constraints) {
@@ -117,8 +141,14 @@ class PairCursor final : public Cursor {
     if (const Value given = call["min_matches"]; !given.is_null()) {
       job.min_matches = static_cast<int>(integer_in("min_matches", given, 0, kMaxBuckets));
     }
-    if (function_->ranked)
-      job.rank_by = choose("rank_by", call["rank_by"], kRankings) == 0 ? Measure::kJaccard : Measure::kWkid;
+    if (!call["min_ani"].is_null()) job.min_ani = fraction_of("min_ani", call["min_ani"]);
+    if (job.refs->table() != nullptr)
+      job.aligner = std::make_shared<SideAligner>(*connection_, job.queries, job.refs, std::move(job.query_files));
+    if (function_->ranked) {
+      const std::string_view ranking = kRankings.at(choose("rank_by", call["rank_by"], kRankings));
+      job.rank_by = ranking == "wkid" ? Measure::kWkid : Measure::kJaccard;
+      job.ranks_by_alignment = ranking == "alignment";
+    }
     if (!function_->ranked || call["among"].is_null()) return job;
     const std::string among(call["among"].text());
     if (previous && previous->among && previous->among->table == among && previous->refs->rows() == job.refs->rows()) {
@@ -143,6 +173,7 @@ class PairCursor final : public Cursor {
   std::shared_ptr<Connection> connection_;
   std::shared_ptr<const PairFunction> function_;
   ptrdiff_t min_matches_column_ = 0;
+  ptrdiff_t aligned_ani_column_ = 0;  // the other columns of an alignment follow it, and are the last
   std::string arguments_;
   std::optional<PairJob> job_;
   Identity identity_{SketchParams()};
@@ -152,6 +183,7 @@ class PairCursor final : public Cursor {
   std::optional<double> wide_seconds_;
   bool widened_ = false;
   std::unique_ptr<PairRows> rows_;
+  const AlignedRows* aligned_ = nullptr;  // the same rows, if they are aligned
   PairRow row_{};
 };
 
@@ -181,6 +213,8 @@ Relation pair_relation(const std::shared_ptr<Connection>& connection, PairFuncti
   columns.push_back({"min_matches", "INTEGER", Column::kDefaulted});
   if (ranked) columns.push_back({"rank_by", "TEXT", Column::kOptional});
   if (function.takes_among) columns.push_back({"among", "TEXT", Column::kOptional});
+  columns.insert(columns.end(), {{"min_ani", "REAL", Column::kOptional}, {"aligned_ani", "REAL", Column::kHidden}});
+  std::ranges::copy(aligned_columns(), std::back_inserter(columns));
   const auto shared = std::make_shared<const PairFunction>(std::move(function));
   return {.name = shared->name,
           .example = shared->example,

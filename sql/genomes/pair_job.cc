@@ -81,6 +81,10 @@ Scope PairJob::scope_of(std::span<const Constraint> constraints) const {
   Scope scope;
   Criteria& criteria = scope.criteria;
   const auto need_equal = [&](int least) { criteria.min_equal = std::max(criteria.min_equal, least); };
+  if (min_ani) {
+    need_equal(measures.min_matches());
+    narrow(criteria, Measure::kWkid, {.low = least_wkid(measures.wkid_at(*min_ani), kUsualMinAligned)});
+  }
   for (const Constraint& constraint : constraints) {
     if (constraint.column <= kRef) {
       const bool of_query = constraint.column <= kQuery;

@@ -3,7 +3,7 @@
 
 #include "engine/core/measures.h"
 #include "sql/genomes/search_series.h"
-#include "sql/genomes/side.h"
+#include "sql/genomes/side_aligner.h"
 
 namespace kindb::sql {
 
@@ -55,7 +55,11 @@ struct PairJob {
   };
   std::shared_ptr<const Among> among;
   std::optional<Measure> rank_by;
-  int min_matches = -1;  // the default for the parameters, until it is settled
+  bool ranks_by_alignment = false;       // the search itself then ranks by Jaccard index
+  std::optional<double> min_ani;         // by alignment, where there are sequences
+  std::vector<QueryFile> query_files;    // until the aligner takes them
+  std::shared_ptr<SideAligner> aligner;  // null if the references are in no table
+  int min_matches = -1;                  // the default for the parameters, until it is settled
 
   [[nodiscard]] Identity identity() const { return Identity(refs->rows()->params()); }
 

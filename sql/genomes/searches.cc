@@ -16,7 +16,8 @@ std::shared_ptr<Side> side_of_blob(Value blob) {
   return std::make_shared<Side>(std::span(&sketch, 1), sketch.params, std::vector<std::string>());
 }
 
-std::shared_ptr<Side> side_of_source(Connection& connection, const Call& call, const SketchParams& params) {
+std::shared_ptr<Side> side_of_source(Connection& connection, const Call& call, PairJob& job) {
+  const SketchParams& params = job.refs->rows()->params();
   // The sketches are held twice while they are gathered.
   const size_t most = std::max<size_t>(connection.settings().memory / 2 / (params.buckets * sizeof(Score)), 1);
   std::vector<Sketch> sketches;
@@ -30,6 +31,7 @@ std::shared_ptr<Side> side_of_source(Connection& connection, const Call& call, c
     }
     if (item->sketched.sketch.empty())
       connection.warn(fmt::format("{} has no k-mers, and matches nothing", item->name));
+    job.query_files.push_back({item->file->path, item->sketched.sketch.stats});
     names.push_back(std::move(item->name));
     sketches.push_back(std::move(item->sketched.sketch));
   }
@@ -43,8 +45,7 @@ void require_comparable(const PairJob& job, std::string_view queries, std::strin
 void prepare_search(Connection& connection, const Call& call, PairJob& job) {
   job.refs = std::make_shared<Side>(connection, call["collection"].text());
   const bool one_sketch = call.list("source").size() == 1 && call["source"].type() == Value::Type::kBlob;
-  job.queries =
-      one_sketch ? side_of_blob(call["source"]) : side_of_source(connection, call, job.refs->rows()->params());
+  job.queries = one_sketch ? side_of_blob(call["source"]) : side_of_source(connection, call, job);
   require_comparable(job, "the query", "table " + job.refs->table()->name());
 }
 

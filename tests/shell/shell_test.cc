@@ -53,7 +53,8 @@ TEST_F(Shell, AddResumesAndSearchFinds) {
   ASSERT_EQ(kindb({"add", path_, "examples/genomes/dwv.fa.gz", "examples/genomes/lambda.fa.gz"}).status, 0);
   EXPECT_EQ(kindb({"add", path_, "examples/genomes/"}).err,
             "kindb: added 3 genomes to genomes; 2 files already there\n");
-  const auto lines = split(output_of({"search", path_, "examples/genomes/vdv1dwv5.fa.gz", "--top", "2"}), '\n');
+  const auto lines =
+      split(output_of({"search", path_, "examples/genomes/vdv1dwv5.fa.gz", "--top", "2", "--sketch-only"}), '\n');
   EXPECT_THAT(lines,
               testing::ElementsAre("query\trank\tref\tdistance\tani\tquery_containment\tref_containment",
                                    "vdv1dwv5\t1\tvdv1dwv5\t0.0\t1.0\t1.0\t1.0", StartsWith("vdv1dwv5\t2\tvdv1dwv9\t")));
@@ -102,7 +103,7 @@ TEST_F(Shell, SearchSaysWhenTheBestHitExplainsLittleOfTheQuery) {
   add_examples();
   const std::string bee = read_file("examples/genomes/vdv1.fa.gz");
   Random random(2);
-  EXPECT_EQ(kindb({"search", path_, "-"}, bee).err, "");
+  EXPECT_EQ(kindb({"search", path_, "-", "--sketch-only"}, bee).err, "");
   EXPECT_THAT(kindb({"search", path_, "-"}, bee + gzip('\n' + fasta("other", random_bases(30000, random)))).err,
               HasSubstr("vdv1, the best hit, explains only 2"));
 }
@@ -120,10 +121,10 @@ TEST_F(Shell, ThousandsOfFilesNeedFewDescriptors) {
 
 TEST_F(Shell, TheOtherVerbsWorkAsCommandsAndWithADot) {
   add_examples();
-  const std::string pairs = output_of({"pairs", path_, "--min-ani", "96"});
+  const std::string pairs = output_of({"pairs", path_, "--min-ani", "91.6"});
   EXPECT_EQ(split(pairs, '\n').size(), 4);
-  EXPECT_EQ(output_of({"--threads", "1", path_, ".pairs --min-ani 0.96"}), pairs);
-  EXPECT_THAT(output_of({"cluster", path_, "--min-ani", "97%"}), HasSubstr("vdv1dwv5\t2\tvdv1dwv9"));
+  EXPECT_EQ(output_of({"--threads", "1", path_, ".pairs --min-ani 0.916"}), pairs);
+  EXPECT_THAT(output_of({"cluster", path_, "--min-ani", "96%"}), HasSubstr("vdv1dwv5\t2\tvdv1dwv9"));
   EXPECT_THAT(output_of({"export", path_, "-", "--format", "newick"}), HasSubstr("lambda:0.5"));
   output_of({"backup", path_, scratch_ / "copy.kindb"});
   output_of({"compact", scratch_ / "copy.kindb", "--into", scratch_ / "small.kindb"});

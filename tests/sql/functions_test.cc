@@ -119,7 +119,7 @@ TEST_F(Functions, MistakesAreExplained) {
            {"CREATE VIRTUAL TABLE t USING genomes(k=32)", "k must be from 1 to 31"},
            {"CREATE VIRTUAL TABLE t USING genomes(buckets=1000)", "power of two"},
            {"CREATE VIRTUAL TABLE t USING genomes(size=3)", "no option `size`"},
-           {"SELECT * FROM genome_neighbors('refs') WHERE rank_by = 'ani'", "jaccard or wkid"},
+           {"SELECT * FROM genome_neighbors('refs') WHERE rank_by = 'ani'", "jaccard, wkid or alignment"},
            {"SELECT * FROM genome_neighbors('refs') WHERE among = 'meta'", "`name` or `id`"},
            {"SELECT * FROM loop", "nested too deeply"},
            {"SELECT * FROM genome_clusters('refs', 95)", "such as 0.95"},
@@ -159,7 +159,7 @@ TEST_F(Functions, AnInterruptStopsAStatementThatWouldNeverEndAndRollsItBack) {
       std::this_thread::sleep_for(std::chrono::milliseconds(200));
   });
   EXPECT_THAT(db_.error(fmt::format("INSERT INTO refs(name, sketch) SELECT name, sketch FROM sketch_files('{}')",
-                                    scratch_ / "in")),
+                                    scratch_ / "in/*.fa")),
               HasSubstr("interrupted"));
   EXPECT_EQ(digest(Db(scratch_ / "x.kindb"), "refs"), before);
 }
@@ -212,8 +212,8 @@ TEST_F(Functions, APercentageAndNamesOfNoGenomeAreReported) {
   for (const char* sql : {"SELECT * FROM genome_clusters('refs', 0.95) WHERE priority = 'sheet'",
                           "SELECT * FROM genome_neighbors('refs') WHERE among = 'sheet' AND ani <= 1"}) {
     EXPECT_EQ(warning_of(sql), "NULL");
-    db_.exec("INSERT INTO sheet VALUES ('vdv1.fa', 3)");
-    EXPECT_EQ(warning_of(sql), "refs has no genome for 1 of the 2 names in sheet, such as 'vdv1.fa'");
+    db_.exec("INSERT INTO sheet VALUES ('vdv2.fa', 3)");
+    EXPECT_EQ(warning_of(sql), "refs has no genome for 1 of the 2 names in sheet, such as 'vdv2.fa'");
     db_.exec("DELETE FROM sheet WHERE score = 3");
   }
 }

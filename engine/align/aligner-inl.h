@@ -1,0 +1,243 @@
+// Finding two genomes' alignments, and counting their columns. Included once for each Highway target.
+#if defined(KINDB_ALIGNER_INL_H) == defined(HWY_TARGET_TOGGLE)
+#ifdef KINDB_ALIGNER_INL_H
+#undef KINDB_ALIGNER_INL_H
+#else
+#define KINDB_ALIGNER_INL_H
+#endif
+
+#include "engine/align/extender-inl.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace kindb::align::HWY_NAMESPACE {
+
+constexpr int kLeastScore = 200;  // of an alignment that is kept
+// How far an alignment may run back over the last. Without a limit, tandem repeats would take quadratic time.
+constexpr Position kMostOverlap = 50'000;
+
+// Between close relatives, most mismatches beside an indel, in a dense cluster or in a short alignment come from a
+// misplaced indel or the wrong copy of a repeat. They count against ANI, but are not SNPs. Between other genomes
+// such mismatches are mostly real, and all are counted.
+constexpr int64_t kCloseRelativesBasesForMismatch = 200;
+constexpr int kSnpMargin = 10;
+constexpr int kOthersInCluster = 4;  // mismatches within the margin of one
+constexpr Position kShortestWithSnps = 200;
+
+// Walks one genome's seeds, and extends those outside its last alignment from each copy in the other genome. The best
+// copy's alignment is kept. The alignments then claim their bases, best first, so that each base is counted once.
+class Aligner {
+ public:
+  Aligner(const SeededGenome& walked, const SeededGenome& indexed, Workspace& workspace, std::stop_token stop)
+      : a_index_(walked),
+        b_index_(indexed),
+        a_(walked.bases()),
+        b_(indexed.bases()),
+        stop_(std::move(stop)),
+        extender_(a_, b_),
+        most_blocks_(most_blocks(a_.size())),
+        a_claimed_(workspace[0]),
+        b_claimed_(workspace[1]),
+        mismatches_(workspace[2]),
+        may_be_snps_(workspace[3]) {
+    a_claimed_.clear(a_.size());
+    mismatches_.clear(a_.size());
+    may_be_snps_.clear(a_.size());
+    b_claimed_.clear(2 * b_.strand_size());
+  }
+
+  Totals run() && {
+    const int tests = std::max(seed_tests_for(a_.size()), seed_tests_for(b_.size()));
+    find_alignments(tests);
+    count_alignments();
+    claim_further_copies(tests + 2);
+    totals_.mismatches = count_marked(mismatches_);
+    totals_.snps = totals_.mismatches;
+    if (totals_.mismatches * kCloseRelativesBasesForMismatch < totals_.pairs) {
+      drop_dense_clusters();
+      totals_.snps = count_marked(may_be_snps_);
+    }
+    totals_.walked_aligned = count_known(a_, a_claimed_);
+    totals_.indexed_aligned = count_known(b_, b_claimed_);
+    return totals_;
+  }
+
+ private:
+  struct Found {
+    int64_t score;
+    ptrdiff_t first_block;
+    ptrdiff_t end_block;
+  };
+
+  // Visits the seeds of `genome` that `other` may have. skip(position) gives the first position from
+  // there that is still of interest.
+  template <class Skip, class Visit>
+  HWY_INLINE void walk(const PackedGenome& genome, const SeededGenome& other, int tests, Skip skip, Visit visit) const {
+    constexpr int kStridesAtOnce = 8;
+    std::array<Seed, kStridesAtOnce * kSeedStride> seeds;
+    for (Position first = 0; (first = skip(first)) < genome.size();) {
+      throw_if_stopped(stop_);
+      size_t count = 0;
+      for (int stride = 0; stride < kStridesAtOnce && first < genome.size(); ++stride, first += kSeedStride) {
+        for_each_seed(genome, first, tests, [&](Seed seed) HWY_ATTR {
+          seeds[count] = seed;
+          count += other.may_have(seed.bases) ? 1 : 0;
+        });
+      }
+      for (const Seed seed : std::span(seeds).first(count)) other.prefetch(seed.bases);
+      for (const Seed seed : std::span(seeds).first(count)) {
+        const bool reverse = seed.start >= genome.strand_size();
+        visit(seed.bases, reverse ? genome.mirror(seed.start, kSeedLength) : seed.start, reverse);
+      }
+    }
+  }
+
+  void find_alignments(int tests) {
+    Position aligned_to = 0;
+    const auto skip = [&](Position position) HWY_ATTR { return std::max(position, aligned_to); };
+    walk(a_, b_index_, tests, skip, [&](uint32_t seed, Position a, bool reverse) HWY_ATTR {
+      if (a < aligned_to) return;
+      Found best{kLeastScore - 1, std::ssize(blocks_), std::ssize(blocks_)};
+      b_index_.for_each_copy(seed, [&](Position copy) HWY_ATTR {
+        const int64_t score =
+            extender_.align_through(a, reverse ? b_.mirror(copy, kSeedLength) : copy,
+                                    {aligned_to - kMostOverlap, a_.size()}, most_blocks_ / 8, blocks_);
+        if (score > best.score) {
+          blocks_.erase(blocks_.begin() + best.first_block, blocks_.begin() + best.end_block);
+          best = {score, best.first_block, std::ssize(blocks_)};
+        }
+        blocks_.resize(best.end_block);
+      });
+      if (best.end_block == best.first_block) return;
+      found_.push_back(best);
+      aligned_to = blocks_.back().a + blocks_.back().length;
+      if (blocks_.size() >= most_blocks_) count_alignments();
+    });
+  }
+
+  void count_alignments() {
+    std::ranges::sort(found_, {}, [](const Found& found) { return std::pair(-found.score, found.first_block); });
+    for (const Found& found : found_) {
+      throw_if_stopped(stop_);
+      const Block& first = blocks_[found.first_block];
+      const Block& last = blocks_[found.end_block - 1];
+      const bool has_snps = last.a + last.length - first.a >= kShortestWithSnps;
+      for (const Block* block = &first; block <= &last; ++block) {
+        const Position snps_begin = block->a + (block == &first ? 0 : kSnpMargin);
+        const Position snps_end = block->a + block->length - (block == &last ? 0 : kSnpMargin);
+        count_block(*block, snps_begin, has_snps ? snps_end : 0);
+      }
+      a_claimed_.set(first.a, last.a + last.length);
+      b_claimed_.set(first.b, last.b + last.length);
+      b_claimed_.set(b_.mirror(last.b + last.length), b_.mirror(first.b));
+    }
+    found_.clear();
+    blocks_.clear();
+  }
+
+  // Counts the columns whose bases are both known and unclaimed, and marks those that differ. Only those in a range of
+  // the walked genome may be SNPs.
+  HWY_INLINE void count_block(const Block& block, Position snps_begin, Position snps_end) {
+    const auto bases_before = [](Position count) HWY_ATTR {
+      return count >= 64 ? ~uint64_t{0} : (uint64_t{1} << std::max<Position>(count, 0)) - 1;
+    };
+    const Position end = block.a + block.length;
+    int64_t pairs = 0;
+    // Each step ends with one of the walked genome's words.
+    for (Position a = block.a, skipped = a & 63; a < end; a += 64 - skipped, skipped = 0) {
+      const Position word = a >> 6;
+      const Position first = a - skipped;
+      const Position b = block.b + (a - block.a);
+      const uint64_t usable = (~(b_claimed_.word_at(b) | b_.unknown_word_at(b)) << skipped) &
+                              ~(a_claimed_.words[word] | a_.unknown_word_at(first)) & bases_before(end - first);
+      const uint64_t differing = usable & ((a_.high().words[word] ^ b_.high().word_at(b) << skipped) |
+                                           (a_.low().words[word] ^ b_.low().word_at(b) << skipped));
+      pairs += std::popcount(usable);
+      mismatches_.words[word + 1] |= differing;
+      may_be_snps_.words[word] |= differing & bases_before(snps_end - first) & ~bases_before(snps_begin - first);
+    }
+    totals_.pairs += pairs;
+    totals_.gaps += pairs != 0 ? block.gap : 0;
+  }
+
+  // Every base counts the mismatches around it at once, a bit plane for each count.
+  void drop_dense_clusters() {
+    const Lanes d;
+    for (size_t word = 0; word < words_for(a_.size()); word += hn::Lanes(d)) {
+      const auto candidates = hn::LoadU(d, &may_be_snps_.words[word]);
+      if (hn::AllTrue(d, candidates == hn::Zero(d))) continue;
+      const auto before = hn::LoadU(d, &mismatches_.words[word]);
+      const auto here = hn::LoadU(d, &mismatches_.words[word + 1]);
+      const auto after = hn::LoadU(d, &mismatches_.words[word + 2]);
+      auto one = hn::Zero(d);
+      auto two = one;
+      auto enough = one;
+      const auto add = [&](hn::Vec<Lanes> left, hn::Vec<Lanes> right) HWY_ATTR {
+        const auto carry = (left & right) | (one & (left ^ right));
+        one = one ^ left ^ right;
+        enough = enough | (two & carry);
+        two = two ^ carry;
+      };
+      static_assert(kOthersInCluster == 4);
+#pragma GCC unroll 10
+      for (int distance = 1; distance <= kSnpMargin; ++distance) {
+        add(hn::ShiftLeftSame(here, distance) | hn::ShiftRightSame(before, 64 - distance),
+            hn::ShiftRightSame(here, distance) | hn::ShiftLeftSame(after, 64 - distance));
+      }
+      hn::StoreU(hn::AndNot(enough, candidates), d, &may_be_snps_.words[word]);
+    }
+  }
+
+  // The walk aligns every copy of a repeat in the walked genome, but only the best in the other. This finds the rest,
+  // which count only towards the aligned fraction.
+  void claim_further_copies(int tests) {
+    constexpr Position kAround = 2000;
+    constexpr size_t kMostBlocks = 64;
+    Extender backwards(b_, a_);
+    const auto skip = [&](Position position) HWY_ATTR {
+      while (position < b_.size() && (~b_claimed_.at(position) & first_bases(kWindow)) == 0) position += kWindow;
+      return position;
+    };
+    walk(b_, a_index_, tests, skip, [&](uint32_t seed, Position b, bool reverse) HWY_ATTR {
+      a_index_.for_each_copy(seed, [&](Position copy) HWY_ATTR {
+        if ((b_claimed_.at(b) & 1) != 0) return;
+        blocks_.clear();
+        const Position a = reverse ? a_.mirror(copy, kSeedLength) : copy;
+        if (backwards.align_through(b, a, {b - kAround, b + kAround}, kMostBlocks, blocks_) >= kLeastScore)
+          b_claimed_.set(blocks_.front().a, blocks_.back().a + blocks_.back().length);
+      });
+    });
+  }
+
+  static int64_t count_marked(const BitPlane& plane) {
+    int64_t count = 0;
+    for (const uint64_t word : plane.words) count += std::popcount(word);
+    return count;
+  }
+
+  static int64_t count_known(const PackedGenome& genome, const BitPlane& plane) {
+    int64_t count = 0;
+    for (Position at = 0; at < genome.size(); at += 64)
+      count += std::popcount(plane.words[at / 64] & ~genome.unknown_word_at(at));
+    return count;
+  }
+
+  const SeededGenome& a_index_;
+  const SeededGenome& b_index_;
+  const PackedGenome& a_;
+  const PackedGenome& b_;
+  std::stop_token stop_;
+  Extender extender_;
+  size_t most_blocks_;
+  std::vector<Found> found_;
+  std::vector<Block> blocks_;
+  BitPlane& a_claimed_;
+  BitPlane& b_claimed_;   // on both strands
+  BitPlane& mismatches_;  // in the walked genome, after one empty word
+  BitPlane& may_be_snps_;
+  Totals totals_;
+};
+
+}  // namespace kindb::align::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#endif

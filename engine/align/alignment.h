@@ -1,0 +1,24 @@
+// ANI, aligned fractions and SNPs of two genomes, by seeding and extending alignments.
+#pragma once
+
+#include <array>
+#include <optional>
+#include <stop_token>
+
+#include "engine/align/seeded_genome.h"
+#include "engine/core/aligned_pair.h"
+
+namespace kindb::align {
+
+// Memory that one thread can reuse from pair to pair, since fresh pages cost as much as aligning them does.
+using Workspace = std::array<BitPlane, 4>;
+
+// Aligns two genomes on the calling thread. Exchanging them only exchanges the two fractions. Returns nothing if too
+// little aligns to mean anything. Throws Cancelled after a request to stop.
+[[nodiscard]] std::optional<Alignment> align_pair(const SeededGenome& query, const SeededGenome& ref,
+                                                  Workspace& workspace, const std::stop_token& stop = {});
+
+// The most working memory that align_pair takes for genomes of these sizes.
+[[nodiscard]] size_t working_bytes(uint64_t query_bases, uint64_t ref_bases);
+
+}  // namespace kindb::align

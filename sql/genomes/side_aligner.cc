@@ -1,0 +1,113 @@
+#include "sql/genomes/side_aligner.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <utility>
+
+#include "engine/search/request.h"
+
+namespace kindb::sql {
+namespace {
+
+bool are_same_genomes(const Side& a, const Side& b) {
+  return a.table() != nullptr && a.table()->rows_table() == b.table()->rows_table() && a.ids() == b.ids();
+}
+
+}  // namespace
+
+SideAligner::SideAligner(Connection& connection, std::shared_ptr<Side> queries, std::shared_ptr<Side> refs,
+                         std::vector<QueryFile> query_files)
+    : connection_(connection),
+      runtime_(connection.runtime()),
+      queries_(std::move(queries)),
+      refs_(std::move(refs)),
+      query_files_(std::move(query_files)),
+      first_query_(are_same_genomes(*queries_, *refs_) ? 0 : refs_->rows()->size()),
+      aligner_(*runtime_, refs_->table()->genome_options().recipe, *this, connection.poll()) {}
+
+SideAligner::~SideAligner() {
+  const size_t lacking = no_query_has_sequence_ ? queries_->rows()->size() : aligner_.lacking();
+  if (lacking == 0 || aligner_.first_lacking().empty()) return;
+  try {
+    connection_.warn(fmt::format(
+        "ANI is the sketch's estimate for {} of the genomes, such as {}, with no assembly file to align; add moved "
+        "files again, keep them with --store-sequences, or give --sketch-only",
+        lacking, quote_text(aligner_.first_lacking())));
+  } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch): there is no memory for a warning
+  }
+}
+
+std::vector<AlignedPair> SideAligner::align(std::vector<RowPair> pairs) {
+  if (no_query_has_sequence_) return std::vector<AlignedPair>(pairs.size());
+  for (RowPair& pair : pairs) pair.query += first_query_;
+  return aligner_.align(pairs);
+}
+
+bool SideAligner::any_query_has_sequence() {
+  Ordinals worth_trying = ordinals_in({0, queries_->rows()->size()});
+  if (no_query_has_sequence_ || worth_trying.empty()) return false;
+  if (query_may_have_sequence(0)) return true;
+  // A million imported sketches share one path, or have none, so one row is tried for each path.
+  if (GenomeTable* table = queries_->table()) {
+    worth_trying.clear();
+    std::string last_path;
+    table->sql().for_each("SELECT id, path FROM " + table->rows_table() + " WHERE path NOT NULL",
+                          [&](const Statement& row) {
+                            const auto id = std::ranges::equal_range(queries_->ids(), row[0].integer());
+                            if (id.empty() || row[1].text() == last_path) return;
+                            last_path = row[1].text();
+                            worth_trying.push_back(id.begin() - queries_->ids().begin());
+                          });
+  }
+  no_query_has_sequence_ =
+      std::ranges::none_of(worth_trying, [&](uint32_t ordinal) { return query_may_have_sequence(ordinal); });
+  return !no_query_has_sequence_;
+}
+
+SideAligner::Row SideAligner::row_of(uint32_t genome) const {
+  return genome < refs_->rows()->size() ? Row{*refs_, genome} : Row{*queries_, genome - first_query_};
+}
+
+SideAligner::Entry SideAligner::entry(uint32_t genome) {
+  const Row row = row_of(genome);
+  Entry entry;
+  if (GenomeTable* table = row.side.table()) {
+    const auto read = [&](const Statement& found) {
+      const auto count = [&](int column) { return static_cast<uint64_t>(found[column].integer()); };
+      entry = {std::string(found[0].text()), std::string(found[1].text()), {count(2), count(3), count(4), count(5)}};
+    };
+    table->sql().for_each(
+        "SELECT name, path, bases, contigs, acgt_bases, gc_bases FROM " + table->rows_table() + " WHERE id = ?", read,
+        row.side.ids()[row.ordinal]);
+  } else if (row.ordinal < query_files_.size()) {
+    const QueryFile& file = query_files_[row.ordinal];
+    entry = {std::string(row.side.name(row.ordinal).value_or("")), file.path, file.stats};
+  }
+  return entry;
+}
+
+std::vector<Score> SideAligner::scores(uint32_t genome) {
+  const Row row = row_of(genome);
+  const Score* first = row.side.rows()->row(row.ordinal);
+  return {first, first + row.side.rows()->params().buckets};
+}
+
+std::vector<std::byte> SideAligner::stored_bytes(uint32_t /*genome*/) { return {}; }
+
+std::vector<Column> aligned_columns() {
+  return {{"query_aligned", "REAL", Column::kHidden},
+          {"ref_aligned", "REAL", Column::kHidden},
+          {"snps", "INTEGER", Column::kHidden},
+          {"ani_from", "TEXT", Column::kHidden}};
+}
+
+void give_aligned_column(int column, const std::optional<Alignment>& alignment, Result result) {
+  if (column == kAniFrom) return result.set(std::string_view(alignment ? "alignment" : "sketch"));
+  if (!alignment) return;
+  if (column == kQueryAligned) result.set(alignment->query_aligned);
+  if (column == kRefAligned) result.set(alignment->ref_aligned);
+  if (column == kSnps) result.set(alignment->snps);
+}
+
+}  // namespace kindb::sql
