@@ -183,7 +183,7 @@ class EngineJobs {
 
   ReceptorSet receptors() {
     ReceptorSet set({.max_distance = std::stoi(arguments_[1])}, /*two_sides=*/false);
-    RepertoireReader reader(open_bytes(arguments_[0]), arguments_[0]);
+    RepertoireReader reader(open_bytes(arguments_[0]), {arguments_[0]});
     for (int64_t id = 1; const Receptor* receptor = reader.next(); ++id) set.add(id, *receptor);
     set.finish(runtime_);
     return set;

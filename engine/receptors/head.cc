@@ -1,110 +1,174 @@
 #include "engine/receptors/head.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
-#include <array>
-#include <utility>
 
-#include "engine/core/error.h"
+#include "engine/io/cell.h"
+#include "engine/receptors/column_clues.h"
 
 namespace kindb {
 namespace {
 
-using HeadRows = std::span<const std::vector<std::string>>;
+using HeadRow = std::vector<std::string>;
 
-std::vector<std::string_view> values_in(HeadRows rows, size_t column) {
-  std::vector<std::string_view> values;
-  for (const auto& row : rows) {
-    if (column < row.size() && !is_missing(row[column])) values.emplace_back(row[column]);
+bool holds_junction(const HeadRow& row) { return std::ranges::any_of(row, lists_junctions); }
+
+bool holds_receptor(const HeadRow& row) {
+  return holds_junction(row) ||
+         std::ranges::any_of(row, [](std::string_view cell) { return segment_of_call(cell) != 0; });
+}
+
+// How much a row looks like a header.
+size_t weigh_names(const HeadRow& row, const ChosenColumns& chosen) {
+  size_t weight = 0;
+  for (const std::string& name : row) {
+    if (name.empty() || is_a_number(name)) continue;
+    const ColumnClues clues(name, {});
+    const bool names_cdr3 = clues.is_named_cdr3() || std::ranges::count(chosen.names[ChosenColumns::kCdr3], name) != 0;
+    weight += names_cdr3 ? 3 : clues.as_gene('V') || clues.as_gene('J') || clues.as_count() ? 2 : 0;
   }
-  return values;
+  return weight;
 }
 
-bool looks_like_junction(std::string_view text) {
-  return text.size() >= 5 && is_cdr3_text(text, /*with_marks=*/false) && (text.front() | 0x20) == 'c' &&
-         ((text.back() | 0x20) == 'f' || (text.back() | 0x20) == 'w');
-}
+// The first lines as one separator splits them, and the row that is most like their header.
+struct SplitHead {
+  SplitHead(const TableReader& table, char separator, const ChosenColumns& chosen)
+      : separator(separator), rows(table.head(separator)) {
+    // Titles and comments above a header are few.
+    constexpr size_t kMostAbove = 40;
+    const size_t first_receptor = std::ranges::find_if(rows, holds_receptor) - rows.begin();
+    if (first_receptor == 0 && !rows.empty()) score = 2 * rows[0].size();
+    for (size_t row = 0; row < std::min(first_receptor, kMostAbove); ++row) {
+      const size_t filled = rows[row].size() - std::ranges::count(rows[row], "");
+      const size_t width_below = rows[std::min(first_receptor, rows.size() - 1)].size();
+      const size_t names = weigh_names(rows[row], chosen);
+      const bool last_above = row + 1 == first_receptor && first_receptor < rows.size();
+      // A row of unknown names is no header, unless it is the first or stands just above the receptors.
+      const size_t own = names == 0 && row != 0 && !last_above
+                             ? 0
+                             : 2 * (std::min(filled, width_below) + names) + (last_above ? 1 : 0);
+      if (own <= score) continue;
+      score = own;
+      rows_to_skip = row + 1;
+    }
+  }
 
-bool looks_like_nucleotides(std::string_view text) {
-  return text.size() >= 15 && text.find_first_not_of("ACGTNacgtn") == std::string_view::npos &&
-         std::ranges::all_of(std::array{"Aa", "Cc", "Gg", "Tt"},
-                             [&](const char* base) { return text.find_first_of(base) != std::string_view::npos; });
+  char separator;
+  std::vector<HeadRow> rows;
+  size_t rows_to_skip = 0;  // 0 if there is no header
+  size_t score = 0;
+};
+
+// Whether the file is a table, or a list under a name for CDR3s.
+bool take_as_table(const TableReader& table, const ChosenColumns& chosen, RepertoireHead& head) {
+  std::vector<SplitHead> splits;
+  for (const char separator : TableReader::kSeparators) splits.emplace_back(table, separator, chosen);
+  const SplitHead& best = *std::ranges::max_element(splits, {}, &SplitHead::score);
+  const RepertoireLayout::Rows rows = best.rows;
+  size_t skipped = best.rows_to_skip;
+  HeadRow header = skipped != 0 ? rows[skipped - 1] : HeadRow();
+  const bool one_column = std::ranges::all_of(rows, [](const HeadRow& row) { return row.size() == 1; });
+  if (rows.empty() || (one_column && weigh_names(header, chosen) == 0 && chosen.names[ChosenColumns::kCdr3].empty()))
+    return false;
+
+  head.header = header;
+  if (skipped != 0 && has_row_names(header, rows.subspan(skipped), best.separator)) header.insert(header.begin(), "");
+  head.layout = RepertoireLayout::find(header, rows.subspan(skipped), chosen);
+  if (head.layout.chains.empty()) return false;
+  // A first row whose CDR3 has unusual ends is no header.
+  const std::string& name = head.layout.names[head.layout.chains[0].cdr3s[0].number];
+  if (skipped != 0 && looks_like_peptide(name) && weigh_names(header, chosen) == 0 && !is_any_of(name, {"peptide"})) {
+    head.header.clear();
+    head.layout = RepertoireLayout::find({}, rows, chosen);
+    skipped = 0;
+  }
+  const size_t own_names = weigh_names(head.header, chosen);
+  for (const HeadRow& row : rows.subspan(skipped)) {
+    if (own_names != 0 && row != head.header && !holds_receptor(row) && weigh_names(row, chosen) >= own_names)
+      throw InputError("has two different headers; were two files joined?");
+  }
+  head.separator = best.separator;
+  head.rows_to_skip = skipped;
+  return !head.layout.chains.empty();
 }
 
 bool has_lower_case(std::string_view text) {
   return std::ranges::any_of(text, [](char letter) { return letter >= 'a' && letter <= 'z'; });
 }
 
-// The header is the row, and the separator the one, that gives the most columns of known names.
-bool find_header(const TableReader& table, RepertoireHead& head) {
-  for (const char separator : TableReader::kSeparators) {
-    const auto rows = table.head(separator);
-    for (size_t row = 0; row < rows.size(); ++row) {
-      RepertoireLayout layout(rows[row]);
-      const bool better =
-          std::pair(layout.recognised, rows[row].size()) > std::pair(head.layout.recognised, head.header.size());
-      if (layout.chains.empty() || (head.rows_to_skip != 0 && !better)) continue;
-      head.separator = separator, head.rows_to_skip = row + 1, head.header = rows[row], head.layout = std::move(layout);
-    }
-  }
-  return head.rows_to_skip != 0;
+// Whether a list's first line is unlike the CDR3s below it.
+bool is_title(std::string_view line, const ColumnClues& below) {
+  if (is_any_of(line, {"sequence", "sequences", "aa", "peptide"})) return true;
+  if (below.values.empty() || looks_like_junction(line)) return false;
+  if (is_cdr3_text(line, /*with_marks=*/true) && has_lower_case(line) &&
+      std::ranges::none_of(below.values, has_lower_case))
+    return true;
+  const bool like_cdr3 = is_any_of(line.substr(0, 2), {"ca", "cs"}) ||
+                         (looks_like_peptide(line) && !is_any_of(line.substr(0, 3), {"tcr"}));
+  return !like_cdr3 && (below.mostly(looks_like_junction) || below.lacks_ends());
 }
 
-// R quotes each line, and a spreadsheet may add empty cells.
-void take_as_list(const TableReader& table, const std::string& path, RepertoireHead& head) {
-  const auto rows = table.head(TableReader::kWholeLines);
-  const std::vector<std::string_view> lines = values_in(rows, 0);
-  if (lines.empty()) return;
-  const std::string_view first = lines[0], cell = first.substr(0, first.find_last_not_of("\",;") + 1);
-  if (!is_cdr3_text(cell.substr(cell.starts_with('"') ? 1 : 0), /*with_marks=*/true)) {
-    throw InputError(
-        fmt::format("{}: has no CDR3 column (looked for {}), and is no plain list of CDR3s: it begins '{}'", path,
-                    RepertoireLayout::cdr3_names(), first.substr(0, 60)));
+// Whether the file is a plain list. R quotes each line, and a spreadsheet may add empty cells.
+bool take_as_list(const TableReader& table, const RepertoireFile& file, RepertoireHead& head) {
+  const auto lines = table.head(TableReader::kWholeLines);
+  const bool decorated = std::ranges::any_of(
+      lines, [](const HeadRow& line) { return line[0].find_last_of("\",;\t") + 1 == line[0].size(); });
+  head.separator = !decorated ? TableReader::kWholeLines : lines[0][0].ends_with(';') ? ';' : ',';
+  const auto rows = table.head(head.separator);
+  std::vector<std::string_view> cells;
+  for (const HeadRow& row : rows) {
+    if (!is_missing(row[0])) cells.emplace_back(row[0]);
   }
-  if (cell != first) head.separator = first.ends_with(';') ? ';' : ',';
-  if (lines.size() > 1 && first == rows[0][0] && has_lower_case(first) && !looks_like_junction(cell) &&
-      std::none_of(lines.begin() + 1, lines.end(), has_lower_case)) {
-    head.rows_to_skip = 1;
-    head.warnings.push_back(fmt::format("{}: its first line, '{}', is taken as a header", path, first.substr(0, 60)));
+  head.header.clear();
+  head.rows_to_skip = 0;
+  if (!cells.empty()) {
+    const bool titled = cells[0] == rows[0][0] && is_title(cells[0], ColumnClues("", {cells.begin() + 1, cells.end()}));
+    head.rows_to_skip = titled ? 1 : 0;
+    if (!titled && !is_cdr3_text(cells[0], /*with_marks=*/true)) return false;
+    // A list of samples or genes may be all letters too.
+    const auto is_like_cdr3 = [](std::string_view text) {
+      return looks_like_junction(text) ||
+             (!has_lower_case(text) && (looks_like_peptide(text) || text.starts_with("CA")));
+    };
+    const ColumnClues clues("", {cells.begin() + (titled ? 1 : 0), cells.end()});
+    if (file.in_directory && !clues.mostly(is_like_cdr3)) return false;
   }
+  if (head.rows_to_skip != 0) head.header = rows[0];
+  head.layout = RepertoireLayout::find(HeadRow{"cdr3"}, std::span(rows).subspan(head.rows_to_skip), {});
+  if (head.rows_to_skip != 0)
+    head.layout.warnings.push_back(fmt::format("its first line, '{:.60}', is taken as a header", cells[0]));
+  return true;
+}
+
+// Under any separator, so that a repertoire that could not be read is not passed over.
+bool shows_junctions(const TableReader& table) {
+  return std::ranges::any_of(TableReader::kSeparators, [&](char separator) {
+    return std::ranges::any_of(table.head(separator), holds_junction);
+  });
 }
 
 }  // namespace
 
-bool is_cdr3_text(std::string_view text, bool with_marks) {
-  return std::ranges::all_of(text, [&](char letter) {
-    return static_cast<unsigned char>((letter | 0x20) - 'a') < 26 ||
-           (with_marks && std::string_view("*_?~#.").find(letter) != std::string_view::npos);
-  });
-}
-
-RepertoireHead::RepertoireHead(const TableReader& table, const std::string& path) {
-  if (!find_header(table, *this)) take_as_list(table, path, *this);
-  const auto rows = table.head(separator);
-  const HeadRows above = HeadRows(rows).first(rows_to_skip), below = HeadRows(rows).subspan(rows_to_skip);
-  for (const auto& row : above) {
-    if (const auto cdr3 = std::ranges::find_if(row, looks_like_junction); cdr3 != row.end())
-      throw InputError(fmt::format("{}: the CDR3 {} stands above the header; were two files joined?", path, *cdr3));
+RepertoireHead::RepertoireHead(const TableReader& table, const RepertoireFile& file, const ChosenColumns& chosen) {
+  const auto fail = [&](std::string_view cause) { throw InputError(fmt::format("{}: {}", file.path, cause)); };
+  bool readable = false;
+  try {
+    readable = take_as_table(table, chosen, *this) || take_as_list(table, file, *this);
+  } catch (const InputError& error) {
+    fail(error.what());
   }
-  for (RepertoireLayout::Chain& chain : layout.chains) {
-    // Some tools write whole junctions under the name of the CDR3, which itself hardly ever begins with C.
-    const auto bare = chain.bare_cdr3.empty() ? std::vector<std::string_view>() : values_in(below, chain.bare_cdr3[0]);
-    if (!bare.empty() && 2 * std::ranges::count_if(bare, looks_like_junction) >= std::ssize(bare))
-      chain.junction.push_back(std::exchange(chain.bare_cdr3, {})[0]);
-    const auto cdr3s = chain.junction.empty() ? bare : values_in(below, chain.junction[0]);
-    if (2 * std::ranges::count_if(cdr3s, looks_like_nucleotides) > std::ssize(cdr3s))
-      throw InputError(fmt::format("{}: its CDR3s are in nucleotides; amino acids are needed, in a column named {}",
-                                   path, RepertoireLayout::cdr3_names()));
+  if (!readable && file.in_directory && !shows_junctions(table)) throw SideFile(file.path + ": has no CDR3s");
+  for (const std::vector<std::string>& names : chosen.names) {
+    for (const std::string& name : names) {
+      if (chosen.required && !name.empty() && !layout.column_named(name))
+        fail(fmt::format("has no column '{}'; it has {:.500}", name, fmt::to_string(fmt::join(layout.names, ", "))));
+    }
   }
-  // One file's counts must be in one unit.
-  const auto filled =
-      std::ranges::find_if(layout.count, [&](size_t column) { return !values_in(below, column).empty(); });
-  if (!layout.count.empty()) layout.count = {filled != layout.count.end() ? *filled : layout.count[0]};
-  for (const size_t column : layout.shares) {
-    if (layout.count.empty() && layout.cell.empty())
-      warnings.push_back(fmt::format("{}: has no column of counts, and {} is not used as one, so each row counts 1",
-                                     path, header[column]));
+  if (!readable) {
+    fail(fmt::format(
+        "has no CDR3 column, and is no plain list of CDR3s: it begins '{:.60}'; --column cdr3=NAME names one",
+        table.head(TableReader::kWholeLines).at(0).at(0)));
   }
 }
 

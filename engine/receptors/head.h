@@ -1,31 +1,38 @@
 // What the first lines of a repertoire file tell about the rest.
 #pragma once
 
-#include <algorithm>
-
-#include "engine/io/cell.h"
+#include "engine/core/error.h"
 #include "engine/io/table_reader.h"
 #include "engine/receptors/layout.h"
 
 namespace kindb {
 
+struct RepertoireFile {
+  std::string path;
+  bool in_directory = false;  // it was found in one, so it may be a sample sheet or a report
+};
+
+// How repertoire files are read.
+struct RepertoireOptions {
+  ChosenColumns columns = {};
+  std::string encoding = {};  // as iconv names it; empty for UTF-8
+  bool keep_going = false;    // whether the files after a bad one are still wanted
+  size_t block_bytes = LineBlocks::kUsualBytes;
+};
+
+// A file that was found in a directory shows no sign of CDR3s.
+class SideFile : public InputError {
+  using InputError::InputError;
+};
+
 struct RepertoireHead {
-  // Throws InputError if the file is neither a table with a CDR3 column nor a list, or could be misread.
-  RepertoireHead(const TableReader& table, const std::string& path);
+  // Throws SideFile, or InputError if the file is neither a table with CDR3s nor a list of them, or could be misread.
+  RepertoireHead(const TableReader& table, const RepertoireFile& file, const ChosenColumns& chosen);
 
   char separator = TableReader::kWholeLines;
   size_t rows_to_skip = 0;
-  std::vector<std::string> header{"cdr3"};
-  RepertoireLayout layout{header};  // with one column of counts at most
-  std::vector<std::string> warnings;
+  std::vector<std::string> header;  // as the file has it; empty if it has none
+  RepertoireLayout layout;
 };
-
-// In any letter case.
-[[nodiscard]] inline bool is_any_of(std::string_view text, std::initializer_list<std::string_view> words) {
-  const auto same = [](char a, char b) { return a == b || (a >= 'A' && a <= 'z' && (a ^ b) == 0x20); };
-  return std::ranges::any_of(words, [&](std::string_view word) { return std::ranges::equal(word, text, same); });
-}
-// Letters, or those and the vendors' marks for stop codons and broken frames.
-[[nodiscard]] bool is_cdr3_text(std::string_view text, bool with_marks);
 
 }  // namespace kindb

@@ -1,29 +1,19 @@
 #include "engine/receptors/layout.h"
 
-#include <fmt/format.h>
+#include <fmt/core.h>
 
 #include <algorithm>
-#include <array>
-#include <utility>
+#include <functional>
+#include <set>
+#include <tuple>
+
+#include "engine/core/error.h"
+#include "engine/io/cell.h"
+#include "engine/receptors/column_clues.h"
+#include "engine/receptors/receptor.h"
 
 namespace kindb {
 namespace {
-
-using Names = std::initializer_list<std::string_view>;
-
-// In AIRR `cdr3` holds nucleotides, so it comes last and counts only alone.
-constexpr std::array<std::string_view, 7> kJunctionNames{"junction_aa", "amino_acid", "aaSeqCDR3", "AA. Seq. CDR3",
-                                                         "cdr3b",       "cdr3s",      "cdr3"};
-
-// Names are compared by their letters and digits, in any case.
-std::string bare_name(std::string_view name) {
-  std::string bare;
-  for (const char letter : name) {
-    if (letter >= 'A' && letter <= 'Z') bare += static_cast<char>(letter | 0x20);
-    if ((letter >= 'a' && letter <= 'z') || (letter >= '0' && letter <= '9')) bare += letter;
-  }
-  return bare;
-}
 
 // These are most of a file's bytes, and no annotation.
 bool is_alignment_detail(std::string_view name) {
@@ -43,79 +33,276 @@ bool is_alignment_detail(std::string_view name) {
          (among(" v d j c ", name.substr(0, 1)) && among(kOfAGene, name.substr(1)));
 }
 
+class LayoutFinder {
+ public:
+  LayoutFinder(std::span<const std::string> header, RepertoireLayout::Rows rows, const ChosenColumns& chosen)
+      : rows_(rows), chosen_(chosen) {
+    size_t width = header.size();
+    for (const auto& row : rows) width = header.empty() ? std::max(width, row.size()) : width;
+    for (size_t column = 0; column < width; ++column) {
+      std::vector<std::string_view> values;
+      for (const auto& row : rows) {
+        if (column < row.size() && !is_missing(row[column])) values.emplace_back(row[column]);
+      }
+      columns_.emplace_back(header.empty() ? std::string_view() : header[column], std::move(values));
+      layout_.names.push_back(header.empty() ? std::to_string(column + 1) : header[column]);
+    }
+    used_.resize(width);
+  }
+
+  RepertoireLayout find() && {
+    find_chains();
+    if (layout_.chains.empty()) return std::move(layout_);
+    find_genes(ChosenColumns::kV, &Chain::v);
+    find_genes(ChosenColumns::kJ, &Chain::j);
+    layout_.locus = use_best(ChosenColumns::kLocus, &ColumnClues::as_locus);
+    layout_.cell = use_best(ChosenColumns::kCell, &ColumnClues::as_cell);
+    find_repertoire();
+    find_count();
+    for (size_t column = 0; column < columns_.size(); ++column) {
+      const std::string& name = columns_[column].bare;
+      if (used_[column]) continue;
+      if (is_any_of(name, {"productive", "iscell", "highconfidence"})) {
+        layout_.must_hold.push_back(column);
+      } else if (!layout_.frame && is_any_of(name, {"frametype", "sequencestatus"})) {
+        layout_.frame = column;
+      } else if (!is_alignment_detail(bare_name(layout_.names[column]))) {
+        layout_.annotations.push_back(column);
+      }
+      if (const auto role = missed_role(column)) {
+        layout_.warnings.push_back(
+            fmt::format("the column '{0}' looks like {1}, but is not used; --column '{2}={0}' chooses it",
+                        layout_.names[column], kRoleMeanings[*role], ChosenColumns::kRoleNames[*role]));
+      }
+    }
+    return std::move(layout_);
+  }
+
+ private:
+  using Role = ChosenColumns::Role;
+  using Chain = RepertoireLayout::Chain;
+  using Column = RepertoireLayout::Column;
+  using Judge = std::function<ColumnClues::Rank(const ColumnClues&)>;
+  static constexpr std::array kRoleMeanings{"CDR3s", "V genes", "J genes", "counts", "cells", "samples"};
+
+  static char segment_of(Role role) { return role == ChosenColumns::kV ? 'V' : 'J'; }
+
+  // Nothing if the role is left to the clues, or the table lacks a column that was chosen for it.
+  [[nodiscard]] std::optional<std::vector<size_t>> chosen(Role role) const {
+    std::vector<size_t> columns;
+    for (const std::string& name : chosen_.names[role]) {
+      if (name.empty()) continue;
+      const Column column = layout_.column_named(name);
+      if (!column) return std::nullopt;
+      columns.push_back(*column);
+    }
+    return chosen_.names[role].empty() ? std::nullopt : std::optional(columns);
+  }
+
+  // The free columns that `judge` accepts, best first. Among equals the plainest name wins, and then the first.
+  [[nodiscard]] std::vector<size_t> ranked(const Judge& judge) const {
+    std::vector<std::tuple<int, size_t, size_t>> found;
+    for (size_t column = 0; column < columns_.size(); ++column) {
+      if (const auto rank = used_[column] ? std::nullopt : judge(columns_[column]))
+        found.emplace_back(*rank, columns_[column].bare.size(), column);
+    }
+    std::ranges::sort(found);
+    std::vector<size_t> columns;
+    for (const auto& [rank, length, column] : found) columns.push_back(column);
+    return columns;
+  }
+
+  [[nodiscard]] std::vector<size_t> candidates(Role role, const Judge& judge) const {
+    const auto named = chosen(role);
+    return named ? *named : ranked(judge);
+  }
+
+  Column use_best(Role role, const Judge& judge) {
+    const std::vector<size_t> columns = candidates(role, judge);
+    if (columns.empty()) return std::nullopt;
+    used_[columns[0]] = true;
+    return columns[0];
+  }
+
+  void use_for_cdr3s(size_t column, Chain& chain) {
+    const ColumnClues& clues = columns_[column];
+    const auto is_heavy = [](std::string_view text) { return is_any_of(text.substr(0, 2), {"ar", "ak"}); };
+    chain.cdr3s.push_back({column, clues.lacks_ends(), clues.mostly(is_heavy)});
+    used_[column] = true;
+  }
+
+  // One column for each chain that is named, unless a column of no chain is plainly the CDR3.
+  [[nodiscard]] std::vector<size_t> cdr3_columns() const {
+    std::vector<size_t> all = ranked(&ColumnClues::as_cdr3);
+    std::vector<size_t> chains;
+    const auto chain_of = [&](size_t column) -> const std::string& { return columns_[column].chain; };
+    for (const size_t column : all) {
+      if (chain_of(column).empty() && columns_[column].as_cdr3() <= ColumnClues::kNamedCdr3Rank) return {column};
+      if (!chain_of(column).empty() && std::ranges::count(chains, chain_of(column), chain_of) == 0)
+        chains.push_back(column);
+    }
+    std::ranges::sort(chains, {}, chain_of);
+    all.resize(std::min<size_t>(all.size(), 1));
+    return chains.empty() ? all : chains;
+  }
+
+  void find_chains() {
+    const auto named = chosen(ChosenColumns::kCdr3);
+    std::vector<size_t> columns = named ? *named : cdr3_columns();
+    // A list may have row numbers beside it, and a vaguer name.
+    const auto with_names =
+        ranked([](const ColumnClues& clues) { return clues.bare.empty() ? std::nullopt : ColumnClues::Rank(0); });
+    if (columns.empty() && with_names.size() == 1 &&
+        is_any_of(columns_[with_names[0]].bare, {"sequence", "sequences", "aa", "peptide"}))
+      columns = with_names;
+    for (size_t column = 0; column < columns_.size(); ++column) {
+      const bool meant = columns.empty() ? columns_[column].mentions_cdr3() : std::ranges::count(columns, column) != 0;
+      if (meant && columns_[column].mostly(looks_like_nucleotides))
+        throw InputError(fmt::format("its CDR3s are in nucleotides, in the column '{}'; amino acids are needed",
+                                     layout_.names[column]));
+    }
+    for (const size_t column : columns) {
+      Chain& chain = layout_.chains.emplace_back();
+      chain.locus = columns_[column].locus;
+      use_for_cdr3s(column, chain);
+    }
+    // A row of AIRR may have only its cdr3_aa.
+    const size_t spare = std::ranges::find(columns_, "cdr3aa", &ColumnClues::bare) - columns_.begin();
+    if (!named && columns.size() == 1 && spare < columns_.size() && !used_[spare] &&
+        columns_[columns[0]].as_cdr3() == 0)
+      use_for_cdr3s(spare, layout_.chains[0]);
+  }
+
+  [[nodiscard]] const std::string& chain_name(const Chain& chain) const {
+    return columns_[chain.cdr3s[0].number].chain;
+  }
+
+  // By its name, or else by its genes' locus. Null if it is of a chain that has no CDR3s here.
+  Chain* chain_of_genes(const ColumnClues& genes) {
+    for (Chain& chain : layout_.chains) {
+      if (genes.chain == chain_name(chain)) return &chain;
+    }
+    for (Chain& chain : layout_.chains) {
+      const auto is_of_chain = [&](std::string_view call) { return imgt_locus(imgt_gene(call)) == chain.locus; };
+      if (chain.locus.empty() || genes.locus == chain.locus || genes.mostly(is_of_chain)) return &chain;
+    }
+    return layout_.chains.size() == 1 && genes.chain.empty() ? layout_.chains.data() : nullptr;
+  }
+
+  void find_genes(Role role, Column Chain::* field) {
+    const std::vector<size_t> columns =
+        candidates(role, [&](const ColumnClues& clues) { return clues.as_gene(segment_of(role)); });
+    const bool in_order = chosen(role) && columns.size() == layout_.chains.size();
+    for (size_t number = 0; number < columns.size(); ++number) {
+      Chain* chain = in_order ? &layout_.chains[number] : chain_of_genes(columns_[columns[number]]);
+      if (chain == nullptr || chain->*field) continue;
+      chain->*field = columns[number];
+      used_[columns[number]] = true;
+    }
+  }
+
+  // A guessed column may turn out not to divide the file, so it stays an annotation.
+  void find_repertoire() {
+    layout_.repertoire = use_best(ChosenColumns::kRepertoire, &ColumnClues::as_repertoire);
+    if (!layout_.repertoire || chosen(ChosenColumns::kRepertoire)) return;
+    layout_.repertoire_is_guessed = columns_[*layout_.repertoire].as_repertoire() >= ColumnClues::kSampleRank;
+    used_[*layout_.repertoire] = !layout_.repertoire_is_guessed;
+  }
+
+  // One file's counts must be in one unit, so they come from the best column that has any.
+  void find_count() {
+    const std::vector<size_t> columns = candidates(ChosenColumns::kCount, &ColumnClues::as_count);
+    if (columns.empty()) return;
+    const auto filled = std::ranges::find_if(columns, [&](size_t column) { return !columns_[column].values.empty(); });
+    layout_.count = filled != columns.end() ? *filled : columns[0];
+    const ColumnClues& counts = columns_[*layout_.count];
+    layout_.counts_molecules = !chosen(ChosenColumns::kCount) && counts.as_count() >= ColumnClues::kMoleculeRank;
+    // Counts that may go unused, such as a cell's UMIs, stay as annotations.
+    used_[*layout_.count] = !layout_.cell && columns.size() == 1;
+
+    const auto all_read_with = [&](char mark) {
+      return std::ranges::all_of(counts.values,
+                                 [&](std::string_view text) { return read_number(text, mark).has_value(); });
+    };
+    if (all_read_with('.') != all_read_with(',')) layout_.decimal_mark = all_read_with('.') ? '.' : ',';
+    const auto is_fraction = [&](std::string_view text) {
+      const double number = read_real(text, layout_.decimal_mark).value_or(0);
+      return number > 0 && number < 1;
+    };
+    if (counts.mostly(is_fraction)) {
+      throw InputError(
+          fmt::format("the column '{}' holds frequencies, not counts; with --column count= each row counts 1",
+                      layout_.names[*layout_.count]));
+    }
+  }
+
+  // Whether one column's text, as `key` spells it, is part of the other's in most rows that have both.
+  [[nodiscard]] bool repeats(size_t column, size_t other,
+                             const std::function<std::string(std::string_view)>& key) const {
+    int balance = 0;
+    for (const auto& row : rows_) {
+      if (std::max(column, other) >= row.size() || is_missing(row[column]) || is_missing(row[other])) continue;
+      const std::string a = key(row[column]);
+      const std::string b = key(row[other]);
+      balance += a.find(b) != std::string::npos || b.find(a) != std::string::npos ? 1 : -1;
+    }
+    return balance >= 0 && !columns_[other].values.empty();
+  }
+
+  [[nodiscard]] size_t distinct_values(Column column) const {
+    return column ? std::set(columns_[*column].values.begin(), columns_[*column].values.end()).size() : 1;
+  }
+
+  // The role that an unused column looks like, unless it only repeats a column that is used.
+  [[nodiscard]] std::optional<Role> role_it_resembles(size_t column) const {
+    const ColumnClues& clues = columns_[column];
+    const auto in_no_chain = [&](auto test) { return std::ranges::none_of(layout_.chains, test); };
+    if (clues.as_cdr3() &&
+        in_no_chain([&](const Chain& chain) { return repeats(column, chain.cdr3s[0].number, bare_name); }))
+      return ChosenColumns::kCdr3;
+    for (const auto& [role, field] :
+         {std::pair(ChosenColumns::kV, &Chain::v), std::pair(ChosenColumns::kJ, &Chain::j)}) {
+      const auto is_repeated = [&, field = field](const Chain& chain) {
+        return chain.*field && repeats(column, *(chain.*field), gene_key);
+      };
+      if (clues.as_gene(segment_of(role)) && in_no_chain(is_repeated)) return role;
+    }
+    if (!layout_.cell && clues.mentions_cell()) return ChosenColumns::kCell;
+    if (clues.mentions_sample() && distinct_values(column) > distinct_values(layout_.repertoire))
+      return ChosenColumns::kRepertoire;
+    if (layout_.cell || column == layout_.count || !clues.mostly(is_a_number)) return std::nullopt;
+    // A column without a header could be anything. One that counts in a smaller unit was passed over by rule.
+    const bool could_count = clues.mentions_count() || clues.mentions_frequency() ||
+                             is_any_of(clues.bare, {"n", "size"}) ||
+                             (clues.bare.empty() && !layout_.names[column].empty());
+    const bool rivals = clues.as_count()
+                            ? layout_.count && clues.as_count() == columns_[*layout_.count].as_count()
+                            : clues.mentions_count() && clues.holds_whole_numbers() && distinct_values(column) > 1;
+    return (layout_.count ? rivals : could_count) ? std::optional(ChosenColumns::kCount) : std::nullopt;
+  }
+
+  [[nodiscard]] std::optional<Role> missed_role(size_t column) const {
+    const std::optional<Role> role = columns_[column].values.empty() ? std::nullopt : role_it_resembles(column);
+    return role && !chosen(*role) ? role : std::nullopt;
+  }
+
+  RepertoireLayout::Rows rows_;
+  const ChosenColumns& chosen_;
+  std::vector<ColumnClues> columns_;
+  std::vector<bool> used_;
+  RepertoireLayout layout_;
+};
+
 }  // namespace
 
-RepertoireLayout::RepertoireLayout(std::span<const std::string> header) {
-  std::vector<std::string> names;
-  std::ranges::transform(header, std::back_inserter(names), bare_name);
-  std::vector<bool> used(names.size());
-  // With `all` false, only the first name that is there.
-  const auto find = [&](std::span<const std::string_view> wanted, bool all) {
-    Columns columns;
-    for (const std::string_view name : wanted) {
-      const size_t column = std::ranges::find(names, bare_name(name)) - names.begin();
-      if (column == names.size() || (!all && !columns.empty())) continue;
-      columns.push_back(column);
-      used[column] = true;
-    }
-    return columns;
-  };
-  const auto first = [&](Names wanted) { return find(wanted, false); };
-  const auto each = [&](Names wanted) { return find(wanted, true); };
-
-  Chain chain;
-  // VDJtools' cdr3aa and immunarch's CDR3.aa are whole junctions, unlike AIRR's cdr3_aa.
-  chain.bare_cdr3 = first({"cdr3_aa"});
-  chain.junction =
-      find(std::span(kJunctionNames).first(kJunctionNames.size() - (chain.bare_cdr3.empty() ? 0 : 1)), false);
-  if (!chain.bare_cdr3.empty() && header[chain.bare_cdr3[0]].find_first_of("_ ") == std::string::npos)
-    chain.junction.push_back(std::exchange(chain.bare_cdr3, {})[0]);
-  if (chain.junction.empty() && std::ranges::count(names, "") + 1 == std::ssize(names))
-    chain.junction = first({"sequence", "sequences", "junction", "aa", "peptide"});
-  if (!chain.junction.empty() || !chain.bare_cdr3.empty()) {
-    chain.v = first({"v_call", "v_gene", "vGeneName", "v_resolved", "vMaxResolved", "allVHitsWithScore", "All V hits",
-                     "bestVHit", "v.segm", "V.name", "v"});
-    chain.j = first({"j_call", "j_gene", "jGeneName", "j_resolved", "jMaxResolved", "allJHitsWithScore", "All J hits",
-                     "bestJHit", "j.segm", "J.name", "j"});
-    if (chain.v.empty() && !chain.junction.empty() && names[chain.junction[0]] == "cdr3b")
-      chain.v = first({"TRBV"}), chain.j = chain.j.empty() ? first({"TRBJ"}) : chain.j;
-    chains.push_back(chain);
-  } else {
-    // As VDJdb, McPAS and tcrdist name them.
-    chains = {{first({"cdr3.alpha", "CDR3.alpha.aa", "cdr3_a_aa"}),
-               {},
-               first({"v.alpha", "TRAV", "v_a_gene"}),
-               first({"j.alpha", "TRAJ", "j_a_gene"}),
-               "TRA"},
-              {first({"cdr3.beta", "CDR3.beta.aa", "cdr3_b_aa"}),
-               {},
-               first({"v.beta", "TRBV", "v_b_gene"}),
-               first({"j.beta", "TRBJ", "j_b_gene"}),
-               "TRB"}};
-    std::erase_if(chains, [](const Chain& one) { return one.junction.empty(); });
-  }
-  repertoire = first({"repertoire_id", "repertoire", "sample_name"});
-  locus = first({"locus", "chain", "gene"});
-  cell = first({"cell_id", "barcode", "cell"});
-  must_hold = each({"productive", "is_cell", "high_confidence"});
-  frame = first({"frame_type", "sequenceStatus"});
-  // Counts that are not used, such as a cell's UMIs, stay as annotations.
-  const std::vector<bool> without_counts = used;
-  count = each({"count", "counts", "clones", "templates", "count (templates)", "count (templates/reads)"});
-  counts_molecules = count.empty();
-  std::ranges::copy(each({"duplicate_count", "umi_count", "consensus_count", "uniqueUMICount", "uniqueMoleculeCount",
-                          "cloneCount", "readCount", "count (reads)", "seq_reads", "reads"}),
-                    std::back_inserter(count));
-  shares = first({"frequency", "freq", "fraction", "proportion", "cloneFraction", "abundance"});
-  recognised = std::ranges::count(used, true);
-  for (size_t column = 0; column < names.size(); ++column) {
-    const bool counted = cell.empty() && count.size() == 1 && count[0] == column;
-    if (!without_counts[column] && !counted && !is_alignment_detail(names[column])) annotations.push_back(column);
-  }
+RepertoireLayout::Column RepertoireLayout::column_named(const std::string& name) const {
+  auto found = std::ranges::find(names, name);
+  if (found == names.end() && !bare_name(name).empty()) found = std::ranges::find(names, bare_name(name), bare_name);
+  return found != names.end() ? Column(found - names.begin()) : std::nullopt;
 }
 
-std::string RepertoireLayout::cdr3_names() {
-  return fmt::format("{}, aminoAcid, cdr3_aa, cdr3.alpha or cdr3.beta", fmt::join(kJunctionNames, ", "));
+RepertoireLayout RepertoireLayout::find(std::span<const std::string> header, Rows rows, const ChosenColumns& chosen) {
+  return LayoutFinder(header, rows, chosen).find();
 }
 
 }  // namespace kindb

@@ -1,39 +1,50 @@
-// Which column of a repertoire table holds what, in the formats of AIRR, 10x, Adaptive, MiXCR and VDJdb.
+// Which column of a repertoire table holds what.
 #pragma once
 
+#include <optional>
 #include <span>
 #include <string>
 #include <vector>
 
+#include "engine/receptors/chosen_columns.h"
+
 namespace kindb {
 
 struct RepertoireLayout {
-  // In order of preference: a row's first cell that has a value counts.
-  using Columns = std::vector<size_t>;
+  using Column = std::optional<size_t>;
+  using Rows = std::span<const std::vector<std::string>>;
 
-  // A row of VDJdb's paired table has two.
+  struct Cdr3Column {
+    size_t number;
+    bool lacks_ends;  // the C and the F or W of a junction
+    bool heavy;       // its CDR3s look like those of antibodies' heavy chains
+  };
+  // A row may have several, such as an alpha and a beta chain.
   struct Chain {
-    Columns junction;
-    Columns bare_cdr3;  // without the junction's two end residues
-    Columns v, j;
+    std::vector<Cdr3Column> cdr3s;  // the first that has a value in a row counts
+    Column v, j;
     std::string_view locus;
   };
 
-  // With no chain if no column holds CDR3s.
-  explicit RepertoireLayout(std::span<const std::string> header);
+  // Judges by the header's names and the first rows below it. An empty header stands for none: the columns are then
+  // named by their numbers, from 1. There is no chain if no column holds CDR3s. Throws InputError, without the file's
+  // name, if the table could be misread.
+  static RepertoireLayout find(std::span<const std::string> header, Rows rows, const ChosenColumns& chosen);
 
-  // For a message.
-  [[nodiscard]] static std::string cdr3_names();
+  // By its exact name, or else by its letters and digits.
+  [[nodiscard]] Column column_named(const std::string& name) const;
 
+  std::vector<std::string> names;
   std::vector<Chain> chains;
-  Columns repertoire, count, locus, cell;
+  Column repertoire, count, locus, cell, frame;
+  // The repertoire's column was only taken for one, and matters only if it divides the file.
+  bool repertoire_is_guessed = false;
   // The counts are of reads or UMIs, so a row that names its cell counts 1 instead.
   bool counts_molecules = false;
-  Columns shares;     // frequencies, which are no counts
-  Columns must_hold;  // a row is left out if any of these is false
-  Columns frame;
-  Columns annotations;  // the others, less the details of alignments
-  size_t recognised = 0;
+  std::optional<char> decimal_mark;  // of the counts, if their first values show it
+  std::vector<size_t> must_hold;     // a row is left out if any of these is false
+  std::vector<size_t> annotations;   // the other columns, less the details of alignments
+  std::vector<std::string> warnings;
 };
 
 }  // namespace kindb

@@ -75,7 +75,11 @@ std::string imgt_gene(std::string_view call) {
     if (call.starts_with(species)) call.remove_prefix(species.size());
   }
   call = trim_blanks(call);
-  std::string gene = upper_name(call.substr(0, call.find_first_of("*(,;| ")));
+  std::string gene = upper_name(call.substr(0, call.find_first_of("*(,;|+ ")));
+  // Another gene may follow any other mark, but the slash in TRAV23/DV6 is part of the name.
+  for (size_t at = gene.find_first_of("/._:"); at != std::string::npos; at = gene.find_first_of("/._:", at + 1)) {
+    if (!imgt_locus(gene).empty() && !imgt_locus(gene.substr(at + 1)).empty()) gene.resize(at);
+  }
   if (gene == "UNRESOLVED" || gene == "UNKNOWN" || gene == "NONE" || gene == "NULL" || gene == "NA" || gene == "N/A" ||
       gene == "NAN" || gene == "-" || gene == "." || gene.ends_with("-X"))
     return "";
@@ -106,8 +110,10 @@ std::string_view imgt_locus(std::string_view name) {
   constexpr std::array kLoci{"TRA"sv, "TRB"sv, "TRG"sv, "TRD"sv, "IGH"sv, "IGK"sv, "IGL"sv, "IGI"sv};
   constexpr std::array kChains{"ALPHA"sv, "BETA"sv, "GAMMA"sv, "DELTA"sv, "HEAVY"sv, "KAPPA"sv, "LAMBDA"sv, "IOTA"sv};
   const std::string upper = upper_name(name);
+  // As in TCR_Beta and "BCR heavy".
+  const std::string_view chain = std::string_view(upper).substr(upper.find_last_of("_- ") + 1);
   for (size_t i = 0; i < kLoci.size(); ++i) {
-    if (upper.starts_with(kLoci[i]) || upper == kChains[i]) return kLoci[i];
+    if (upper.starts_with(kLoci[i]) || (chain == kChains[i] && upper.size() <= chain.size() + 4)) return kLoci[i];
   }
   return {};
 }

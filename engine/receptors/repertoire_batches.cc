@@ -13,22 +13,23 @@ namespace {
 // are known only then.
 class SharedRepertoireFile {
  public:
-  SharedRepertoireFile(const std::string& path, const ReadOptions& options, size_t block_bytes, BatchMemory& memory)
-      : path_(path), memory_(memory) {
-    auto first = std::make_unique<RepertoireReader>(open_bytes(path, options), path, block_bytes);
-    head_ = first->head();
+  SharedRepertoireFile(std::unique_ptr<ByteStream> bytes, const RepertoireFile& file, const RepertoireOptions& options,
+                       BatchMemory& memory)
+      : path_(file.path), memory_(memory) {
+    auto first = std::make_unique<RepertoireReader>(std::move(bytes), file, options);
+    result_.head = first->head();
     blocks_ = first->table().take_blocks();
     ReceptorPacker packer;
     ReceptorBatch batch = pack(*first, packer);
     accept(std::move(batch), first, 0);
   }
 
-  // `stop` must be that of the options.
+  // `stop` must be the one that the bytes were opened with.
   RepertoireBatches read(Runtime& runtime, std::stop_source& stop) && {
     runtime.parallel_for(blocks_->ended() ? 0 : runtime.settings().threads, [&](size_t, int) {
       for (Worker worker; take_block(worker, stop);) continue;
     });
-    if (!result_.error) result_.warnings = tally_.warnings(*head_, path_);
+    if (!result_.error) result_.warnings = tally_.warnings(*result_.head, path_);
     return std::move(result_);
   }
 
@@ -55,7 +56,7 @@ class SharedRepertoireFile {
   }
 
   ReceptorBatch parse(Worker& worker, const LineBlocks::Block& block, size_t lines_before) {
-    if (!worker.reader) worker.reader = std::make_unique<RepertoireReader>(head_, path_);
+    if (!worker.reader) worker.reader = std::make_unique<RepertoireReader>(result_.head, path_);
     worker.reader->table().resume(block, lines_before);
     return pack(*worker.reader, worker.packer);
   }
@@ -102,7 +103,6 @@ class SharedRepertoireFile {
 
   const std::string& path_;
   BatchMemory& memory_;
-  std::shared_ptr<const RepertoireHead> head_;
 
   std::mutex read_mutex_;
   std::unique_ptr<LineBlocks> blocks_;
@@ -119,26 +119,30 @@ class SharedRepertoireFile {
 }  // namespace
 
 // A thread takes a file of its own while there are any, and then helps with the blocks of those that are left.
-std::vector<RepertoireBatches> read_repertoires(std::span<const std::string> paths, Runtime& runtime,
-                                                BatchMemory& memory, const std::stop_token& stop, size_t block_bytes) {
-  std::vector<RepertoireBatches> files(paths.size());
-  std::vector<std::stop_source> stops(paths.size());
+std::vector<RepertoireBatches> read_repertoires(std::span<const RepertoireFile> files, const RepertoireOptions& options,
+                                                Runtime& runtime, BatchMemory& memory, const std::stop_token& stop) {
+  std::vector<RepertoireBatches> results(files.size());
+  std::vector<std::stop_source> stops(files.size());
   const auto stop_from = [&](size_t first) {
     for (std::stop_source& later : std::span(stops).subspan(first)) later.request_stop();
   };
   const std::stop_callback stop_all(stop, [&] { stop_from(0); });
-  runtime.parallel_for(paths.size(), [&](size_t number, int) {
+  runtime.parallel_for(files.size(), [&](size_t number, int) {
     if (stops[number].stop_requested()) return;
     try {
-      const ReadOptions options = runtime.read_options(stops[number].get_token());
-      files[number] = SharedRepertoireFile(paths[number], options, block_bytes, memory).read(runtime, stops[number]);
+      auto bytes = open_bytes(files[number].path, runtime.read_options(stops[number].get_token()));
+      results[number] =
+          SharedRepertoireFile(std::move(bytes), files[number], options, memory).read(runtime, stops[number]);
+    } catch (const SideFile&) {
+      results[number].error = std::current_exception();
+      return;
     } catch (...) {
-      files[number].error = std::current_exception();
+      results[number].error = std::current_exception();
     }
-    if (files[number].error) stop_from(number);
+    if (results[number].error && !options.keep_going) stop_from(number);
   });
   throw_if_stopped(stop);
-  return files;
+  return results;
 }
 
 }  // namespace kindb

@@ -3,6 +3,7 @@
 
 #include <exception>
 
+#include "engine/receptors/head.h"
 #include "engine/receptors/receptor_batch.h"
 #include "engine/runtime/runtime.h"
 
@@ -10,15 +11,16 @@ namespace kindb {
 
 // What a RepertoireReader gives for one file.
 struct RepertoireBatches {
+  std::shared_ptr<const RepertoireHead> head;
   std::vector<ReceptorBatch> batches;  // in order; the ids in each count from 0
   std::vector<std::string> warnings;
   std::exception_ptr error;
 };
 
-// One for each path. Those after the first with an error mean nothing. Batches that `memory` has no room for are left
-// out.
-[[nodiscard]] std::vector<RepertoireBatches> read_repertoires(std::span<const std::string> paths, Runtime& runtime,
-                                                              BatchMemory& memory, const std::stop_token& stop,
-                                                              size_t block_bytes);
+// One for each file. Without `keep_going`, those after the first error that is no SideFile mean nothing. Batches that
+// `memory` has no room for are left out.
+[[nodiscard]] std::vector<RepertoireBatches> read_repertoires(std::span<const RepertoireFile> files,
+                                                              const RepertoireOptions& options, Runtime& runtime,
+                                                              BatchMemory& memory, const std::stop_token& stop);
 
 }  // namespace kindb

@@ -9,6 +9,8 @@
 
 #include "engine/core/error.h"
 #include "engine/core/json.h"
+#include "engine/io/sources.h"
+#include "engine/receptors/cell_shapes.h"
 
 namespace kindb {
 
@@ -37,17 +39,20 @@ bool is_odd_letter(char letter) {
 RepertoireReader::RepertoireReader(std::shared_ptr<const RepertoireHead> head, const std::string& path)
     : path_(path), table_(head->separator, path), head_(std::move(head)) {}
 
-RepertoireReader::RepertoireReader(std::unique_ptr<ByteStream> bytes, const std::string& path, size_t block_bytes)
-    : path_(path), table_(std::move(bytes), path, block_bytes), head_(std::make_shared<RepertoireHead>(table_, path)) {
+RepertoireReader::RepertoireReader(std::unique_ptr<ByteStream> bytes, const RepertoireFile& file,
+                                   const RepertoireOptions& options)
+    : path_(file.path),
+      table_(std::move(bytes), path_, options.block_bytes, options.encoding),
+      head_(std::make_shared<RepertoireHead>(table_, file, options.columns)) {
   table_.start(head_->separator);
   for (size_t row = 0; row < head_->rows_to_skip; ++row) table_.next();
 }
 
 bool RepertoireReader::next_row() {
-  const std::vector<std::string>& header = head_->header;
+  const std::vector<std::string>& header = head_->layout.names;
   do {
     row_ = table_.next();
-  } while (!row_.empty() && row_[0] == header[0] && std::ranges::equal(row_, header));  // files were joined
+  } while (!row_.empty() && std::ranges::equal(row_, head_->header));  // files were joined
   if (row_.empty()) return false;
   if (row_.size() > header.size() && !std::ranges::all_of(row_.subspan(header.size()), &std::string_view::empty))
     table_.fail(fmt::format("this row has {} fields, but the header has {}", row_.size(), header.size()));
@@ -57,6 +62,7 @@ bool RepertoireReader::next_row() {
         fmt::format("the file ends after {} of this row's {} fields: it is truncated", row_.size(), header.size()));
   ++tally_.rows;
   row_given_ = false;
+  next_listed_ = 0;
   return true;
 }
 
@@ -66,28 +72,28 @@ bool RepertoireReader::is_productive() const {
     // Cell Ranger writes None for a contig that it could not show to be productive.
     if (is_any_of(flag, {"f", "false", "none", "no", "n", "0", "0.0"})) return false;
     if (!is_missing(flag) && !is_any_of(flag, {"t", "true", "yes", "y", "1", "1.0"}))
-      table_.fail(fmt::format("{} must be true or false, not '{}'", head_->header[column], flag.substr(0, 40)));
+      table_.fail(fmt::format("{} must be true or false, not '{}'", head_->layout.names[column], flag.substr(0, 40)));
   }
   const std::string_view frame = value(head_->layout.frame);
   return frame.empty() || is_any_of(frame, {"in"});
 }
 
-int64_t RepertoireReader::read_count() const {
-  const std::string_view given = value(head_->layout.count);
-  if (given.empty() || (head_->layout.counts_molecules && !cell().empty())) return 1;
+// MiXCR divides ambiguous reads among clones, so its counts may have fractions.
+int64_t RepertoireReader::read_count() {
+  const RepertoireLayout& layout = head_->layout;
+  const std::string_view given = value(layout.count);
+  if (given.empty() || (layout.counts_molecules && !value(layout.cell).empty())) return 1;
   if (uint32_t plain = 0; std::from_chars(given.begin(), given.end(), plain) == std::from_chars_result{given.end(), {}})
     return plain;
-  std::string text(given);
-  const size_t mark =
-      std::ranges::find_if(text, [](char letter) { return letter == '.' || letter == ','; }) - text.begin();
-  const bool grouped = text.size() - mark == 4 && text.find_first_of("eE") == std::string::npos;
-  std::ranges::replace(text, ',', '.');
-  double count = -1;
-  const char* end = std::from_chars(text.data(), text.data() + text.size(), count).ptr;
-  if (grouped || end != text.data() + text.size() || !(count >= 0 && count <= 1e15) || count != std::floor(count))
+  const std::optional<double> number = read_real(given, layout.decimal_mark);
+  if (!number && is_a_number(given))
     table_.fail(
-        fmt::format("the count '{}' is not a whole number written without thousands separators", given.substr(0, 40)));
-  return static_cast<int64_t>(count);
+        fmt::format("the count '{:.40}' may have a decimal mark or a thousands separator; write it without", given));
+  const double count = number.value_or(-1);
+  if (!(count >= 0 && count <= 1e15))
+    table_.fail(fmt::format("the count '{:.40}' is not a number from 0 to 10^15", given));
+  if (count != std::floor(count)) ++tally_.rounded;
+  return std::llround(count);
 }
 
 // MiXCR's scores would make every call different, so they are cut off before it is looked up.
@@ -107,39 +113,75 @@ std::string_view RepertoireReader::locus_named(std::string_view name) {
 }
 
 // Alpha and delta chains share V genes, so J tells the locus better.
-void RepertoireReader::read_genes(const RepertoireLayout::Chain& chain) {
+void RepertoireReader::read_genes(std::string_view v_call, std::string_view j_call, std::string_view locus) {
   static const Gene none;
-  const Gene &v = chain.v.empty() ? none : gene(value(chain.v)), &j = chain.j.empty() ? none : gene(value(chain.j));
-  receptor_.v = v.name, receptor_.j = j.name;
+  const Gene& v = v_call.empty() ? none : gene(v_call);
+  const Gene& j = j_call.empty() ? none : gene(j_call);
+  receptor_.v = v.name;
+  receptor_.j = j.name;
   const std::string_view named = value(head_->layout.locus);
-  receptor_.locus = chain.locus.empty() && !named.empty() ? locus_named(named) : chain.locus;
+  receptor_.locus = locus.empty() && !named.empty() ? locus_named(named) : locus;
   if (receptor_.locus.empty()) receptor_.locus = j.locus.empty() ? v.locus : j.locus;
 }
 
-bool RepertoireReader::read_chain(const RepertoireLayout::Chain& chain) {
-  const std::string_view junction = value(chain.junction), text = junction.empty() ? value(chain.bare_cdr3) : junction;
+void RepertoireReader::complete_cdr3(std::string_view text, bool heavy) {
+  // Some lambda chains' CDR3s run from C to F themselves. Elsewhere that is a junction among CDR3s.
+  if (looks_like_junction(text) && receptor_.locus != "IGL") return fold_cdr3(text, cdr3_);
+  const bool tryptophan = (receptor_.locus.empty() ? heavy : receptor_.locus == "IGH") ||
+                          is_any_of(receptor_.j, {"TRAJ33", "TRAJ38", "TRAJ55"});
+  fold_cdr3(fmt::format("C{}{}", text, tryptophan ? 'W' : 'F'), cdr3_);
+  ++tally_.completed;
+}
+
+const RepertoireLayout::Cdr3Column& RepertoireReader::cdr3_column(const RepertoireLayout::Chain& chain) const {
+  return chain.cdr3s.size() > 1 && value(chain.cdr3s[0].number).empty() ? chain.cdr3s[1] : chain.cdr3s[0];
+}
+
+// False if that chain has no CDR3 in this row.
+bool RepertoireReader::read_next_chain() {
+  const RepertoireLayout::Chain& chain = head_->layout.chains[next_chain_];
+  const RepertoireLayout::Cdr3Column& column = cdr3_column(chain);
+  std::string_view text = value(column.number);
+  std::string_view v_call = value(chain.v);
+  std::string_view j_call = value(chain.j);
+  std::string_view locus = chain.locus;
+  const bool folded = is_long_and_folded(text);
+  if (!folded && may_list_chains(text)) {
+    const std::vector<ListedChain> listed = split_chains(text);
+    const ListedChain& own = listed[next_listed_];
+    const auto own_call = [&](std::string_view cell) {
+      const std::vector<ListedChain> calls = split_chains(cell);
+      return calls.size() == listed.size() ? calls[next_listed_].text : "";
+    };
+    v_call = own.v.empty() ? own_call(v_call) : own.v;
+    j_call = own.j.empty() ? own_call(j_call) : own.j;
+    if (!own.locus.empty()) locus = own.locus;
+    text = is_missing(own.text) ? "" : own.text;
+    next_listed_ = (next_listed_ + 1) % listed.size();
+  }
+  if (next_listed_ == 0) ++next_chain_;
+
   // A spreadsheet's last row, and what TRUST4 writes for an incomplete CDR3.
   if (text.empty() || (text.size() <= 7 && is_any_of(text, {"total", "partial"}))) return false;
-  const bool folded = is_long_and_folded(text);
   if (!folded && !is_cdr3_text(text, /*with_marks=*/false) && is_cdr3_text(text, /*with_marks=*/true)) return false;
   receptor_.repertoire = value(head_->layout.repertoire);
   receptor_.count = read_count();
-  read_genes(chain);
+  read_genes(v_call, j_call, locus);
   try {
-    if (junction.empty()) {
-      const bool tryptophan = receptor_.locus == "IGH" || is_any_of(receptor_.j, {"TRAJ33", "TRAJ38", "TRAJ55"});
-      fold_cdr3(fmt::format("C{}{}", text, tryptophan ? 'W' : 'F'), cdr3_);
-      ++tally_.completed;
+    if (column.lacks_ends) {
+      complete_cdr3(text, column.heavy);
     } else if (!folded) {
       fold_cdr3(text, cdr3_);
     }
   } catch (const InputError& error) {
     table_.fail(error.what());
   }
-  receptor_.cdr3 = folded && !junction.empty() ? text : cdr3_;
+  receptor_.cdr3 = folded && !column.lacks_ends ? text : cdr3_;
   if (tally_.rows <= RepertoireTally::kRowsWatched && tally_.first_odd_cdr3.empty() &&
-      std::ranges::any_of(receptor_.cdr3, is_odd_letter))
-    tally_.first_odd_cdr3 = receptor_.cdr3, tally_.first_odd_row = tally_.rows;
+      std::ranges::any_of(receptor_.cdr3, is_odd_letter)) {
+    tally_.first_odd_cdr3 = receptor_.cdr3;
+    tally_.first_odd_row = tally_.rows;
+  }
   return true;
 }
 
@@ -149,17 +191,27 @@ const Receptor* RepertoireReader::next() {
       if (!next_row()) return nullptr;
       if (is_productive()) next_chain_ = 0;
     }
-    if (!read_chain(head_->layout.chains[next_chain_++])) continue;
+    if (!read_next_chain()) continue;
     if (!std::exchange(row_given_, true)) ++tally_.rows_given;
     return &receptor_;
   }
+}
+
+std::string RepertoireReader::cell() const {
+  if (const std::string_view named = value(head_->layout.cell); !named.empty()) return std::string(named);
+  ptrdiff_t chains = 0;
+  for (const RepertoireLayout::Chain& chain : head_->layout.chains) {
+    const std::string_view text = value(cdr3_column(chain).number);
+    if (!text.empty()) chains += 1 + std::ranges::count(text, ';');
+  }
+  return chains > 1 ? fmt::format("{}:{}", name_from_file(path_, SourceKind::kTables), tally_.rows) : "";
 }
 
 std::string RepertoireReader::annotations() const {
   std::string json;
   for (const size_t column : head_->layout.annotations) {
     if (column >= row_.size() || is_any_of(row_[column], {"", "null"})) continue;
-    append_json(json += json.empty() ? '{' : ',', head_->header[column]);
+    append_json(json += json.empty() ? '{' : ',', head_->layout.names[column]);
     append_json(json += ':', row_[column]);
   }
   return json.empty() ? json : json + '}';
@@ -168,27 +220,31 @@ std::string RepertoireReader::annotations() const {
 RepertoireTally RepertoireReader::take_tally() { return std::exchange(tally_, {}); }
 
 void RepertoireTally::append(const RepertoireTally& later) {
-  if (first_odd_cdr3.empty() && rows + later.first_odd_row <= kRowsWatched)
-    first_odd_cdr3 = later.first_odd_cdr3, first_odd_row = rows + later.first_odd_row;
-  rows += later.rows, rows_given += later.rows_given, completed += later.completed;
+  if (first_odd_cdr3.empty() && rows + later.first_odd_row <= kRowsWatched) {
+    first_odd_cdr3 = later.first_odd_cdr3;
+    first_odd_row = rows + later.first_odd_row;
+  }
+  rows += later.rows;
+  rows_given += later.rows_given;
+  completed += later.completed;
+  rounded += later.rounded;
 }
 
 std::vector<std::string> RepertoireTally::warnings(const RepertoireHead& head, const std::string& path) const {
-  std::vector<std::string> all = head.warnings;
-  if (rows == 0) all.push_back(fmt::format("{}: has no rows", path));
+  std::vector<std::string> all = head.layout.warnings;
+  if (rows == 0) all.emplace_back("has no rows");
   if (rows_given != rows)
-    all.push_back(
-        fmt::format("{}: {} of {} rows have no productive CDR3, and were left out", path, rows - rows_given, rows));
+    all.push_back(fmt::format("{} of {} rows have no productive CDR3, and were left out", rows - rows_given, rows));
   if (!first_odd_cdr3.empty())
-    all.push_back(
-        fmt::format("{}: is {} a CDR3? It has a letter that is no standard amino acid", path, first_odd_cdr3));
+    all.push_back(fmt::format("is {} a CDR3? It has a letter that is no standard amino acid", first_odd_cdr3));
   if (completed != 0) {
     all.push_back(
-        fmt::format("{}: {} CDR3s come from cdr3_aa, which lacks a junction's end residues; C and F (W for IGH) were "
-                    "added, so that they "
-                    "compare with other files'",
-                    path, completed));
+        fmt::format("{} CDR3s lack a junction's end residues; C and F (W for IGH) were added, so that they compare "
+                    "with other files'",
+                    completed));
   }
+  if (rounded != 0) all.push_back(fmt::format("{} counts were rounded to whole numbers", rounded));
+  for (std::string& warning : all) warning.insert(0, path + ": ");
   return all;
 }
 

@@ -3,6 +3,7 @@
 #include <deque>
 
 #include "engine/core/numbering.h"
+#include "engine/io/cell.h"
 #include "engine/receptors/head.h"
 #include "engine/receptors/receptor.h"
 
@@ -12,7 +13,10 @@ namespace kindb {
 struct RepertoireTally {
   static constexpr size_t kRowsWatched = 1000;  // for odd letters
 
-  size_t rows = 0, rows_given = 0, completed = 0;
+  size_t rows = 0;
+  size_t rows_given = 0;
+  size_t completed = 0;  // CDR3s that were given their end residues
+  size_t rounded = 0;    // counts
   std::string first_odd_cdr3;
   size_t first_odd_row = 0;
 
@@ -25,8 +29,8 @@ struct RepertoireTally {
 // InputError with the file, the line and the cause.
 class RepertoireReader {
  public:
-  RepertoireReader(std::unique_ptr<ByteStream> bytes, const std::string& path,
-                   size_t block_bytes = LineBlocks::kUsualBytes);
+  RepertoireReader(std::unique_ptr<ByteStream> bytes, const RepertoireFile& file,
+                   const RepertoireOptions& options = {});
   // For later blocks of a file whose head another has read. They are given to table().
   RepertoireReader(std::shared_ptr<const RepertoireHead> head, const std::string& path);
 
@@ -36,7 +40,8 @@ class RepertoireReader {
   // Null at the end. It, and what follows, are valid until the next call. Its repertoire is empty if the file names
   // none.
   const Receptor* next();
-  [[nodiscard]] std::string_view cell() const { return value(head_->layout.cell); }
+  // A row that has several chains and names no cell is one itself: "sample:12" for the twelfth row of sample.tsv.
+  [[nodiscard]] std::string cell() const;
   // A JSON object; empty if the row has no annotation.
   [[nodiscard]] std::string annotations() const;
 
@@ -46,17 +51,16 @@ class RepertoireReader {
   [[nodiscard]] RepertoireTally take_tally();
 
  private:
-  [[nodiscard]] std::string_view value(const RepertoireLayout::Columns& columns) const {
-    for (const size_t column : columns) {
-      if (column < row_.size() && !is_missing(row_[column])) return row_[column];
-    }
-    return {};
+  [[nodiscard]] std::string_view value(RepertoireLayout::Column column) const {
+    return column && *column < row_.size() && !is_missing(row_[*column]) ? row_[*column] : std::string_view();
   }
+  [[nodiscard]] const RepertoireLayout::Cdr3Column& cdr3_column(const RepertoireLayout::Chain& chain) const;
   bool next_row();
   [[nodiscard]] bool is_productive() const;
-  [[nodiscard]] int64_t read_count() const;
-  bool read_chain(const RepertoireLayout::Chain& chain);
-  void read_genes(const RepertoireLayout::Chain& chain);
+  int64_t read_count();
+  bool read_next_chain();
+  void read_genes(std::string_view v_call, std::string_view j_call, std::string_view locus);
+  void complete_cdr3(std::string_view text, bool heavy);
   struct Gene {
     std::string name;
     std::string_view locus;
@@ -69,6 +73,7 @@ class RepertoireReader {
   std::shared_ptr<const RepertoireHead> head_;
   TableReader::Row row_;
   size_t next_chain_ = SIZE_MAX;
+  size_t next_listed_ = 0;  // among the chains that one cell lists
   Receptor receptor_;
   std::string cdr3_;
   Numbering calls_, locus_names_;

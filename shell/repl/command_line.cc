@@ -40,6 +40,9 @@ void add_verb_options(CLI::App& app, const Verb& verb, CommandLine& line) {
       app.add_flag_callback(flags, [keep] { keep("1"); }, parameter.help);
     } else if (parameter.kind == Parameter::kOption) {
       app.add_option_function<std::string>(flags, keep, parameter.help);
+    } else if (parameter.kind == Parameter::kList) {
+      app.add_option_function<std::string>(flags.substr(0, flags.size() - 1) + ',' + flags, keep, parameter.help)
+          ->join(',');
     } else if (parameter.kind == Parameter::kPositional) {
       app.add_option_function<std::string>(parameter.name, keep, parameter.help)->required();
     } else {

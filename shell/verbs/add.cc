@@ -14,7 +14,7 @@ void add_to_collection(Session& session, const Given& given) {
   const std::string kind = given.has("filter") ? "filter" : given.has("receptors") ? "receptors" : "genomes";
   const std::string_view known = kind == "filter" ? " sources filter keep-going k s m hashes fpr capacity alphabet "
                                  : kind == "receptors"
-                                     ? " sources receptors name-from replace keep-going "
+                                     ? " sources receptors name-from replace keep-going columns encoding "
                                      : " sources name-from per-record paired min-count table replace keep-going k "
                                        "buckets exponent hash seed blacklist index like ";
   for (const auto& [name, values] : given.values) {
@@ -121,6 +121,9 @@ Verb add_verb() {
                {"receptors", Parameter::kOption, "Add to this receptors table instead"},
                {"replace", Parameter::kFlag, "Replace genomes or repertoires whose files have changed"},
                {"keep-going", Parameter::kFlag, "List bad files and add the rest, then exit non-zero"},
+               columns_parameter(),
+               {"encoding", Parameter::kOption,
+                "For repertoires: the text's encoding, such as windows-1252 (default UTF-8)"},
                {"k", Parameter::kOption, "For a new table: k-mer length, at most 31 (default 25; for a filter 31)"},
                {"buckets", Parameter::kOption, "For a new genomes table: 256 to 8192 (default 2048)"},
                {"exponent", Parameter::kOption, "For a new genomes table: 5 (default) or 6"},

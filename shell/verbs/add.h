@@ -15,7 +15,7 @@ class Adder {
       : session_(session), given_(given), name_(std::move(table)), table_(sql::quote_name(name_)) {}
   virtual ~Adder() = default;
 
-  // Throws at the first bad file or, with --keep-going, after the others were added.
+  // Throws at the first bad file. With --keep-going it reports each as skipped instead.
   void run(SourceKind kind);
 
  protected:

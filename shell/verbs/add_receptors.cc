@@ -19,7 +19,9 @@ class ReceptorAdder final : public Adder {
   size_t batch_size(std::span<const Sample> /*files*/) override { return 1; }
 
   std::string summary(Added added) override {
-    return fmt::format("added {} from {} to {}", counted(added.rows, "receptor"), counted(added.files, "file"), name_);
+    if (!side_files_.empty()) tell("warning: " + sql::side_files_warning(side_files_, files_.size()));
+    return fmt::format("added {} from {} to {}", counted(added.rows, "receptor"),
+                       counted(added.files - side_files_.size(), "file"), name_);
   }
 
   // What was deleted since is forgotten, and can be added again.
@@ -41,20 +43,19 @@ class ReceptorAdder final : public Adder {
     const Sample& file = files[0];
     if (stored_->state_of(file) == sql::FileState::kChanged) remove_earlier_version(file);
     const int64_t last_id = session_.db().value(fmt::format("SELECT max(id) FROM {}", rows_)).integer();
-    const auto as_value = [&](std::string_view text) { return session_.db().value("SELECT ?", text); };
-    sql::RepertoireSource source(*session_.registry().connection, std::array{as_value(file.paths[0])},
-                                 as_value(given_.text("name-from", "file")));
+    sql::RepertoireSource source(*session_.registry().connection, {file}, options_);
     sql::ReceptorLoad load{source};
     session_.query_by(
         fmt::format("INSERT INTO {}(repertoire, cdr3, v, j, count, locus, cell, extra) SELECT * FROM repertoire_files "
                     "WHERE source = {}{}",
-                    table_, sql::quote_text(file.paths[0]), given_.conditions({"name-from"})),
+                    table_, sql::quote_text(file.paths[0]), given_.conditions({"name-from", "columns", "encoding"})),
         [&] { load.run(session_.db(), table_); });
     for (const auto& [repertoire, ids] : load.ids_by_repertoire) {
-      if (!names_.insert(repertoire).second) require_shared_on_purpose(repertoire, file, last_id);
+      if (!names_.insert(repertoire).second) require_shared_on_purpose(repertoire, source, file, last_id);
       static_cast<void>(session_.db().value(fmt::format("INSERT INTO {} VALUES (?, nullif(?, ''), ?, ?, ?)", origins_),
                                             file.path, file.stamp.value_or(""), repertoire, ids.first, ids.last));
     }
+    std::ranges::copy(source.side_files(), std::back_inserter(side_files_));
     return {1, static_cast<size_t>(load.rows)};
   }
 
@@ -67,7 +68,8 @@ class ReceptorAdder final : public Adder {
   }
 
   // Files that are given together may share a repertoire that their rows name, as a sample's alpha and beta files do.
-  void require_shared_on_purpose(const std::string& repertoire, const Sample& file, int64_t last_id) const {
+  void require_shared_on_purpose(const std::string& repertoire, const sql::RepertoireSource& source, const Sample& file,
+                                 int64_t last_id) const {
     const auto refuse = [&](std::string_view from) {
       throw InputError(
           fmt::format("{}: {} already has the repertoire {}{}; delete those rows first, or if both belong to it, give "
@@ -82,6 +84,7 @@ class ReceptorAdder final : public Adder {
     for (others.with(repertoire); others.step(); owned = true) {
       const auto other = std::ranges::find(files_, others[0].text(), &Sample::path);
       if (repertoire == file.name) throw InputError(sql::name_clash(repertoire, others[0].text(), file.path));
+      source.require_not_guessed(repertoire, others[0].text());
       if (other == files_.end() || other->path == file.path) refuse(fmt::format(", from {}", others[0].text()));
     }
     if (!owned &&
@@ -93,6 +96,8 @@ class ReceptorAdder final : public Adder {
 
   std::string rows_ = sql::quote_name(name_ + "_rows");
   std::string origins_ = sql::quote_name(name_ + "_files");
+  RepertoireOptions options_{ChosenColumns::parse(given_.text("columns")), given_.text("encoding")};
+  std::vector<std::string> side_files_;
   std::set<std::string> names_;  // of every repertoire that the table has had in this run
 };
 

@@ -22,12 +22,15 @@ void refuse_table_against_files(Session& session, const Given& given) {
 std::string from_receptors(Session& session, const Given& given, std::string_view function) {
   const std::string measure = sql::lower_case(given.text("measure"));
   const char* usual_distance = measure == "jaccard" || measure == "morisita_horn" ? "0" : "1";
-  const std::string options =
-      fmt::format(" AND max_distance = {}{}", sql::quote_text(given.text("distance", usual_distance)),
-                  given.conditions({"other", "metric", "genes", "measure", "name-from"}));
+  const std::string options = fmt::format(
+      " AND max_distance = {}{}", sql::quote_text(given.text("distance", usual_distance)),
+      given.conditions({"other", "metric", "genes", "measure", "name-from", "columns", "encoding", "keep-going"}));
   refuse_table_against_files(session, given);
   if (given.has("files") && given.has("table")) throw InputError("--table needs a catalogue, not files");
-  if (!given.has("files") && given.has("name-from")) throw InputError("--name-from needs files, not a catalogue");
+  for (const char* flag : {"name-from", "columns", "encoding", "keep-going"}) {
+    if (!given.has("files") && given.has(flag))
+      throw InputError(fmt::format("--{} needs files, not a catalogue", flag));
+  }
   if (given.has("files"))
     return fmt::format("FROM repertoire_{} WHERE source IN ({}){}", function, given.quoted("files"), options);
   return fmt::format("FROM receptor_{} WHERE collection = {}{}", function,
@@ -93,6 +96,11 @@ void print_overlap(Session& session, const Given& given) {
 
 }  // namespace
 
+Parameter columns_parameter() {
+  return {"columns", Parameter::kList,
+          "For repertoire files: ROLE=NAME uses that column as cdr3, v, j, count, cell, repertoire or locus"};
+}
+
 std::vector<Verb> receptor_verbs() {
   const auto with_nearness = [](std::vector<Parameter> parameters) {
     parameters.insert(parameters.begin(),
@@ -105,7 +113,10 @@ std::vector<Verb> receptor_verbs() {
     parameters.insert(
         parameters.end(),
         {{"table", Parameter::kOption, "For a catalogue: the table (default: the only one)"},
-         {"name-from", Parameter::kOption, "For files: name each repertoire by its file (default), folder or path"}});
+         {"name-from", Parameter::kOption, "For files: name each repertoire by its file (default), folder or path"},
+         columns_parameter(),
+         {"encoding", Parameter::kOption, "For files: the text's encoding, such as windows-1252 (default UTF-8)"},
+         {"keep-going", Parameter::kFlag, "For files: list the bad ones and use the rest, then exit non-zero"}});
     return parameters;
   };
   return {

@@ -20,7 +20,8 @@ class Given {
 };
 
 struct Parameter {
-  enum Kind : uint8_t { kPositional, kPositionals, kOption, kFlag };
+  // A list has a plural name. Its flag may also be singular and repeated, and its values are joined by commas.
+  enum Kind : uint8_t { kPositional, kPositionals, kOption, kList, kFlag };
 
   std::string name;  // without dashes
   Kind kind;
@@ -39,6 +40,9 @@ struct Verb {
 
 // After the sources and the options for reading them.
 [[nodiscard]] std::vector<Parameter> with_source_parameters(std::vector<Parameter> parameters);
+
+// --column, for the verbs that read repertoire files.
+[[nodiscard]] Parameter columns_parameter();
 
 // "1 file", "2 files".
 [[nodiscard]] std::string counted(size_t count, std::string_view thing);

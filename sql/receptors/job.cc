@@ -33,11 +33,11 @@ ReceptorJob::ReceptorJob(Connection& connection, const Call& call, From from)
   std::vector<Open<ReceptorTable>> tables;
   BatchMemory memory(runtime_->settings().memory);
   for (int side = 0; side < (set_.two_sides() ? 2 : 1); ++side) {
-    const auto& names = call.list(side == 1 ? "other" : from == From::kFiles ? "source" : "collection");
+    const char* argument = side == 1 ? "other" : from == From::kFiles ? "source" : "collection";
     if (from == From::kTables) {
-      tables.emplace_back(connection, names[0].text())->add_all_to(set_, side, memory);
+      tables.emplace_back(connection, call[argument].text())->add_all_to(set_, side, memory);
     } else {
-      RepertoireSource(connection, names, call["name_from"]).add_all_to(set_, side, memory);
+      RepertoireSource(connection, call, argument).add_all_to(set_, side, memory);
     }
   }
   memory.require_fit();

@@ -12,8 +12,12 @@ class RepertoireFilesCursor final : public Cursor {
  public:
   explicit RepertoireFilesCursor(std::shared_ptr<Connection> connection) : connection_(std::move(connection)) {}
 
-  void start(const Call& call) override { source_.emplace(*connection_, call.list("source"), call["name_from"]); }
-  bool next() override { return (row_ = source_->next()) != nullptr; }
+  void start(const Call& call) override { source_.emplace(*connection_, call, "source"); }
+  bool next() override {
+    row_ = source_->next();
+    if (row_ == nullptr) source_->report_side_files();
+    return row_ != nullptr;
+  }
 
   void column(int column, Result result) override {
     const auto give = [&](std::string_view text) {
@@ -103,7 +107,7 @@ void add_receptor_rows(Registry& registry) {
   registry.relations.push_back(
       {.name = "repertoire_files",
        .example = "SELECT * FROM repertoire_files('examples/repertoires')",
-       .columns = std::move(files),
+       .columns = RepertoireSource::with_options(std::move(files)),
        .direct_only = true,
        .make_cursor = [connection] { return std::make_unique<RepertoireFilesCursor>(connection); }});
   hits.insert(hits.begin(), {"id", "INTEGER"});

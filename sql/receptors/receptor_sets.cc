@@ -12,6 +12,7 @@
 #include "sql/connection/arguments.h"
 #include "sql/connection/listing.h"
 #include "sql/receptors/job.h"
+#include "sql/receptors/repertoire_source.h"
 
 namespace kindb::sql {
 namespace {
@@ -214,8 +215,12 @@ void add_receptor_sets(Registry& registry) {
   const auto connection = registry.connection;
   for (const From from : {From::kTables, From::kFiles}) {
     const bool files = from == From::kFiles;
-    registry.relations.push_back(
-        {.name = files ? "repertoire_pairs" : "receptor_pairs",
+    const auto add = [&](Relation relation) {
+      if (files) relation.columns = RepertoireSource::with_options(std::move(relation.columns));
+      relation.direct_only = files;
+      registry.relations.push_back(std::move(relation));
+    };
+    add({.name = files ? "repertoire_pairs" : "receptor_pairs",
          .example = files ? "SELECT a_cdr3, b_cdr3, distance FROM repertoire_pairs('examples/repertoires', 1)"
                           : "SELECT a_id, b_id, distance FROM receptor_pairs('tcr', 1)",
          .columns = ReceptorJob::with_arguments(from, {{"a_id", "INTEGER", Column::kKey},
@@ -225,17 +230,13 @@ void add_receptor_sets(Registry& registry) {
                                                        {"b_cdr3", "TEXT"},
                                                        {"a_repertoire", "TEXT"},
                                                        {"b_repertoire", "TEXT"}}),
-         .direct_only = files,
          .make_cursor = [=] { return std::make_unique<ReceptorPairsCursor>(connection, from); }});
-    registry.relations.push_back(
-        {.name = files ? "repertoire_pair_counts" : "receptor_pair_counts",
+    add({.name = files ? "repertoire_pair_counts" : "receptor_pair_counts",
          .example = files ? "SELECT distance, pairs FROM repertoire_pair_counts('examples/repertoires', 2)"
                           : "SELECT distance, pairs FROM receptor_pair_counts('tcr', 2)",
          .columns = ReceptorJob::with_arguments(from, {{"distance", "INTEGER"}, {"pairs", "INTEGER"}}),
-         .direct_only = files,
          .make_cursor = listing_cursor([=](const Call& call) { return list_pair_counts(*connection, call, from); })});
-    registry.relations.push_back(
-        {.name = files ? "repertoire_clusters" : "receptor_clusters",
+    add({.name = files ? "repertoire_clusters" : "receptor_clusters",
          .example = files ? "SELECT cdr3, cluster, size FROM repertoire_clusters('examples/repertoires', 1)"
                           : "SELECT id, cluster, size FROM receptor_clusters('tcr', 1)",
          .columns = ReceptorJob::with_arguments(from,
@@ -244,16 +245,13 @@ void add_receptor_sets(Registry& registry) {
                                                  {"size", "INTEGER"},
                                                  {"cdr3", "TEXT"}},
                                                 /*takes_other=*/false),
-         .direct_only = files,
          .make_cursor = [=] { return std::make_unique<ReceptorClustersCursor>(connection, from); }});
     std::vector<Column> overlap = ReceptorJob::with_arguments(from, {{"a", "TEXT"}, {"b", "TEXT"}, {"score", ""}});
     overlap.push_back({"measure", "TEXT", Column::kOptional});
-    registry.relations.push_back(
-        {.name = files ? "repertoire_overlap" : "receptor_overlap",
+    add({.name = files ? "repertoire_overlap" : "receptor_overlap",
          .example = files ? "SELECT a, b, score FROM repertoire_overlap('examples/repertoires', 1)"
                           : "SELECT a, b, score FROM receptor_overlap('tcr', 1)",
          .columns = std::move(overlap),
-         .direct_only = files,
          .make_cursor = [=] { return std::make_unique<OverlapCursor>(connection, from); }});
   }
 }

@@ -5,7 +5,8 @@
 #include <algorithm>
 #include <cmath>
 
-#include "engine/receptors/head.h"
+#include "engine/io/cell.h"
+#include "engine/receptors/cell_shapes.h"
 #include "sql/catalogue/rows_cursor.h"
 #include "sql/receptors/segments.h"
 

@@ -26,7 +26,8 @@ SourceRequest source_options(const std::function<OwnedValue(std::string_view nam
                         .name_from = name_rule_of(option("name_from")),
                         .per_record = flag_of("per_record", option("per_record")),
                         .paired = flag_of("paired", option("paired")),
-                        .keep_going = flag_of("keep_going", option("keep_going"))};
+                        .keep_going = flag_of("keep_going", option("keep_going")),
+                        .columns = std::string(option("columns").text())};
   if (const OwnedValue min_count = option("min_count"); !min_count.is_null())
     request.min_count = static_cast<int>(integer_in("min_count", min_count, 1, 1000000));
   if (request.per_record && request.paired) throw InputError("per_record and paired exclude each other");
@@ -48,6 +49,7 @@ std::vector<Sample> list_files(Connection& connection, const SourceRequest& requ
   std::vector<Sample> samples = list_sources(request.sources, request.kind, connection.poll(), skip);
   std::string reading = request.per_record ? " per_record" : "";
   if (request.min_count != Recipe::kByCoverage) reading += fmt::format(" min_count={}", request.min_count);
+  if (!request.columns.empty()) reading += " columns=" + request.columns;
   for (Sample& file : samples) {
     if (file.stamp) *file.stamp += reading;
   }

@@ -16,7 +16,8 @@ struct SourceRequest {
   bool per_record = false;
   bool paired = false;
   int min_count = Recipe::kByCoverage;
-  bool keep_going = false;  // a source that cannot be listed goes to Connection::skip
+  bool keep_going = false;   // a source that cannot be listed goes to Connection::skip
+  std::string columns = {};  // that the user chose in repertoire tables
 };
 
 // Adds the arguments that say how a source is read.

@@ -26,7 +26,7 @@ std::string awkward_repertoire(bool plain_list, Random& random) {
     const std::string cdr3 =
         row == odd ? "CASSZF" : fmt::format("C{}{}", random_bases(random() % 12, random), one_of({"F", "w", "*F"}));
     if (row == faulty) {
-      text += one_of({"a,CASSF,,,1.5,T,", "a,CASSF,,,1,T,\"open", "a,CASS1F,,,1,T,\"two\nlines\"", {"\0", 1}});
+      text += one_of({"a,CASSF,,,-1,T,", "a,CASSF,,,1,T,\"open", "a,CASS1F,,,1,T,\"two\nlines\"", {"\0", 1}});
     } else if (plain_list || random() % 100 == 0) {
       text += plain_list ? cdr3 : header;
     } else {
@@ -46,7 +46,7 @@ std::string row_text(const Receptor& row) {
 std::vector<std::string> read_row_by_row(const std::string& path) {
   std::vector<std::string> seen;
   const std::string error = error_of([&] {
-    RepertoireReader reader(open_bytes(path), path);
+    RepertoireReader reader(open_bytes(path), {path});
     while (const Receptor* row = reader.next()) seen.push_back(row_text(*row));
     std::ranges::copy(reader.warnings(), std::back_inserter(seen));
   });
@@ -75,23 +75,24 @@ TEST(RepertoireBatches, AnyBlocksAndThreadsGiveTheRowsWarningsAndErrorsOfOneRead
   Random random(1);
   const Scratch scratch;
   for (int trial = 0; trial < count_from_environment("KINDB_TRIALS", 24); ++trial) {
-    const std::vector paths{scratch.write("a.csv", awkward_repertoire(trial % 4 == 0, random)),
-                            scratch.write("b.csv.gz", gzip(awkward_repertoire(false, random)))};
+    const std::vector<RepertoireFile> paths{{scratch.write("a.csv", awkward_repertoire(trial % 4 == 0, random))},
+                                            {scratch.write("b.csv.gz", gzip(awkward_repertoire(false, random)))}};
     Runtime runtime({.threads = 1 + trial % 5});
     BatchMemory memory;
-    const auto files = read_repertoires(paths, runtime, memory, {}, trial % 6 == 1 ? 7 : 50 + random() % 2000);
+    const auto files =
+        read_repertoires(paths, {.block_bytes = trial % 6 == 1 ? 7 : 50 + random() % 2000}, runtime, memory, {});
     for (size_t file = 0; file < (files[0].error ? 1 : 2); ++file)
-      ASSERT_EQ(unpacked(files[file]), read_row_by_row(paths[file])) << trial;
+      ASSERT_EQ(unpacked(files[file]), read_row_by_row(paths[file].path)) << trial;
   }
 }
 
 TEST(RepertoireBatches, AnErrorDoesNotWaitForALaterPipe) {
   const Scratch scratch;
-  const std::vector paths{scratch.write("bad.txt", "CASSF\nCASS1F\n"), scratch / "silent"};
-  ASSERT_EQ(mkfifo(paths[1].c_str(), 0600), 0);
+  const std::vector<RepertoireFile> paths{{scratch.write("bad.txt", "CASSF\nCASS1F\n")}, {scratch / "silent"}};
+  ASSERT_EQ(mkfifo(paths[1].path.c_str(), 0600), 0);
   Runtime runtime({.threads = 2});
   BatchMemory memory;
-  EXPECT_THAT(unpacked(read_repertoires(paths, runtime, memory, {}, LineBlocks::kUsualBytes)[0])[0],
+  EXPECT_THAT(unpacked(read_repertoires(paths, {}, runtime, memory, {})[0])[0],
               testing::HasSubstr("bad.txt:2: 'CASS1F'"));
 }
 

@@ -148,13 +148,12 @@ TEST_F(Receptors, EachFormatGivesTheSameReceptor) {
   }
   EXPECT_THAT(db_.rows("SELECT message FROM kindb_warnings"),
               testing::AllOf(testing::Contains(HasSubstr("1 of 2 rows have no productive CDR3")),
-                             testing::Contains(HasSubstr("come from cdr3_aa"))));
+                             testing::Contains(HasSubstr("end residues"))));
   EXPECT_THAT(read_back("barcode,is_cell,chain,v_gene,j_gene,productive,cdr3,umis\nAC-1,True,TRA,TRAV1-2,None,True,"
                         "CAVF,9\nAC-1,True,TRB,,,None,CAVF,1\nAG-1,false,TRB,,,true,CAVF,1\n"),
               ElementsAre("CAVF|TRAV1-2|NULL|1|TRA|AC-1"));
-  EXPECT_THAT(
-      read_back("cdr3.alpha\tv.alpha\tcdr3.beta\tj.beta\nCAVF\tTRAV1-2*01\tCASSF\tTRBJ2-7*01\n\t\tCASRF\t\n"),
-      ElementsAre("CAVF|TRAV1-2|NULL|1|TRA|NULL", "CASSF|NULL|TRBJ2-7|1|TRB|NULL", "CASRF|NULL|NULL|1|TRB|NULL"));
+  EXPECT_THAT(read_back("cdr3.alpha\tv.alpha\tcdr3.beta\tj.beta\nCAVF\tTRAV1-2*01\tCASSF\tTRBJ2-7*01\n\t\tCASRF\t\n"),
+              ElementsAre("CAVF|TRAV1-2|NULL|1|TRA|s:1", "CASSF|NULL|TRBJ2-7|1|TRB|s:1", "CASRF|NULL|NULL|1|TRB|NULL"));
   for (const std::string header : {"CDR3.beta.aa,TRBV,TRBJ", "cdr3_b_aa,v_b_gene,j_b_gene", "CDR3b,TRBV,TRBJ"})
     EXPECT_THAT(read_back(header + "\nCASSF,TRBV2,TRBJ2-7\n"), ElementsAre("CASSF|TRBV2|TRBJ2-7|1|TRB|NULL")) << header;
   for (const char* list : {"CASSF\r\n\r\ncasrf", "\"CASSF\"\n\"CASRF\"\n", "Sequence\nCASSF\nCASRF\n",
@@ -164,14 +163,14 @@ TEST_F(Receptors, EachFormatGivesTheSameReceptor) {
 
 TEST_F(Receptors, WhatCouldBeMisreadIsAnErrorThatNamesTheFile) {
   for (const auto& [text, reason] : std::map<std::string, std::string>{
-           {"name,count\nCASSF,1\n", "s.tsv: has no CDR3 column (looked for junction_aa"},
+           {"name,count\nAlice,1\n", "s.tsv: has no CDR3 column"},
            {"CASSF\n" + std::string(129, 'W'), "s.tsv:2: the CDR3 WWW"},
            {"cdr3\tcount\nCASSF\t1,234\n", "s.tsv:2: the count '1,234'"},
            {"cdr3,count\nCASSF,1,234\n", "s.tsv:2: this row has 3 fields"},
            {"cdr3,note\nCASSF,\"best\" one\nCASRF,5\" disc\n", "s.tsv:2: a quote opens here"},
            {"cdr3\tv_call\nTGTGCCAGCAGCCAACTC\tTRBV2\n", "s.tsv: its CDR3s are in nucleotides"},
            {"cdr3\tv\tcount\nCASSF\tTRBV2\t1\nCASS", "s.tsv:3: the file ends after 1 of this row's 3 fields"},
-           {"cdr3,v\nCASSF,TRBV2\ncdr3,v,count\nCASRF,TRBV2,1\n", "the CDR3 CASSF stands above the header"},
+           {"cdr3,v\nCASSF,TRBV2\ncdr3,v,count\nCASRF,TRBV2,1\n", "has two different headers"},
            {"cdr3,note,count\nCASSF,\"5 inch,1\nCASRF,six\",2\n", "s.tsv:2: a quote opens here"},
            {"CASSF\nCAS SF\n", "s.tsv:2: 'CAS SF' is no CDR3"}}) {
     EXPECT_THAT(read_back(text), ElementsAre(HasSubstr(reason)));
