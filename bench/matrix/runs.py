@@ -80,6 +80,8 @@ def run(job: Job, inputs: Inputs, interface: str, device: str, limit: float) -> 
     while len(costs) < MOST_REPEATS and sum(cost.seconds for cost in costs) < REPEAT_WITHIN_SECONDS:
         shutil.rmtree(inputs.work(), ignore_errors=True)
         inputs.work().mkdir()
+        if job.first:
+            measure([inputs.programs.shell, *job.first.format_map(inputs).split()], printed, limit)
         costs.append(measure(command, printed, limit))
         if interface in ("python", "c++"):
             rows, total, setup_seconds = printed.read_text().split()
