@@ -22,6 +22,7 @@ class Job:
     # Interfaces must agree on the number of rows and on the sum of this column, less any letters before its numbers.
     check: str = ""
     then: str = ""  # a query, not timed, whose rows are checked in place of the job's
+    first: str = ""  # a verb, not timed, that prepares each run
     on_gpu: bool = False
     power: int = 1  # of the size, with which the work must grow
 
@@ -156,6 +157,9 @@ JOBS = [
         then="ATTACH '{out}' AS copy; SELECT id FROM copy.genomes", check="id"),
     Job("compact", 100_000, "{genomes}", "SELECT kindb_compact('{out}')", shell="compact {genomes} --into {out}",
         then="ATTACH '{out}' AS copy; SELECT id FROM copy.genomes", check="id"),
+    Job("list-genomes", 100_000, "", "", shell="list {genomes}"),
+    Job("remove", 100_000, "", "", first="backup {genomes} {new}", shell="remove {new} *1"),
+    Job("merge", 100_000, "", "", shell="merge {new} {genomes}"),
     Job("import", 1_000_000, "{new}", "", shell="import {new} {repertoires} sheet"),
     # Filters: reads are screened against 10 Mbp.
     Job("filter-add", 100_000_000, "{new}",
