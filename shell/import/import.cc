@@ -1,4 +1,6 @@
 // .import samples.csv meta
+#include "shell/import/import.h"
+
 #include <fmt/format.h>
 #include <sqlite3.h>
 
@@ -8,7 +10,6 @@
 #include "shell/import/column_type.h"
 #include "shell/import/sheet.h"
 #include "shell/session/progress.h"
-#include "shell/verbs/verb.h"
 #include "sql/connection/arguments.h"
 
 namespace kindb::shell {
@@ -150,7 +151,6 @@ class Importer {
   }
 
   void choose_columns(const Sheet& sheet, bool exists) {
-    const std::string text_option = sql::lower_case(given_.text("text"));
     bool text_option_used = !given_.has("text");
     std::vector<size_t> places;
     for (size_t place = 0; place < surveys_.size(); ++place) {
@@ -161,9 +161,7 @@ class Importer {
     for (const size_t place : places) {
       const ColumnSurvey& survey = surveys_[place];
       Target column = exists ? existing_column(sheet, place) : Target{place, sheet.names()[place]};
-      const bool asked_text =
-          text_option == "all" ||
-          (',' + text_option + ',').find(',' + sql::lower_case(column.name) + ',') != std::string::npos;
+      const bool asked_text = given_.mentions("text", "all") || given_.mentions("text", column.name);
       text_option_used = text_option_used || asked_text;
       const bool declared_numeric = mentions_any(column.type, {"INT", "REAL", "FLOA", "DOUB", "NUM", "DEC"});
       const bool names_rows = survey.names_rows() && (survey.is_called_name() || !given_.has("decimal"));

@@ -19,7 +19,7 @@ bool Ranks::join(const std::vector<std::string>& words) {
   if (!link_) return true;
   const std::string command = fmt::format("kindb {} (version " KINDB_VERSION ")", fmt::join(words, " "));
   if (link_->place().rank != 0) {
-    // Not before the first job, so that only rank 0 reports a mistake in the words.
+    // A worker parses the words only when its first job arrives, so that rank 0 alone reports a mistake in them.
     std::optional<Session> session;
     serve_team(*link_, command, all_jobs(), [&]() -> Runtime& {
       if (!session) {
@@ -51,21 +51,21 @@ void Ranks::apply(Session& session, SessionOptions options) const {
     if (sql::lower_case(value) == "auto") value.clear();
   }
   const RankPlace place = link_->place();
-  Settings share;
+  Settings own;
   const ProcessLimits limits = ProcessLimits::read();
-  share.threads = std::max(1, std::min(limits.cores / place.ranks_on_cores, limits.cpu_quota / place.ranks_on_node));
-  share.memory /= place.ranks_on_node;
-  share.team = team_.get();
+  own.threads = std::max(1, std::min(limits.cores / place.ranks_on_cores, limits.cpu_quota / place.ranks_on_node));
+  own.memory /= place.ranks_on_node;
+  own.team = team_.get();
   std::string& device = options.settings["device"];
   const bool needs_gpu = sql::lower_case(device) == "gpu";
   if (device.find(',') != std::string::npos) {
     const std::vector<int> listed = sql::gpu_numbers_of("device", device);
     device = std::to_string(listed[place.rank_on_node % listed.size()]);
   } else if (place.rank_on_node != 0 && (needs_gpu || device.empty())) {
-    share.gpu_numbers = {place.rank_on_node % std::max(1, count_gpus())};
-    if (needs_gpu) device = std::to_string(share.gpu_numbers[0]);
+    own.gpu_numbers = {place.rank_on_node % std::max(1, count_gpus())};
+    if (needs_gpu) device = std::to_string(own.gpu_numbers[0]);
   }
-  session.registry().connection->use_runtime(std::make_shared<Runtime>(share));
+  session.registry().connection->use_runtime(std::make_shared<Runtime>(own));
   session.apply(options);
 }
 

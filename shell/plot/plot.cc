@@ -1,4 +1,6 @@
 // kindb plot refs.kindb refs.html
+#include "shell/plot/plot.h"
+
 #include <fmt/format.h>
 
 #include <algorithm>
@@ -8,7 +10,6 @@
 #include "engine/io/staged_path.h"
 #include "shell/plot/heat_map.h"
 #include "shell/verbs/alignment_cost.h"
-#include "shell/verbs/verb.h"
 #include "sql/connection/arguments.h"
 
 namespace kindb::shell {

@@ -7,6 +7,8 @@
 #include <sstream>
 
 #include "engine/io/sources.h"
+#include "shell/import/import.h"
+#include "shell/plot/plot.h"
 
 namespace kindb::shell {
 namespace {
@@ -90,6 +92,8 @@ void refuse_unlikely_catalogue(std::span<const std::string> words) {
         fmt::format("there is no verb or catalogue called {0}; see `kindb --help`, or create it as ./{0}", first));
 }
 
+}  // namespace
+
 CommandLine parse_verb(const Verb& verb, std::vector<std::string> words, bool with_catalogue) {
   CommandLine line;
   line.verb = &verb;
@@ -122,7 +126,21 @@ CommandLine parse_verb(const Verb& verb, std::vector<std::string> words, bool wi
   return line;
 }
 
-}  // namespace
+const std::vector<Verb>& all_verbs() {
+  static const std::vector<Verb> verbs = [] {
+    std::vector<Verb> all{add_verb(), import_verb(), screen_verb(), plot_verb(), merge_verb()};
+    for (const auto family : {genome_verbs, receptor_verbs, content_verbs, upkeep_verbs})
+      std::ranges::move(family(), std::back_inserter(all));
+    std::ranges::sort(all, {}, &Verb::name);
+    return all;
+  }();
+  return verbs;
+}
+
+const Verb* find_verb(std::string_view name) {
+  const auto found = std::ranges::find(all_verbs(), name, &Verb::name);
+  return found != all_verbs().end() ? &*found : nullptr;
+}
 
 CommandLine parse_program_arguments(std::vector<std::string> words) {
   CommandLine line;
@@ -148,10 +166,6 @@ CommandLine parse_program_arguments(std::vector<std::string> words) {
   line.catalogue = rest->empty() ? ":memory:" : rest->front();
   if (!rest->empty()) line.statements.assign(rest->begin() + 1, rest->end());
   return line;
-}
-
-CommandLine parse_dot_verb(const Verb& verb, std::vector<std::string> words) {
-  return parse_verb(verb, std::move(words), /*with_catalogue=*/false);
 }
 
 std::vector<std::string> split_words(std::string_view line) { return CLI::detail::split_up(std::string(line)); }

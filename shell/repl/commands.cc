@@ -27,7 +27,13 @@ struct Command {
 std::string pattern(const Words& words) { return sql::quote_text(words.empty() ? "%" : words[0]); }
 
 void print_lines(Session& session, const std::string& sql) {
-  session.query(sql, [&](const sql::Statement& row) { session.write(fmt::format("{}\n", row[0].text())); });
+  for (const std::string& line : session.texts(sql)) session.write(line + '\n');
+}
+
+void print_schema(Session& session, const Words& words) {
+  print_lines(session, fmt::format("SELECT sql || ';' FROM sqlite_master WHERE sql NOT NULL AND tbl_name LIKE {} AND "
+                                   "tbl_name IN ({})",
+                                   pattern(words), kUsersTables));
 }
 
 void read_script(Session& session, const Words& words) {
@@ -46,15 +52,7 @@ constexpr std::array kCommands{
               session.send_output_to(words.empty() || words[0] == "stdout" ? "" : words[0]);
             }},
     Command{"read", "FILE", "Run the statements in a file", 1, 1, read_script},
-    Command{
-        "schema", "[PATTERN]", "Show how tables were created", 0, 1,
-        [](Session& session, const Words& words) {
-          print_lines(
-              session,
-              fmt::format(
-                  "SELECT sql || ';' FROM sqlite_master WHERE sql NOT NULL AND tbl_name LIKE {} AND tbl_name IN ({})",
-                  pattern(words), kUsersTables));
-        }},
+    Command{"schema", "[PATTERN]", "Show how tables were created", 0, 1, print_schema},
     Command{"tables", "[PATTERN]", "List tables and views", 0, 1,
             [](Session& session, const Words& words) {
               print_lines(session, fmt::format("{} AND name LIKE {} ORDER BY 1", kUsersTables, pattern(words)));
@@ -79,7 +77,7 @@ std::string describe_columns(const sql::Relation& relation) {
 void help(Session& session, const Words& words) {
   std::string_view wanted = words.empty() ? ""sv : words[0];
   if (wanted.starts_with('.')) wanted.remove_prefix(1);
-  if (const Verb* verb = find_verb(wanted)) return session.write(parse_dot_verb(*verb, {"--help"}).help);
+  if (const Verb* verb = find_verb(wanted)) return session.write(parse_verb(*verb, {"--help"}).help);
   std::string text;
   const auto add = [&](std::string_view name, const std::string& usage, std::string_view about) {
     if (name.find(wanted) != std::string_view::npos) text += fmt::format("{:19} {}\n", usage, about);
@@ -99,7 +97,7 @@ void help(Session& session, const Words& words) {
 
 // A verb's flags last for that verb.
 void run_dot_verb(Session& session, const Verb& verb, Words words) {
-  const CommandLine line = parse_dot_verb(verb, std::move(words));
+  const CommandLine line = parse_verb(verb, std::move(words));
   if (!line.help.empty()) return session.write(line.help);
   const auto restore = session.remember_options();
   session.apply(line.options);
@@ -117,7 +115,11 @@ std::vector<std::string> command_names() {
 
 void run_verb(Session& session, const CommandLine& line) {
   const InputScope inputs;
+  static_cast<void>(session.take_files_skipped());
   session.printing_to(line.options.out, [&] { line.verb->run(session, line.given); });
+  if (const size_t bad = session.take_files_skipped(); bad != 0)
+    throw InputError(
+        fmt::format("{} could not be {}", counted(bad, "file"), line.verb->name == "add" ? "added" : "read"));
 }
 
 void run_dot_command(Session& session, std::string_view line) {

@@ -13,7 +13,7 @@ inline constexpr std::string_view kUsersTables =
 // With the verbs, and without their dots.
 [[nodiscard]] std::vector<std::string> command_names();
 
-// With the options of `line` applied to the session.
+// The line's options must have been applied. Files that --keep-going left out are an error, once the output is whole.
 void run_verb(Session& session, const CommandLine& line);
 
 // `line` begins with its dot.

@@ -161,8 +161,7 @@ Completion complete_command(Session& session, std::string_view before) {
     for (const auto& function : session.registry().functions) names.emplace_back(function.name);
   } else if (const Verb* verb = find_verb(command); verb != nullptr && typed.starts_with('-')) {
     for (const Parameter& parameter : verb->parameters) {
-      if (parameter.kind == Parameter::kOption || parameter.kind == Parameter::kFlag)
-        names.push_back("--" + parameter.name);
+      if (parameter.kind >= Parameter::kOption) names.push_back("--" + parameter.name);
     }
   } else {
     const std::string_view earlier = before.substr(0, before.size() - typed.size() - (quoted ? 1 : 0));

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <utility>
 #include <vector>
 
 #include "engine/core/json.h"
@@ -16,27 +17,12 @@ namespace {
 using sql::Value;
 using Type = Value::Type;
 
-// A statement whose rows someone else looks at too.
-class Statement {
- public:
-  Statement(sql::Statement& statement, const RowVisitor& observe) : statement_(statement), observe_(observe) {}
-
-  bool step() {
-    const bool more = statement_.step();
-    if (more && observe_) observe_(statement_);
-    return more;
-  }
-  [[nodiscard]] int column_count() const { return statement_.column_count(); }
-  [[nodiscard]] std::string_view column_name(int column) const { return statement_.column_name(column); }
-  Value operator[](int column) const { return statement_[column]; }
-
- private:
-  sql::Statement& statement_;
-  const RowVisitor& observe_;
-};
+using sql::Statement;
+using NextRow = std::function<bool()>;  // steps the statement
 
 bool is_number(Value value) { return value.type() == Type::kInteger || value.type() == Type::kReal; }
 
+// Numbers and BLOBs, which are spelled alike in every mode. Adds nothing for text or NULL.
 void append_plain(std::string& line, Value value) {
   if (value.type() == Type::kInteger) {
     line += fmt::format_int(value.integer()).c_str();
@@ -60,34 +46,33 @@ void append_tsv(std::string& line, std::string_view text) {
   }
 }
 
-size_t render_separated(Statement& statement, char separator, void (*append_text)(std::string&, std::string_view),
-                        const TextWriter& write) {
+void render_separated(const Statement& statement, const NextRow& next_row, char separator,
+                      void (*append_text)(std::string&, std::string_view), const TextWriter& write) {
   const int columns = statement.column_count();
   std::string line;
   const auto end_field = [&](int column) { line += column + 1 < columns ? separator : '\n'; };
-  bool more = statement.step();  // before the header, so that a statement that fails prints nothing
+  bool more = next_row();  // before the header, so that a statement that fails prints nothing
   for (int column = 0; column < columns; ++column) {
     append_text(line, statement.column_name(column));
     end_field(column);
   }
   write(line);
-  size_t rows = 0;
-  for (; more; more = statement.step(), ++rows) {
+  for (; more; more = next_row()) {
     line.clear();
     for (int column = 0; column < columns; ++column) {
       const Value value = statement[column];
-      value.type() == Type::kText ? append_text(line, value.text()) : append_plain(line, value);
+      if (value.type() == Type::kText) append_text(line, value.text());
+      append_plain(line, value);
       end_field(column);
     }
     write(line);
   }
-  return rows;
 }
 
-size_t render_json(Statement& statement, const TextWriter& write) {
-  size_t rows = 0;
-  for (; statement.step(); ++rows) {
-    std::string line = rows == 0 ? "[{" : ",\n {";
+void render_json(const Statement& statement, const NextRow& next_row, const TextWriter& write) {
+  bool first = true;
+  while (next_row()) {
+    std::string line = std::exchange(first, false) ? "[{" : ",\n {";
     for (int column = 0; column < statement.column_count(); ++column) {
       const Value value = statement[column];
       append_json(line += column == 0 ? "" : ", ", statement.column_name(column));
@@ -105,8 +90,7 @@ size_t render_json(Statement& statement, const TextWriter& write) {
     }
     write(line + '}');
   }
-  write(rows == 0 ? "[]\n" : "]\n");
-  return rows;
+  write(first ? "[]\n" : "]\n");
 }
 
 std::string table_cell(Value value) {
@@ -116,29 +100,26 @@ std::string table_cell(Value value) {
 }
 
 // Widths come from the first rows, so that a long result still streams.
-size_t render_table(Statement& statement, const TextWriter& write) {
+void render_table(const Statement& statement, const NextRow& next_row, const TextWriter& write) {
   constexpr size_t kRowsMeasured = 1000;
   const int columns = statement.column_count();
   std::vector<std::vector<std::string>> held(1);
   std::vector<size_t> widths(columns);
   std::vector<bool> numeric(columns, true);
   for (int column = 0; column < columns; ++column) held[0].push_back(printable(statement.column_name(column)));
-  size_t rows = 0;
-  for (bool more = true; more; held.clear()) {
-    const bool first = rows == 0;
-    while (held.size() < kRowsMeasured && (more = statement.step())) {
+  for (bool more = true, first = true; more; held.clear()) {
+    while (held.size() < kRowsMeasured && (more = next_row())) {
       held.emplace_back();
       for (int column = 0; column < columns; ++column) {
         numeric[column] = numeric[column] && (is_number(statement[column]) || statement[column].is_null());
         held.back().push_back(table_cell(statement[column]));
       }
-      ++rows;
     }
     for (const auto& row : held) {
       for (int column = 0; column < columns; ++column)
         widths[column] = std::max(widths[column], display_width(row[column]));
     }
-    if (first) {
+    if (std::exchange(first, false)) {
       held.emplace(held.begin() + 1);
       for (const size_t width : widths) held[1].emplace_back(width, '-');
     }
@@ -151,7 +132,6 @@ size_t render_table(Statement& statement, const TextWriter& write) {
       write(line.erase(line.find_last_not_of(' ') + 1) + '\n');
     }
   }
-  return rows;
 }
 
 }  // namespace
@@ -178,17 +158,25 @@ std::string printable(std::string_view text) {
   return shown;
 }
 
-size_t render(sql::Statement& prepared, Mode mode, const TextWriter& write, const RowVisitor& observe) {
-  Statement statement(prepared, observe);
+size_t render(Statement& statement, Mode mode, const TextWriter& write, const RowVisitor& observe) {
+  size_t rows = 0;
+  const auto next_row = [&] {
+    if (!statement.step()) return false;
+    if (observe) observe(statement);
+    ++rows;
+    return true;
+  };
   if (statement.column_count() == 0) {
-    while (statement.step()) {
-    }
-    return 0;
+    while (statement.step()) continue;
+  } else if (mode == Mode::kTable) {
+    render_table(statement, next_row, write);
+  } else if (mode == Mode::kJson) {
+    render_json(statement, next_row, write);
+  } else {
+    render_separated(statement, next_row, mode == Mode::kCsv ? ',' : '\t', mode == Mode::kCsv ? append_csv : append_tsv,
+                     write);
   }
-  return mode == Mode::kTable  ? render_table(statement, write)
-         : mode == Mode::kJson ? render_json(statement, write)
-         : mode == Mode::kCsv  ? render_separated(statement, ',', append_csv, write)
-                               : render_separated(statement, '\t', append_tsv, write);
+  return rows;
 }
 
 }  // namespace kindb::shell

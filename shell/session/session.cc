@@ -230,6 +230,12 @@ sql::OwnedValue Session::value(std::string_view sql) {
   return value;
 }
 
+std::vector<std::string> Session::texts(std::string_view sql) {
+  std::vector<std::string> column;
+  query(sql, [&](const sql::Statement& row) { column.emplace_back(row[0].text()); });
+  return column;
+}
+
 // A transaction that takes the write lock first waits its turn; one that reads first would fail instead.
 std::shared_ptr<void> Session::transaction() {
   const bool nested = db_->in_transaction();

@@ -21,7 +21,8 @@ struct SessionOptions {
 // Thrown by .quit.
 struct Quit {};
 
-// An open catalogue, and where its results go. Everything the shell does goes through SQL here.
+// An open catalogue, and where its results go. Everything the shell does goes through SQL here. A process has one, on
+// its main thread, since Ctrl-C is delivered to it. Failures are exceptions, after which it stays usable.
 class Session {
  public:
   // Throws if the file cannot be opened, or does not exist and is not to be created.
@@ -31,7 +32,7 @@ class Session {
   ~Session();
 
   void apply(const SessionOptions& options);
-  // Puts the mode and the settings back as they are now when it is dropped.
+  // When the result is destroyed, the mode and the settings return to what they are now.
   [[nodiscard]] std::shared_ptr<void> remember_options();
   void set_mode(std::string_view name);
   // Completes the file that the last call named, and begins another; an empty path returns to standard output. A file
@@ -53,11 +54,14 @@ class Session {
   size_t print(std::string_view sql, const RowVisitor& observe = nullptr);
   // Runs one statement, and hands its rows to `visit` instead.
   void query(std::string_view sql, const RowVisitor& visit = nullptr);
-  // Runs `job`, which is a faster way to do what `sql` does, and shows as that.
+  // Runs `job` in place of `sql`, which it must equal in effect. --show-sql prints `sql`.
   void query_by(std::string_view sql, const std::function<void()>& job);
   sql::OwnedValue value(std::string_view sql);
+  // The first column of each row.
+  std::vector<std::string> texts(std::string_view sql);
 
-  // Begins a transaction, or a savepoint within the user's, which is undone when the result is dropped before commit().
+  // Begins a transaction, or a savepoint within the user's, which is undone when the result is destroyed before
+  // commit().
   [[nodiscard]] std::shared_ptr<void> transaction();
   void commit();
 
@@ -76,7 +80,7 @@ class Session {
   static bool take_interrupt();
   // For long work outside a statement: throws Cancelled after Ctrl-C, and lets progress be drawn.
   void poll() const;
-  // Until the result is dropped, a statement fails at once if another process holds the catalogue.
+  // Until the result is destroyed, a statement fails at once if another process holds the catalogue.
   [[nodiscard]] std::shared_ptr<void> without_waiting();
 
   bool timer = false;

@@ -28,7 +28,6 @@ void add_to_collection(Session& session, const Given& given) {
 }  // namespace
 
 void Adder::run(SourceKind kind) {
-  static_cast<void>(session_.take_files_skipped());
   sql::SourceRequest request = sql::source_options([&](std::string_view column) {
     std::string flag(column);
     std::ranges::replace(flag, '_', '-');
@@ -63,8 +62,6 @@ void Adder::run(SourceKind kind) {
   }
   const size_t known = files_.size() - fresh.size();
   tell(summary(added_) + (known != 0 ? fmt::format("; {} already there", counted(known, "file")) : ""));
-  if (const size_t bad = session_.take_files_skipped(); bad != 0)
-    throw InputError(fmt::format("{} could not be added", counted(bad, "file")));
 }
 
 // A bad file fails its batch, which is then halved until that file stands alone.

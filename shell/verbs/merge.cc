@@ -58,8 +58,7 @@ class CatalogueMerge {
 
  private:
   bool is_skipped(const std::string& name) {
-    const std::string skipped = ',' + sql::lower_case(given_.text("skip")) + ',';
-    if (skipped.find(',' + sql::lower_case(name) + ',') == std::string::npos) return false;
+    if (!given_.mentions("skip", name)) return false;
     absent_.insert(sql::lower_case(name));
     report.push_back(name + ": skipped");
     return true;

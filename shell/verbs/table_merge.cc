@@ -57,7 +57,7 @@ class TableMerger {
   // A filter's bits cannot be told apart by row. So it is copied whole, or else its missing rows are read again.
   std::string merge_filter() {
     if (!exists_) {
-      create_collection(join(column_of(fmt::format(
+      create_collection(join(session_.texts(fmt::format(
           "SELECT name || '=' || quote(value) FROM {} WHERE name != 'collection'", their_table("_config")))));
       session_.query(
           fmt::format("INSERT INTO {}(copy_of) VALUES ({})", ours_, sql::quote_text(job_.schema + '.' + job_.name)));
@@ -68,11 +68,10 @@ class TableMerger {
         "SELECT path, sequence, file_stamp, letters FROM {} EXCEPT SELECT path, sequence, file_stamp, letters FROM {}",
         theirs_, ours_);
     Names changed;
-    session_.query(fmt::format("SELECT path, file_stamp FROM ({}) WHERE path NOT NULL", missing),
-                   [&](const sql::Statement& row) {
-                     const std::string path(row[0].text());
-                     if (!is_unchanged(path, row[1].text())) changed.push_back(path);
-                   });
+    const auto check = [&](const sql::Statement& row) {
+      if (!is_unchanged(std::string(row[0].text()), row[1].text())) changed.emplace_back(row[0].text());
+    };
+    session_.query(fmt::format("SELECT path, file_stamp FROM ({}) WHERE path NOT NULL", missing), check);
     refuse_if_any("two filters are joined by reading their files again, and some are gone or may have changed",
                   changed);
     return outcome(
@@ -91,7 +90,7 @@ class TableMerger {
   // A repertoire is taken whole or not at all. Rows without one are compared as if they were one.
   std::string merge_receptors() {
     if (!exists_) create_collection("");
-    const Names columns = quoted(column_of(
+    const Names columns = quoted(session_.texts(
         fmt::format("SELECT name FROM pragma_table_xinfo({}, 'main') WHERE name NOT IN ('id', 'kindb_handle')",
                     sql::quote_text(job_.new_name))));
     const std::string key = "quote(repertoire)";
@@ -131,7 +130,7 @@ class TableMerger {
   std::string merge_users_table() {
     if (!exists_) create_users_table();
     Names columns;
-    for (const std::string& column : column_of(
+    for (const std::string& column : session_.texts(
              fmt::format("SELECT name FROM pragma_table_info({}, '{}')", sql::quote_text(job_.name), job_.schema))) {
       columns.push_back(sql::quote_name(column));
       const sql::OwnedValue lacking_type = db_.value(
@@ -223,7 +222,7 @@ class TableMerger {
                        there != 0 ? fmt::format("; {} already there", there) : "");
   }
 
-  void refuse_if_any(std::string_view cause, const std::string& query) { refuse_if_any(cause, column_of(query)); }
+  void refuse_if_any(std::string_view cause, const std::string& query) { refuse_if_any(cause, session_.texts(query)); }
   static void refuse_if_any(std::string_view cause, Names examples) {
     constexpr size_t kMostNamed = 5;
     if (examples.empty()) return;
@@ -231,12 +230,6 @@ class TableMerger {
     examples.resize(examples.size() - more);
     throw MergeObstacle(
         fmt::format("{}: {}{}", cause, join(examples), more != 0 ? fmt::format(" and {} more", more) : ""));
-  }
-
-  Names column_of(const std::string& query) {
-    Names values;
-    session_.query(query, [&](const sql::Statement& row) { values.emplace_back(row[0].text()); });
-    return values;
   }
 
   static Names quoted(Names names) {

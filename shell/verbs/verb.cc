@@ -18,6 +18,10 @@ std::string Given::text(std::string_view name, std::string_view otherwise) const
   return has(name) ? list(name).back() : std::string(otherwise);
 }
 
+bool Given::mentions(std::string_view name, std::string_view word) const {
+  return sql::lower_case(',' + text(name) + ',').find(',' + sql::lower_case(word) + ',') != std::string::npos;
+}
+
 std::string Given::quoted(std::string_view name) const {
   std::vector<std::string> strings;
   std::ranges::transform(list(name), std::back_inserter(strings), sql::quote_text);
@@ -46,27 +50,6 @@ std::vector<Parameter> with_source_parameters(std::vector<Parameter> parameters)
 
 std::string counted(size_t count, std::string_view thing) {
   return fmt::format("{} {}{}", count, thing, count == 1 ? "" : "s");
-}
-
-const std::vector<Verb>& all_verbs() {
-  static const std::vector<Verb> verbs = [] {
-    std::vector<Verb> all{add_verb()};
-    for (const auto& family : {genome_verbs(),
-                               {screen_verb()},
-                               receptor_verbs(),
-                               {plot_verb(), import_verb()},
-                               content_verbs(),
-                               {merge_verb()},
-                               upkeep_verbs()})
-      all.insert(all.end(), family.begin(), family.end());
-    return all;
-  }();
-  return verbs;
-}
-
-const Verb* find_verb(std::string_view name) {
-  const auto found = std::ranges::find(all_verbs(), name, &Verb::name);
-  return found != all_verbs().end() ? &*found : nullptr;
 }
 
 // Looking inside a pipe would take its first bytes.

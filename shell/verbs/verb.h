@@ -13,6 +13,8 @@ class Given {
   [[nodiscard]] bool has(std::string_view name) const { return !list(name).empty(); }
   [[nodiscard]] const std::vector<std::string>& list(std::string_view name) const;
   [[nodiscard]] std::string text(std::string_view name, std::string_view otherwise = "") const;
+  // Whether an option's value, a list separated by commas, holds `word` in any letter case.
+  [[nodiscard]] bool mentions(std::string_view name, std::string_view word) const;
   // As SQL strings; a list is separated by commas.
   [[nodiscard]] std::string quoted(std::string_view name) const;
   // " AND column = 'value'" for each of these options that was given. A column is named as its option is, with _ for -.
@@ -47,14 +49,9 @@ struct Verb {
 // "1 file", "2 files".
 [[nodiscard]] std::string counted(size_t count, std::string_view thing);
 
-[[nodiscard]] const std::vector<Verb>& all_verbs();
-[[nodiscard]] const Verb* find_verb(std::string_view name);
-
 [[nodiscard]] Verb add_verb();
 [[nodiscard]] Verb screen_verb();
 [[nodiscard]] std::vector<Verb> receptor_verbs();
-[[nodiscard]] Verb import_verb();
-[[nodiscard]] Verb plot_verb();
 [[nodiscard]] Verb merge_verb();
 [[nodiscard]] std::vector<Verb> content_verbs();
 [[nodiscard]] std::vector<Verb> genome_verbs();
