@@ -8,6 +8,10 @@
 
 namespace kindb {
 
+bool has_lower_case(std::string_view text) {
+  return std::ranges::any_of(text, [](char letter) { return letter >= 'a' && letter <= 'z'; });
+}
+
 bool is_cdr3_text(std::string_view text, bool with_marks) {
   return std::ranges::all_of(text, [&](char letter) {
     return static_cast<unsigned char>((letter | 0x20) - 'a') < 26 ||
@@ -27,6 +31,8 @@ bool looks_like_junction(std::string_view text) {
 }
 
 bool looks_like_nucleotides(std::string_view text) {
+  constexpr size_t kEnough = 48;
+  text = text.substr(0, kEnough);
   return text.size() >= 15 && text.find_first_not_of("ACGTNacgtn") == std::string_view::npos &&
          std::ranges::all_of(std::array{"Aa", "Cc", "Gg", "Tt"},
                              [&](const char* base) { return text.find_first_of(base) != std::string_view::npos; });
@@ -64,6 +70,8 @@ std::vector<ListedChain> split_chains(std::string_view cell) {
 }
 
 bool lists_junctions(std::string_view cell) {
+  // A junction begins with C, and a locus with T or I.
+  if (cell.size() < 5 || !is_any_of(cell.substr(0, 1), {"c", "t", "i"})) return false;
   if (!may_list_chains(cell)) return looks_like_junction(cell);
   const std::vector<ListedChain> chains = split_chains(cell);
   const auto is_chain = [](const ListedChain& chain) { return is_cdr3_text(chain.text, /*with_marks=*/true); };

@@ -14,6 +14,7 @@ namespace kindb {
   return std::ranges::any_of(words, [&](std::string_view word) { return std::ranges::equal(word, text, same); });
 }
 
+[[nodiscard]] bool has_lower_case(std::string_view text);
 // Whether it has only letters, or only those and the vendors' marks for stop codons and broken frames.
 [[nodiscard]] bool is_cdr3_text(std::string_view text, bool with_marks);
 // Five or more of the standard amino acids and those marks, all in one letter case.
@@ -36,7 +37,7 @@ struct ListedChain {
   std::string_view j = {};
 };
 [[nodiscard]] inline bool may_list_chains(std::string_view cell) {
-  return cell.find_first_of(";:+") != std::string_view::npos;
+  return std::ranges::any_of(cell, [](char letter) { return letter == ';' || letter == ':' || letter == '+'; });
 }
 [[nodiscard]] std::vector<ListedChain> split_chains(std::string_view cell);
 // Whether the cell is a junction, or a list of chains with one.

@@ -116,6 +116,12 @@ bool ColumnClues::lacks_ends() const {
   return mostly(is_trimmed) && 5 * std::ranges::count_if(values, begins_with("Cc")) < std::ssize(values);
 }
 
+bool ColumnClues::keeps_last_residue() const {
+  const auto is_whole = [](std::string_view text) { return is_any_of(text.substr(text.size() - 1), {"f", "w"}); };
+  return !is_airr_cdr3() && values.size() >= 8 &&
+         10 * std::ranges::count_if(values, is_whole) >= 9 * std::ssize(values);
+}
+
 // A call is preferred to a gene, and that to any other spelling. A family or a list of ties says least.
 ColumnClues::Rank ColumnClues::as_gene(char segment) const {
   const NameWords others{"call", "gene",     "name", "segment", "segm", "s",

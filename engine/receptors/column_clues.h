@@ -46,12 +46,18 @@ class ColumnClues {
   [[nodiscard]] bool is_named_cdr3() const;
   // Whether its CDR3s lack the C and the F or W that end a junction.
   [[nodiscard]] bool lacks_ends() const;
+  // Whether nearly all of its CDR3s end with F or W, and they are too many for that to be chance.
+  [[nodiscard]] bool keeps_last_residue() const;
   [[nodiscard]] bool holds_whole_numbers() const;
 
   // Whether more than half of the values pass.
   template <class Test>
   [[nodiscard]] bool mostly(Test test) const {
-    return 2 * std::ranges::count_if(values, test) > std::ssize(values);
+    size_t passed = 0;
+    size_t failed = 0;
+    while (2 * passed <= values.size() && 2 * failed < values.size())
+      ++(test(values[passed + failed]) ? passed : failed);
+    return 2 * passed > values.size();
   }
 
   std::string bare;

@@ -19,11 +19,19 @@ bool holds_receptor(const HeadRow& row) {
          std::ranges::any_of(row, [](std::string_view cell) { return segment_of_call(cell) != 0; });
 }
 
+// SAMPLE and PEPTIDE are spelt with amino acids too.
+bool is_bare_peptide(std::string_view cell) {
+  return looks_like_peptide(cell) && !has_lower_case(cell) && !is_any_of(cell.substr(0, 3), {"tcr", "pep", "sam"});
+}
+
+bool is_unlike_a_name(std::string_view cell) { return is_bare_peptide(cell) || is_a_number(cell); }
+
 // How much a row looks like a header.
 size_t weigh_names(const HeadRow& row, const ChosenColumns& chosen) {
+  constexpr size_t kLongestName = 64;
   size_t weight = 0;
   for (const std::string& name : row) {
-    if (name.empty() || is_a_number(name)) continue;
+    if (name.empty() || name.size() > kLongestName) continue;
     const ColumnClues clues(name, {});
     const bool names_cdr3 = clues.is_named_cdr3() || std::ranges::count(chosen.names[ChosenColumns::kCdr3], name) != 0;
     weight += names_cdr3 ? 3 : clues.as_gene('V') || clues.as_gene('J') || clues.as_count() ? 2 : 0;
@@ -43,7 +51,8 @@ struct SplitHead {
       const size_t filled = rows[row].size() - std::ranges::count(rows[row], "");
       const size_t width_below = rows[std::min(first_receptor, rows.size() - 1)].size();
       const size_t names = weigh_names(rows[row], chosen);
-      const bool last_above = row + 1 == first_receptor && first_receptor < rows.size();
+      const bool last_above = row + 1 == first_receptor && first_receptor < rows.size() &&
+                              std::ranges::none_of(rows[row], is_unlike_a_name);
       // A row of unknown names is no header, unless it is the first or stands just above the receptors.
       const size_t own = names == 0 && row != 0 && !last_above
                              ? 0
@@ -78,7 +87,7 @@ bool take_as_table(const TableReader& table, const ChosenColumns& chosen, Repert
   if (head.layout.chains.empty()) return false;
   // A first row whose CDR3 has unusual ends is no header.
   const std::string& name = head.layout.names[head.layout.chains[0].cdr3s[0].number];
-  if (skipped != 0 && looks_like_peptide(name) && weigh_names(header, chosen) == 0 && !is_any_of(name, {"peptide"})) {
+  if (skipped != 0 && is_bare_peptide(name) && weigh_names(header, chosen) == 0) {
     head.header.clear();
     head.layout = RepertoireLayout::find({}, rows, chosen);
     skipped = 0;
@@ -91,10 +100,6 @@ bool take_as_table(const TableReader& table, const ChosenColumns& chosen, Repert
   head.separator = best.separator;
   head.rows_to_skip = skipped;
   return !head.layout.chains.empty();
-}
-
-bool has_lower_case(std::string_view text) {
-  return std::ranges::any_of(text, [](char letter) { return letter >= 'a' && letter <= 'z'; });
 }
 
 // Whether a list's first line is unlike the CDR3s below it.

@@ -127,7 +127,7 @@ class LayoutFinder {
   void use_for_cdr3s(size_t column, Chain& chain) {
     const ColumnClues& clues = columns_[column];
     const auto is_heavy = [](std::string_view text) { return is_any_of(text.substr(0, 2), {"ar", "ak"}); };
-    chain.cdr3s.push_back({column, clues.lacks_ends(), clues.mostly(is_heavy)});
+    chain.cdr3s.push_back({column, clues.lacks_ends(), clues.keeps_last_residue(), clues.mostly(is_heavy)});
     used_[column] = true;
   }
 

@@ -17,6 +17,7 @@ struct RepertoireLayout {
   struct Cdr3Column {
     size_t number;
     bool lacks_ends;  // the C and the F or W of a junction
+    bool keeps_last;  // or only the C
     bool heavy;       // its CDR3s look like those of antibodies' heavy chains
   };
   // A row may have several, such as an alpha and a beta chain.

@@ -34,6 +34,12 @@ bool is_odd_letter(char letter) {
   return letter == 'B' || letter == 'J' || letter == 'O' || letter == 'U' || letter == 'Z';
 }
 
+// Nothing, a broken CDR3, or a word such as a spreadsheet's Total, TRUST4's partial or Adaptive's unproductive.
+bool stands_for_no_cdr3(std::string_view text) {
+  if (!is_cdr3_text(text, /*with_marks=*/false)) return is_cdr3_text(text, /*with_marks=*/true);
+  return text.empty() || is_any_of(text, {"total", "partial", "unproductive"});
+}
+
 }  // namespace
 
 RepertoireReader::RepertoireReader(std::shared_ptr<const RepertoireHead> head, const std::string& path)
@@ -124,12 +130,12 @@ void RepertoireReader::read_genes(std::string_view v_call, std::string_view j_ca
   if (receptor_.locus.empty()) receptor_.locus = j.locus.empty() ? v.locus : j.locus;
 }
 
-void RepertoireReader::complete_cdr3(std::string_view text, bool heavy) {
+void RepertoireReader::complete_cdr3(const RepertoireLayout::Cdr3Column& column) {
   // Some lambda chains' CDR3s run from C to F themselves. Elsewhere that is a junction among CDR3s.
-  if (looks_like_junction(text) && receptor_.locus != "IGL") return fold_cdr3(text, cdr3_);
-  const bool tryptophan = (receptor_.locus.empty() ? heavy : receptor_.locus == "IGH") ||
+  if (looks_like_junction(cdr3_) && receptor_.locus != "IGL") return;
+  const bool tryptophan = (receptor_.locus.empty() ? column.heavy : receptor_.locus == "IGH") ||
                           is_any_of(receptor_.j, {"TRAJ33", "TRAJ38", "TRAJ55"});
-  fold_cdr3(fmt::format("C{}{}", text, tryptophan ? 'W' : 'F'), cdr3_);
+  fold_cdr3('C' + cdr3_ + (column.keeps_last ? "" : tryptophan ? "W" : "F"), cdr3_);
   ++tally_.completed;
 }
 
@@ -161,18 +167,13 @@ bool RepertoireReader::read_next_chain() {
   }
   if (next_listed_ == 0) ++next_chain_;
 
-  // A spreadsheet's last row, and what TRUST4 writes for an incomplete CDR3.
-  if (text.empty() || (text.size() <= 7 && is_any_of(text, {"total", "partial"}))) return false;
-  if (!folded && !is_cdr3_text(text, /*with_marks=*/false) && is_cdr3_text(text, /*with_marks=*/true)) return false;
+  if (!folded && stands_for_no_cdr3(text)) return false;
   receptor_.repertoire = value(head_->layout.repertoire);
   receptor_.count = read_count();
   read_genes(v_call, j_call, locus);
   try {
-    if (column.lacks_ends) {
-      complete_cdr3(text, column.heavy);
-    } else if (!folded) {
-      fold_cdr3(text, cdr3_);
-    }
+    if (!folded || column.lacks_ends) fold_cdr3(text, cdr3_);
+    if (column.lacks_ends) complete_cdr3(column);
   } catch (const InputError& error) {
     table_.fail(error.what());
   }

@@ -60,7 +60,7 @@ class RepertoireReader {
   int64_t read_count();
   bool read_next_chain();
   void read_genes(std::string_view v_call, std::string_view j_call, std::string_view locus);
-  void complete_cdr3(std::string_view text, bool heavy);
+  void complete_cdr3(const RepertoireLayout::Cdr3Column& column);
   struct Gene {
     std::string name;
     std::string_view locus;

@@ -60,7 +60,9 @@ TEST_F(RepertoireColumns, NamesInAnySpellingAndOrderGiveOneReceptor) {
 TEST_F(RepertoireColumns, JunctionsOutweighAVagueName) {
   EXPECT_THAT(read("Amino Acids,identity\nGILGFVFTL,CASSLGF+TCRBV27-01+TCRBJ02-07\n"),
               ElementsAre("CASSLGF|TRBV27|TRBJ2-7|1|TRB"));
-  EXPECT_THAT(read("trimmed_seq,epitope\nASSLGQ,GILGFVFTL\n", "cdr3"), ElementsAre("CASSLGQF"));
+  EXPECT_THAT(read("trimmed,other\nASSLGQ,GILGFVFTL\nASRLGQ,NLVPMVATV\nASTLGQ,CASTLGQF\n", "cdr3"),
+              ElementsAre("CASSLGQF", "CASRLGQF", "CASTLGQF"));
+  EXPECT_THAT(read("match,x\nCASSLGF,a\nunproductive,b\nCASRLGF,c\n", "cdr3"), ElementsAre("CASSLGF", "CASRLGF"));
 }
 
 TEST_F(RepertoireColumns, ATableWithoutAHeaderLosesNoRow) {
@@ -125,6 +127,7 @@ TEST_F(RepertoireColumns, MissingEndResiduesAreRecognisedFromTheValues) {
   for (const std::string header : {"", "cdr3\n", "CDR3b\n", "trimmed\n"})
     EXPECT_THAT(read(header + "ASSLGQAYEQY\nSARDGNEQF\n", "cdr3"), ElementsAre("CASSLGQAYEQYF", "CSARDGNEQFF"))
         << header;
+  EXPECT_THAT(read(fmt::to_string(fmt::join(Rows(8, "ASSLGQYF"), "\n")), "DISTINCT cdr3"), ElementsAre("CASSLGQYF"));
   EXPECT_THAT(read("ARDYYGMDV\n", "cdr3"), ElementsAre("CARDYYGMDVW"));
   EXPECT_THAT(read("cdr3_aa,v_call\nASSLG,TRBV9\nASRLG,TRBV9\nCASTLGF,TRBV9\nCSYAGSF,IGLV2-23\nASSLG,TRBV9\n", "cdr3"),
               ElementsAre("CASSLGF", "CASRLGF", "CASTLGF", "CCSYAGSFF", "CASSLGF"));
