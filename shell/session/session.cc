@@ -155,9 +155,11 @@ void Session::printing_to(const std::string& path, const std::function<void()>& 
 void Session::write(std::string_view text) {
   Progress::give_way();
   if (OutputFile* file = output_file()) return file->write(text);
-  if (!standard_output_) standard_output_ = std::make_unique<OutputFile>("-");
-  standard_output_->write(text);
-  if (writes_each_row_) standard_output_->flush();
+  // A stream that fails is dropped, so that a write which Ctrl-C cuts short does not fail the next command too.
+  auto stream = standard_output_ ? std::move(standard_output_) : std::make_unique<OutputFile>("-");
+  stream->write(text);
+  if (writes_each_row_) stream->flush();
+  standard_output_ = std::move(stream);
 }
 
 void Session::flush() {

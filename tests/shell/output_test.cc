@@ -110,6 +110,18 @@ TEST_F(Output, AtThePromptEachResultIsInTheFileAtOnce) {
   EXPECT_EQ(read_file(scratch_ / "a"), "1\n1\n2\n2\n");
 }
 
+TEST_F(Output, ThePromptPrintsAgainAfterCtrlCStopsEndlessRows) {
+  Terminal terminal({"env", "XDG_STATE_HOME=" + (scratch_ / "state"), built("kindb"), "--mode", "tsv"});
+  terminal.wait_for("kindb> ");
+  terminal.type("WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n) SELECT i, hex(zeroblob(99999)) FROM n;\r");
+  terminal.wait_for("\n1\t00");
+  terminal.type("\x03");
+  terminal.wait_for("kindb: interrupted");
+  terminal.wait_for("kindb> ");
+  terminal.type("SELECT 6 * 7 AS n;\r");
+  EXPECT_THAT(terminal.wait_for("\nkindb"), HasSubstr("n\n42\n"));
+}
+
 TEST_F(Output, ANameThatIsNotUtf8IsSpelledOutWhereUtf8IsPromised) {
   scratch_.write("latin/M\xFCller.fa.gz", read_file("examples/genomes/vdv1.fa.gz"));
   ASSERT_EQ(sh("kindb add db latin && kindb plot db a.html").status, 0);
