@@ -90,9 +90,9 @@ class TableMerger {
   // A repertoire is taken whole or not at all. Rows without one are compared as if they were one.
   std::string merge_receptors() {
     if (!exists_) create_collection("");
-    const Names columns = quoted(session_.texts(
+    const Names columns = session_.texts(
         fmt::format("SELECT name FROM pragma_table_xinfo({}, 'main') WHERE name NOT IN ('id', 'kindb_handle')",
-                    sql::quote_text(job_.new_name))));
+                    sql::quote_text(job_.new_name)));
     const std::string key = "quote(repertoire)";
     const std::string shared = fmt::format("SELECT {0} FROM {1} INTERSECT SELECT {0} FROM {2}", key, theirs_, ours_);
     const auto shared_rows = [&](const std::string& table) {
@@ -232,10 +232,6 @@ class TableMerger {
         fmt::format("{}: {}{}", cause, join(examples), more != 0 ? fmt::format(" and {} more", more) : ""));
   }
 
-  static Names quoted(Names names) {
-    for (std::string& name : names) name = sql::quote_name(name);
-    return names;
-  }
   static std::string join(const Names& names) { return fmt::format("{}", fmt::join(names, ", ")); }
 
   [[nodiscard]] std::string their_table(const char* suffix) const {

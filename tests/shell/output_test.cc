@@ -113,7 +113,8 @@ TEST_F(Output, AtThePromptEachResultIsInTheFileAtOnce) {
 TEST_F(Output, ThePromptPrintsAgainAfterCtrlCStopsEndlessRows) {
   Terminal terminal({"env", "XDG_STATE_HOME=" + (scratch_ / "state"), built("kindb"), "--mode", "tsv"});
   terminal.wait_for("kindb> ");
-  terminal.type("WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n) SELECT i, hex(zeroblob(99999)) FROM n;\r");
+  terminal.type(
+      "WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n) SELECT i, hex(zeroblob(99999)) FROM n;\r");
   terminal.wait_for("\n1\t00");
   terminal.type("\x03");
   terminal.wait_for("kindb: interrupted");
