@@ -10,9 +10,9 @@ namespace {
 using testing::HasSubstr;
 
 // Commands are a user's lines for sh, in a directory with a catalogue and copies of the examples.
-class Output : public testing::Test {
+class Printing : public testing::Test {
  protected:
-  Output() {
+  Printing() {
     std::filesystem::copy("examples/repertoires", scratch_ / "reps");
     std::filesystem::copy("examples/genomes/dwv.fa.gz", scratch_ / "dwv.fa.gz");
     scratch_.write("reads.txt", read_inflated("examples/reads/run_R1.fq.gz"));
@@ -34,7 +34,7 @@ class Output : public testing::Test {
   Scratch scratch_;
 };
 
-TEST_F(Output, AFullDiskFailsWhateverPrints) {
+TEST_F(Printing, AFullDiskFailsWhateverPrints) {
   for (const std::string words :
        {"overlap reps", "neighbors reps --count", "db .schema", "db .tables", "db .help", "db '.help add'",
         "db .tables .quit", "db '.mode json' 'SELECT 1'", "info db", "export db - --format newick", "--help",
@@ -47,7 +47,7 @@ TEST_F(Output, AFullDiskFailsWhateverPrints) {
   EXPECT_EQ(sh("kindb db 'CREATE TABLE t(x)' >&-").status, 0);
 }
 
-TEST_F(Output, NoInputIsWrittenOverWhateverNamesIt) {
+TEST_F(Printing, NoInputIsWrittenOverWhateverNamesIt) {
   const std::string table = "reps/donor2_day0.tsv";
   ASSERT_EQ(sh("ln -s " + table + " soft && ln " + table + " hard && echo " + table + " > list").status, 0);
   for (const std::string words : {"neighbors $F --out $F", "overlap reps --out $F", "overlap 'reps/*' --out soft",
@@ -56,7 +56,7 @@ TEST_F(Output, NoInputIsWrittenOverWhateverNamesIt) {
     expect_kept(table, fmt::format("F={}; kindb {}", table, words));
 }
 
-TEST_F(Output, NoFunctionWritesOverItsListOrItsStatementsInputs) {
+TEST_F(Printing, NoFunctionWritesOverItsListOrItsStatementsInputs) {
   scratch_.write("list", "reads.txt\n");
   scratch_.write("black.txt", ">a\nACGTTGCAAGGCTTAACCGGATATCGCGATTA\n");
   expect_kept("list", "kindb screen db @list --unmatched list");
@@ -67,7 +67,7 @@ TEST_F(Output, NoFunctionWritesOverItsListOrItsStatementsInputs) {
               "kindb db \"SELECT genome_export('genomes', path, 'newick') FROM sketch_files('reads.txt')\"");
 }
 
-TEST_F(Output, AResultAmongTheInputsIsWrittenOnceAndALaterCommandMayReplaceAnEarlierOnesInput) {
+TEST_F(Printing, AResultAmongTheInputsIsWrittenOnceAndALaterCommandMayReplaceAnEarlierOnesInput) {
   ASSERT_EQ(sh("kindb overlap reps --out reps/a.tsv").status, 0);
   expect_kept("reps/a.tsv", "kindb overlap reps --out reps/a.tsv");
   scratch_.write("a.tsv", "x\n1\n");
@@ -75,7 +75,7 @@ TEST_F(Output, AResultAmongTheInputsIsWrittenOnceAndALaterCommandMayReplaceAnEar
   EXPECT_EQ(sh("kindb db < job.sql && cat a.tsv").out, "x\n2\n");
 }
 
-TEST_F(Output, NoScriptIsWrittenOver) {
+TEST_F(Printing, NoScriptIsWrittenOver) {
   scratch_.write("job.sql", "SELECT 1;\n");
   expect_kept("job.sql", "kindb db --out job.sql < job.sql");
   expect_kept("job.sql", "kindb db '.output job.sql' 'SELECT 2' '.read job.sql'");
@@ -83,24 +83,24 @@ TEST_F(Output, NoScriptIsWrittenOver) {
   expect_kept("job.sql", "kindb db '.read job.sql'");
 }
 
-TEST_F(Output, OneNameServesOneOutput) {
+TEST_F(Printing, OneNameServesOneOutput) {
   for (const std::string words : {"plot db a.svg --out a.svg", "export db a.nwk --out ./a.nwk", "backup db a --out a",
                                   "screen db reads.txt --matched a.txt --out a.txt"})
     EXPECT_THAT(sh("kindb " + words).err, HasSubstr("is named for two outputs")) << words;
 }
 
-TEST_F(Output, TheSummaryReachesItsFileWhileReadsGoToStandardOutput) {
+TEST_F(Printing, TheSummaryReachesItsFileWhileReadsGoToStandardOutput) {
   EXPECT_THAT(sh("kindb screen db reads.txt --unmatched - --out sum.json").out, testing::StartsWith("@"));
   EXPECT_THAT(read_file(scratch_ / "sum.json"), HasSubstr("\"matched_reads\": "));
 }
 
-TEST_F(Output, AScriptsFileKeepsTheResultsBeforeAFailureOrQuit) {
+TEST_F(Printing, AScriptsFileKeepsTheResultsBeforeAFailureOrQuit) {
   EXPECT_EQ(sh("kindb db '.output a' 'SELECT 1' '.output b' 'SELECT 2' 'SELECT nonsense'").status, 1);
   EXPECT_EQ(sh("kindb db --out c 'SELECT 3' '.output d' 'SELECT 4' .quit").status, 0);
   EXPECT_EQ(sh("cat a b c d").out, "1\n1\n2\n2\n3\n3\n4\n4\n");
 }
 
-TEST_F(Output, AtThePromptEachResultIsInTheFileAtOnce) {
+TEST_F(Printing, AtThePromptEachResultIsInTheFileAtOnce) {
   Terminal terminal({"env", "XDG_STATE_HOME=" + (scratch_ / "state"), built("kindb"), "--mode", "tsv"});
   terminal.wait_for("kindb> ");
   for (const std::string& line : {".output " + (scratch_ / "a"), std::string("SELECT 1;"), std::string("SELECT 2;")}) {
@@ -110,7 +110,7 @@ TEST_F(Output, AtThePromptEachResultIsInTheFileAtOnce) {
   EXPECT_EQ(read_file(scratch_ / "a"), "1\n1\n2\n2\n");
 }
 
-TEST_F(Output, ThePromptPrintsAgainAfterCtrlCStopsEndlessRows) {
+TEST_F(Printing, ThePromptPrintsAgainAfterCtrlCStopsEndlessRows) {
   Terminal terminal({"env", "XDG_STATE_HOME=" + (scratch_ / "state"), built("kindb"), "--mode", "tsv"});
   terminal.wait_for("kindb> ");
   terminal.type(
@@ -123,7 +123,7 @@ TEST_F(Output, ThePromptPrintsAgainAfterCtrlCStopsEndlessRows) {
   EXPECT_THAT(terminal.wait_for("\nkindb"), HasSubstr("n\n42\n"));
 }
 
-TEST_F(Output, ANameThatIsNotUtf8IsSpelledOutWhereUtf8IsPromised) {
+TEST_F(Printing, ANameThatIsNotUtf8IsSpelledOutWhereUtf8IsPromised) {
   scratch_.write("latin/M\xFCller.fa.gz", read_file("examples/genomes/vdv1.fa.gz"));
   ASSERT_EQ(sh("kindb add db latin && kindb plot db a.html").status, 0);
   const std::string select = " db 'SELECT name FROM genomes WHERE id = 2'";
@@ -132,7 +132,7 @@ TEST_F(Output, ANameThatIsNotUtf8IsSpelledOutWhereUtf8IsPromised) {
   EXPECT_THAT(read_file(scratch_ / "a.html"), HasSubstr("<li>M\\xfcller</li>"));
 }
 
-TEST_F(Output, AScriptThatIsNoTextIsRefusedAndQuotesHideSemicolons) {
+TEST_F(Printing, AScriptThatIsNoTextIsRefusedAndQuotesHideSemicolons) {
   EXPECT_THAT(sh("kindb db '.read /dev/zero'").err, HasSubstr("/dev/zero:1: this is not plain text"));
   EXPECT_THAT(sh("kindb db < /dev/zero").err, HasSubstr("stdin:1: this is not plain text"));
   EXPECT_THAT(sh("kindb db '.read reps'").err, HasSubstr("Is a directory"));
