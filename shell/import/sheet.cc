@@ -15,13 +15,13 @@
 namespace kindb::shell {
 namespace {
 
-using SheetRow = std::vector<std::string>;
-using Grid = std::span<const SheetRow>;
+using Cells = std::vector<std::string>;
+using Grid = std::span<const Cells>;
 
-size_t count_filled(const SheetRow& row) { return row.size() - std::ranges::count(row, ""); }
+size_t count_filled(const Cells& row) { return row.size() - std::ranges::count(row, ""); }
 
 size_t count_split(Grid rows) {
-  return std::ranges::count_if(rows, [](const SheetRow& row) { return row.size() > 1; });
+  return std::ranges::count_if(rows, [](const Cells& row) { return row.size() > 1; });
 }
 
 // Whether the first row has no number, and has a word above a column of them.
@@ -29,7 +29,7 @@ bool heads_numbers(Grid rows) {
   if (rows.size() < 2 || std::ranges::any_of(rows[0], is_a_number)) return false;
   for (size_t column = 0; column < rows[0].size(); ++column) {
     size_t numbers = 0, words = 0;
-    for (const SheetRow& row : rows.subspan(1)) {
+    for (const Cells& row : rows.subspan(1)) {
       if (column < row.size() && !is_missing(row[column])) ++(is_a_number(row[column]) ? numbers : words);
     }
     if (numbers != 0 && words == 0 && !is_missing(rows[0][column])) return true;
@@ -41,9 +41,9 @@ bool heads_numbers(Grid rows) {
 size_t find_header(Grid rows) {
   if (2 * count_split(rows) < rows.size()) return 0;  // one column
   size_t fullest = 0;
-  for (const SheetRow& row : rows) fullest = std::max(fullest, count_filled(row));
+  for (const Cells& row : rows) fullest = std::max(fullest, count_filled(row));
   for (size_t at = 0; at + 1 < rows.size(); ++at) {
-    const SheetRow& row = rows[at];
+    const Cells& row = rows[at];
     const size_t filled = count_filled(row);
     const bool comment = row[0].starts_with('#') && row.size() != rows.back().size();
     const bool lacks_only_first = row[0].empty() && filled + 1 == fullest;  // as pandas and R head their row names
@@ -57,7 +57,7 @@ size_t find_header(Grid rows) {
 // begin with # too, it is part of their names.
 size_t count_comments(Grid rows) {
   const auto first = std::ranges::find_if(
-      rows, [](const SheetRow& row) { return !row[0].starts_with('#') || std::ranges::any_of(row, is_a_number); });
+      rows, [](const Cells& row) { return !row[0].starts_with('#') || std::ranges::any_of(row, is_a_number); });
   return first == rows.end() || first->front().starts_with('#') ? 0 : first - rows.begin();
 }
 
@@ -93,12 +93,12 @@ char find_separator(const TableReader& reader, const std::string& path) {
   std::string likely, best;
   size_t longest_even = 0;
   for (const char separator : TableReader::kSeparators) {
-    const std::vector<SheetRow> rows = reader.head(separator);
+    const std::vector<Cells> rows = reader.head(separator);
     if (2 * count_split(rows) <= most_split) continue;
     if (separator == '\t') return separator;
     likely += separator;
     const Grid table = Grid(rows).subspan(find_header(rows));
-    const bool even = std::ranges::all_of(table, [&](const SheetRow& row) { return row.size() == table[0].size(); });
+    const bool even = std::ranges::all_of(table, [&](const Cells& row) { return row.size() == table[0].size(); });
     if (!even || table.size() < longest_even) continue;
     if (std::exchange(longest_even, table.size()) < table.size()) best.clear();
     best += separator;
@@ -115,7 +115,7 @@ Sheet::Sheet(std::unique_ptr<ByteStream> bytes, const std::string& path, const O
     : reader_(std::move(bytes), path, LineBlocks::kUsualBytes, options.encoding) {
   const std::optional<char> declared = declared_separator(reader_);
   separator_ = options.separator ? *options.separator : declared ? *declared : find_separator(reader_, path);
-  std::vector<SheetRow> head = reader_.head(separator_);
+  std::vector<Cells> head = reader_.head(separator_);
   reader_.start(separator_);
   if (declared && !head.empty()) {
     head.erase(head.begin());
@@ -126,7 +126,7 @@ Sheet::Sheet(std::unique_ptr<ByteStream> bytes, const std::string& path, const O
     throw InputError(path + ": the file holds no table");
   }
   if (options.header != 0) read_header(head, options.header);
-  name_columns(header_.empty() ? std::ranges::max(head, {}, &SheetRow::size).size() : header_.size());
+  name_columns(header_.empty() ? std::ranges::max(head, {}, &Cells::size).size() : header_.size());
 }
 
 void Sheet::read_header(Grid head, std::optional<size_t> given) {
@@ -143,7 +143,7 @@ void Sheet::read_header(Grid head, std::optional<size_t> given) {
                     *number, rows_above + 1));
   }
   // A title is a phrase in one cell. Without numbers to show the header, anything else above it may be the real one.
-  const auto may_be_header = [](const SheetRow& row) {
+  const auto may_be_header = [](const Cells& row) {
     return !row[0].starts_with('#') && (count_filled(row) > 1 || row[0].find(' ') == std::string::npos);
   };
   if (!given && std::ranges::any_of(head.first(rows_above), may_be_header) && !heads_numbers(head.subspan(rows_above)))
