@@ -1,6 +1,6 @@
 #include "engine/io/table_reader.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <set>
@@ -71,6 +71,13 @@ TableReader::Row TableReader::next() {
 
 void TableReader::fail(std::string_view cause) const {
   throw InputError(fmt::format("{}:{}: {}", path_, row_line_, cause));
+}
+
+bool is_spaced_as_by_r(const TableReader& reader) {
+  const auto lines = reader.head(TableReader::kWholeLines);
+  if (lines.empty() || !lines[0][0].starts_with('"')) return false;
+  const auto rows = reader.head(' ');
+  return !rows.empty() && rows[0].size() > 1 && lines[0][0] == fmt::format("\"{}\"", fmt::join(rows[0], "\" \""));
 }
 
 // Between commas, R gives the names an empty header cell, and a cell too many is more likely a decimal comma. An empty

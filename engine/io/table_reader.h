@@ -53,6 +53,8 @@ class TableReader {
   std::unique_ptr<RowSplitter> splitter_;
 };
 
+// Whether the header is quoted names parted by spaces, as R's write.table has it by default. Only before start().
+[[nodiscard]] bool is_spaced_as_by_r(const TableReader& reader);
 // Whether each of the `rows` below `header` begins with a name that has no header cell, as R's write.table has it.
 [[nodiscard]] bool has_row_names(const std::vector<std::string>& header, std::span<const std::vector<std::string>> rows,
                                  char separator);

@@ -73,6 +73,7 @@ struct SplitHead {
 bool take_as_table(const TableReader& table, const ChosenColumns& chosen, RepertoireHead& head) {
   std::vector<SplitHead> splits;
   for (const char separator : TableReader::kSeparators) splits.emplace_back(table, separator, chosen);
+  if (is_spaced_as_by_r(table)) splits = {SplitHead(table, ' ', chosen)};
   const SplitHead& best = *std::ranges::max_element(splits, {}, &SplitHead::score);
   const RepertoireLayout::Rows rows = best.rows;
   size_t skipped = best.rows_to_skip;

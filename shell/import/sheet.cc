@@ -77,12 +77,6 @@ std::optional<char> declared_separator(const TableReader& reader) {
   return first.size() == 5 ? first[4] : '\t';  // a tab has been trimmed
 }
 
-// R's write.table parts quoted names by spaces unless it is told otherwise.
-bool is_spaced_as_by_r(const TableReader& reader) {
-  const auto lines = reader.head(TableReader::kWholeLines), rows = reader.head(' ');
-  return !rows.empty() && rows[0].size() > 1 && lines[0][0] == fmt::format("\"{}\"", fmt::join(rows[0], "\" \""));
-}
-
 // Commas and semicolons also occur within cells, as in 0,95 or a lineage, but then not in every row from the header on.
 char find_separator(const TableReader& reader, const std::string& path) {
   if (is_spaced_as_by_r(reader)) return ' ';

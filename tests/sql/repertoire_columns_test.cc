@@ -72,6 +72,7 @@ TEST_F(RepertoireColumns, ATableWithoutAHeaderLosesNoRow) {
   EXPECT_THAT(read("CASSLG,4\nCASRLGF,2\nCASTLGF,1\n", "cdr3, count", "count=2"),
               ElementsAre("CASSLG|4", "CASRLGF|2", "CASTLGF|1"));
   EXPECT_THAT(read("\"cdr3\"\t\"count\"\n\"1\"\t\"CASSLGF\"\t4\n", "cdr3, count"), ElementsAre("CASSLGF|4"));
+  EXPECT_THAT(read("\"cdr3\" \"count\"\n\"1\" \"CASSLGF\" 4\n", "cdr3, count"), ElementsAre("CASSLGF|4"));
   EXPECT_THAT(read("TCR\nCASSLGF\n", "cdr3"), ElementsAre("CASSLGF"));
   EXPECT_THAT(read("ASSLGQ\nCASSLGF\nCASRLGF\n", "cdr3"), ElementsAre("ASSLGQ", "CASSLGF", "CASRLGF"));
 }
@@ -189,6 +190,7 @@ TEST_F(RepertoireColumns, KeepGoingLeavesOutTheWholeOfABadFile) {
               ElementsAre("b", "b"));
   EXPECT_THAT(warnings(), ElementsAre(HasSubstr("a.csv:3")));
   const Finished pairs = shell({"neighbors", "in", "--keep-going"});
+  EXPECT_EQ(pairs.status, 1);
   EXPECT_THAT(pairs.out, testing::EndsWith("cdr3\n1\t2\t1\tCASSLF\tCASRLF\n"));
   EXPECT_EQ(shell({"add", "x.kindb", "--receptors", "tcr", "in", "--keep-going"}).status, 1);
   EXPECT_EQ(shell({"neighbors", "x.kindb"}).out, pairs.out);
