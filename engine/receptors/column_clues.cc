@@ -34,6 +34,16 @@ std::vector<std::string> words_of(std::string_view name) {
     if (in_word) words.back() += capital ? static_cast<char>(letter | 0x20) : letter;
     last = letter;
   }
+  // CDRH3 and HCDR3 are the chain H and its CDR3.
+  for (auto word = words.begin(); word != words.end(); ++word) {
+    if (word->size() == 4 && word->starts_with("cdr") && word + 1 != words.end() && word[1] == "3") {
+      word->erase(0, 3);
+      word[1] = "cdr3";
+    } else if (word->size() == 5 && word->ends_with("cdr3")) {
+      word->resize(1);
+      word = words.insert(word + 1, "cdr3");
+    }
+  }
   return words;
 }
 

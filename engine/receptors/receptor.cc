@@ -76,9 +76,11 @@ std::string imgt_gene(std::string_view call) {
   }
   call = trim_blanks(call);
   std::string gene = upper_name(call.substr(0, call.find_first_of("*(,;|+ ")));
-  // Another gene may follow any other mark, but the slash in TRAV23/DV6 is part of the name.
-  for (size_t at = gene.find_first_of("/._:"); at != std::string::npos; at = gene.find_first_of("/._:", at + 1)) {
-    if (!imgt_locus(gene).empty() && !imgt_locus(gene.substr(at + 1)).empty()) gene.resize(at);
+  // Other genes may follow a point or a slash too, but those in TRBV5.1 and TRAV23/DV6 are part of the name.
+  for (size_t at = 4; at + 1 < gene.size(); ++at) {
+    const bool ends = gene[at] == '/' ? !imgt_locus(gene.substr(at + 1)).empty()
+                                      : (gene[at] == '.' || gene[at] == '_') && !is_digit(gene[at + 1]);
+    if (ends && !imgt_locus(gene).empty()) gene.resize(at);
   }
   if (gene == "UNRESOLVED" || gene == "UNKNOWN" || gene == "NONE" || gene == "NULL" || gene == "NA" || gene == "N/A" ||
       gene == "NAN" || gene == "-" || gene == "." || gene.ends_with("-X"))

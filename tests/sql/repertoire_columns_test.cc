@@ -57,6 +57,11 @@ TEST_F(RepertoireColumns, NamesInAnySpellingAndOrderGiveOneReceptor) {
   EXPECT_THAT(warnings(), IsEmpty());
 }
 
+TEST_F(RepertoireColumns, AListOfGenesGivesItsFirst) {
+  for (const std::string genes : {"TRBV6-5+TRBV6-6", "TRBV6-5/TRBV6-6", "TRBV6-5.None.TRBJ2-2", "TRBV6-5_TRBJ2-2"})
+    EXPECT_THAT(read("cdr3,v\nCASSLGF," + genes, "v"), ElementsAre("TRBV6-5")) << genes;
+}
+
 TEST_F(RepertoireColumns, JunctionsOutweighAVagueName) {
   EXPECT_THAT(read("Amino Acids,identity\nGILGFVFTL,CASSLGF+TCRBV27-01+TCRBJ02-07\n"),
               ElementsAre("CASSLGF|TRBV27|TRBJ2-7|1|TRB"));
@@ -142,6 +147,9 @@ TEST_F(RepertoireColumns, ARowsChainsShareACellThatNoOtherRowHas) {
                            "cdr3_1,v_1,cdr3_2,v_2,count\nCAVRDF,TRAV3,CASSLF,TRBV9,4\n,,CASRLF,TRBV2,2\n",
                            "frequency,cdr3s_aa,v\n4,TRA:CAVRDF;TRB:CASSLF,TRAV3;TRBV9\n2,TRB:CASRLF,TRBV2\n"})
     EXPECT_EQ(read(text, "cdr3, v, locus, count, cell"), expected) << text;
+  for (const std::string header : {"CDRH3,CDRL3", "HCDR3,LCDR3"})
+    EXPECT_THAT(read(header + "\nARDYYGMDV,QQYNSYPLT\n", "cdr3, cell"),
+                ElementsAre("CARDYYGMDVW|s:1", "CQQYNSYPLTF|s:1"));
   EXPECT_THAT(read(",cdr3,umis\nAAACCTGAGATAGCAT-1,CASSLF,9\n", "cell, count"), ElementsAre("AAACCTGAGATAGCAT-1|1"));
 }
 
