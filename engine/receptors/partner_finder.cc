@@ -74,7 +74,7 @@ bool PartnerFinder::next_row(const Poll& poll) {
 const PartnerFinder::Pair* PartnerFinder::next(const Poll& poll) {
   for (;;) {
     if (!partner_rows_left_.empty()) {
-      pair_ = {own_, {partner_.item, &take_front(partner_rows_left_)}, partner_.distance};
+      pair_ = {own_, {partner_.item, &take_front(partner_rows_left_)}, static_cast<int>(partner_.distance)};
       if (end_ == kB) std::swap(pair_.a, pair_.b);
       if (set_.two_sides() || pair_.a.row->id < pair_.b.row->id) return &pair_;
     } else if (!partners_left_.empty()) {

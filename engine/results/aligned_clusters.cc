@@ -11,7 +11,7 @@
 namespace kindb {
 namespace {
 
-using Ordinals = std::vector<uint32_t>;
+using RowNumbers = std::vector<uint32_t>;
 
 class AlignedClusterer {
  public:
@@ -79,7 +79,7 @@ class AlignedClusterer {
 
   // Visits the pairs that the sketches cannot rule out, in order.
   template <class Visit>
-  void for_each_candidate(const Ordinals& queries, const Ordinals& refs, std::vector<Range> excluded, Visit visit) {
+  void for_each_candidate(const RowNumbers& queries, const RowNumbers& refs, std::vector<Range> excluded, Visit visit) {
     if (queries.empty() || refs.empty()) return;
     SearchRequest request;
     request.queries = rows_.subset(queries);
@@ -123,7 +123,7 @@ class AlignedClusterer {
     pairs.clear();
   }
 
-  void compare_with_new_representatives(const Ordinals& rows) {
+  void compare_with_new_representatives(const RowNumbers& rows) {
     std::vector<Range> compared;
     for (const uint32_t row : rows)
       compared.push_back({0, std::exchange(states_[row].compared, static_cast<uint32_t>(representatives_.size()))});
@@ -137,11 +137,11 @@ class AlignedClusterer {
 
   // Takes rows in order, and makes each a representative unless it is linked to one. Rows are aligned only with
   // representatives, so a large species costs its size, not its square.
-  void place(const Ordinals& rows) {
+  void place(const RowNumbers& rows) {
     constexpr size_t kRound = 512;
     for (size_t first = 0; first < rows.size(); first += kRound) {
       const auto taken = std::span(rows).subspan(first, std::min(kRound, rows.size() - first));
-      Ordinals round(taken.begin(), taken.end());
+      RowNumbers round(taken.begin(), taken.end());
       compare_with_new_representatives(round);
       std::erase_if(round, [&](uint32_t row) { return states_[row].link.has_value(); });
       place_among_themselves(round);
@@ -149,11 +149,11 @@ class AlignedClusterer {
   }
 
   // Goes in waves. A row that no earlier, undecided row could take is a representative, whatever those turn out to be.
-  void place_among_themselves(const Ordinals& round) {
+  void place_among_themselves(const RowNumbers& round) {
     std::vector<Range> not_earlier;
     for (uint32_t at = 0; at < round.size(); ++at) not_earlier.push_back({at, static_cast<uint32_t>(round.size())});
-    std::vector<Ordinals> earlier(round.size());
-    std::vector<Ordinals> related(round.size());
+    std::vector<RowNumbers> earlier(round.size());
+    std::vector<RowNumbers> related(round.size());
     const auto place_of = [&](uint32_t row) { return std::ranges::lower_bound(round, row) - round.begin(); };
     for_each_candidate(round, round, std::move(not_earlier), [&](RowPair pair) {
       earlier[place_of(pair.query)].push_back(place_of(pair.ref));
@@ -163,7 +163,7 @@ class AlignedClusterer {
     std::vector<bool> represents(round.size());
     const auto undecided = [&](uint32_t at) { return !represents[at] && !states_[round[at]].link; };
     for (;;) {
-      Ordinals wave;
+      RowNumbers wave;
       for (uint32_t at = 0; at < round.size(); ++at) {
         if (undecided(at) && std::ranges::none_of(earlier[at], undecided)) wave.push_back(at);
       }
@@ -182,18 +182,18 @@ class AlignedClusterer {
   }
 
   void join_best() {
-    Ordinals members = ordinals_in({0, rows_.size()});
+    RowNumbers members = ordinals_in({0, rows_.size()});
     std::erase_if(members, [&](uint32_t row) { return !states_[row].link; });
     compare_with_new_representatives(members);
   }
 
   // For each row, its members that were aligned with it. The first is the one that covers most of it.
-  [[nodiscard]] std::vector<Ordinals> aligned_members() const {
-    std::vector<Ordinals> members(rows_.size());
+  [[nodiscard]] std::vector<RowNumbers> aligned_members() const {
+    std::vector<RowNumbers> members(rows_.size());
     const auto covered = [&](uint32_t row) { return states_[row].link->aligned.alignment->ref_aligned; };
     for (uint32_t row = 0; row < rows_.size(); ++row) {
       if (!states_[row].link || !states_[row].link->aligned.alignment || states_[row].chimera) continue;
-      Ordinals& others = members[representative_of(row)];
+      RowNumbers& others = members[representative_of(row)];
       others.push_back(row);
       if (covered(row) > covered(others.front())) std::swap(others.front(), others.back());
     }
@@ -230,7 +230,7 @@ class AlignedClusterer {
 
   // Judges the representatives from this one on by their members.
   void find_chimeras(size_t first) {
-    const std::vector<Ordinals> members = aligned_members();
+    const std::vector<RowNumbers> members = aligned_members();
     std::vector<Triangle> triangles;
     for (const uint32_t row : std::span(representatives_).subspan(first)) {
       if (members[row].size() < 2 || genomes_[row].known_to_be_pure) continue;
@@ -259,15 +259,15 @@ class AlignedClusterer {
 
   // Places the members of these chimeras again, and then the chimeras themselves.
   void dissolve(std::span<const AlignedClusters::Chimera> found) {
-    Ordinals members;
-    Ordinals last;
+    RowNumbers members;
+    RowNumbers last;
     for (const AlignedClusters::Chimera& chimera : found) last.push_back(chimera.row);
     for (uint32_t row = 0; row < rows_.size(); ++row) {
       if (!states_[row].link || !states_[representative_of(row)].chimera) continue;
       (states_[row].chimera ? last : members).push_back(row);
     }
     std::ranges::sort(last);
-    for (const Ordinals* rows : {&members, &last}) {
+    for (const RowNumbers* rows : {&members, &last}) {
       for (const uint32_t row : *rows) states_[row] = {.chimera = states_[row].chimera};
       place(*rows);
     }
@@ -275,7 +275,7 @@ class AlignedClusterer {
 
   // The greedy clusters are connected already, so only pairs across them are left to compare.
   void join_connected(AlignedClusters& result) {
-    Ordinals order = ordinals_in({0, rows_.size()});
+    RowNumbers order = ordinals_in({0, rows_.size()});
     std::ranges::stable_sort(order, {}, [&](uint32_t row) { return representative_of(row); });
     std::vector<Range> not_later(order.size());
     DisjointSets sets(order.size());
@@ -284,7 +284,7 @@ class AlignedClusterer {
       not_later[at] = {0, end};
       sets.join(order[at], representative_of(order[at]));
     }
-    const std::vector<Ordinals> members = aligned_members();
+    const std::vector<RowNumbers> members = aligned_members();
     std::vector<RowPair> pairs;
     // Early batches are small, since a few links often make the rest needless.
     size_t batch = 256;
@@ -297,8 +297,8 @@ class AlignedClusterer {
     connect(pairs, members, sets);
 
     // A set is known by its first row, which must not be a chimera while there is another.
-    const Ordinals labels = std::move(sets).labels();
-    Ordinals first = labels;
+    const RowNumbers labels = std::move(sets).labels();
+    RowNumbers first = labels;
     for (uint32_t row = rows_.size(); row-- > 0;) {
       if (!states_[row].chimera) first[labels[row]] = row;
     }
@@ -313,7 +313,7 @@ class AlignedClusterer {
   }
 
   // Joins the pairs that are linked, unless either genome is thereby a chimera of the other and of its own cluster.
-  void connect(const std::vector<RowPair>& pairs, const std::vector<Ordinals>& members, DisjointSets& sets) const {
+  void connect(const std::vector<RowPair>& pairs, const std::vector<RowNumbers>& members, DisjointSets& sets) const {
     const std::vector<Link> links = links_among(pairs);
     std::vector<Triangle> triangles;
     std::vector<size_t> tested;
@@ -345,7 +345,7 @@ class AlignedClusterer {
   const AlignPairs& align_;
   Identity identity_;
   std::vector<State> states_;
-  Ordinals representatives_;  // in the order in which they were found, with any that proved to be chimeras
+  RowNumbers representatives_;  // in the order in which they were found, with any that proved to be chimeras
   std::vector<AlignedClusters::Chimera> chimeras_;
 };
 

@@ -40,6 +40,8 @@ struct SharedLoop {
   }
 };
 
+}  // namespace
+
 class ThreadPool {
  public:
   // Starts as many of the threads as the system allows, which may be none.
@@ -84,8 +86,6 @@ struct GpuSlot {
     return slot;
   }
 };
-
-}  // namespace
 
 int Settings::default_threads() {
   const ProcessLimits limits = ProcessLimits::read();
