@@ -6,6 +6,21 @@
 #include "sql/receptors/table.h"
 
 namespace kindb::sql {
+
+// Each is defined in the folder of its feature.
+void add_sketch_functions(Registry& registry);
+void add_sketch_files(Registry& registry);
+void add_searches(Registry& registry);
+void add_genome_align(Registry& registry);
+void add_clusters(Registry& registry);
+void add_export(Registry& registry);
+void add_filter_functions(Registry& registry);
+void add_receptor_origins(Registry& registry);
+void add_receptor_rows(Registry& registry);
+void add_receptor_sets(Registry& registry);
+void add_settings(Registry& registry);
+void add_upkeep(Registry& registry);
+
 namespace {
 
 template <class Kind>
@@ -19,9 +34,9 @@ void register_collection(const std::shared_ptr<Connection>& connection) {
 
 Registry register_everything(Database db) {
   Registry registry{std::make_shared<Connection>(db), {}, {}};
-  for (const auto add : {add_sketch_functions, add_sketch_files, add_searches, add_genome_align, add_clusters,
-                         add_export, add_filter_functions, add_receptor_origins, add_receptor_rows, add_receptor_sets,
-                         add_settings, add_check, add_info, add_upkeep}) {
+  for (const auto add :
+       {add_sketch_functions, add_sketch_files, add_searches, add_genome_align, add_clusters, add_export,
+        add_filter_functions, add_receptor_origins, add_receptor_rows, add_receptor_sets, add_settings, add_upkeep}) {
     add(registry);
   }
   for (const Function& function : registry.functions) {

@@ -6,6 +6,8 @@
 
 #include <cerrno>
 
+#include "storage/format.h"
+
 namespace kindb::storage {
 namespace {
 
@@ -22,6 +24,13 @@ void throw_damaged(const std::string& path, const std::string& what) {
                    fmt::format("{}: {}; restore the catalogue and its store together from a backup, or run `kindb "
                                "check` to see what is affected",
                                path, what));
+}
+
+void require_known_format(const std::string& path, int64_t version) {
+  if (version <= kFormatVersion) return;
+  throw StoreError(StoreError::Kind::kOther,
+                   fmt::format("{}: has format version {}, but this kindb reads up to {}; upgrade kindb", path, version,
+                               kFormatVersion));
 }
 
 void throw_failure(const std::string& path, int code) {

@@ -18,9 +18,9 @@ std::string to_hex(const Id& id) {
   return fmt::format("{:02x}", fmt::join(std::span(reinterpret_cast<const uint8_t*>(id.data()), id.size()), ""));
 }
 
-Key Key::of(const SegmentName& name, size_t part, size_t chunk) {
+Key Key::of(const SegmentName& name, size_t section, size_t chunk) {
   const auto byte = [&](int shift) { return static_cast<uint8_t>(chunk >> shift); };
-  return {name, static_cast<uint8_t>(part), {byte(24), byte(16), byte(8), byte(0)}};
+  return {name, static_cast<uint8_t>(section), {byte(24), byte(16), byte(8), byte(0)}};
 }
 
 uint64_t seed_of(const Key& key) { return XXH3_64bits(&key, sizeof key); }

@@ -1,9 +1,9 @@
-// What the store holds. A segment is up to kMaxParts arrays of equal-sized records, and a manifest that lists them.
+// What the store holds. A segment is up to kMaxSections arrays of equal-sized records, and a manifest that lists them.
 // Each array is cut into chunks, one LMDB value each, in which no record straddles two chunks:
 //
-//   key       catalogue id (16 bytes), segment id (16), part (1), chunk (4, big-endian)
+//   key       catalogue id (16 bytes), segment id (16), section (1), chunk (4, big-endian)
 //   chunk     a 64-bit checksum for each 4 KiB block, padding, then the records from a page boundary
-//   manifest  part 255, chunk 0: see Manifest. It is written last, so a segment with a manifest is whole.
+//   manifest  section 255, chunk 0: see Manifest. It is written last, so a segment with a manifest is whole.
 #pragma once
 
 #include <array>
@@ -31,22 +31,22 @@ struct SegmentName {
 };
 
 struct Key {
-  static constexpr uint8_t kManifestPart = 255;
+  static constexpr uint8_t kManifestSection = 255;
 
   SegmentName name;
-  uint8_t part;
+  uint8_t section;
   std::array<uint8_t, 4> chunk;
 
-  static Key of(const SegmentName& name, size_t part, size_t chunk);
+  static Key of(const SegmentName& name, size_t section, size_t chunk);
   auto operator<=>(const Key&) const = default;
 };
 static_assert(sizeof(Key) == 37);
 
 constexpr size_t kBlockBytes = 4096;
 constexpr size_t kChunkBytes = 4 << 20;  // or one record, if that is larger
-constexpr size_t kMaxParts = 8;
+constexpr size_t kMaxSections = 8;
 
-struct PartShape {
+struct SectionShape {
   uint64_t record_size;
   uint64_t records;
 
@@ -56,8 +56,8 @@ struct PartShape {
 // The version and the checksum keep their places, first and last, in every format.
 struct Manifest {
   uint32_t version;
-  uint32_t part_count;
-  std::array<PartShape, kMaxParts> parts;
+  uint32_t section_count;
+  std::array<SectionShape, kMaxSections> sections;
   uint64_t checksum;
 };
 

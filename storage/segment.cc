@@ -15,7 +15,7 @@ std::span<const std::byte> block_of(std::span<const std::byte> payload, size_t b
 }
 
 uint64_t manifest_checksum(std::span<const std::byte> manifest, const SegmentName& name) {
-  return checksum(manifest.first(manifest.size() - sizeof(uint64_t)), seed_of(Key::of(name, Key::kManifestPart, 0)));
+  return checksum(manifest.first(manifest.size() - sizeof(uint64_t)), seed_of(Key::of(name, Key::kManifestSection, 0)));
 }
 
 std::vector<size_t> offsets_of(const Store::Found& found) {
@@ -33,20 +33,17 @@ Manifest read_manifest(std::span<const std::byte> bytes, const SegmentName& name
   std::memcpy(&manifest, bytes.data(), std::min(bytes.size(), sizeof manifest));
   std::memcpy(&manifest.checksum, bytes.last(sizeof(uint64_t)).data(), sizeof(uint64_t));
   require(manifest.checksum == manifest_checksum(bytes, name));
-  if (manifest.version > kFormatVersion) {
-    throw StoreError(StoreError::Kind::kOther,
-                     fmt::format("{}: has format version {}, but this kindb reads up to {}; upgrade kindb", store_name,
-                                 manifest.version, kFormatVersion));
-  }
-  require(bytes.size() == sizeof manifest && manifest.part_count <= kMaxParts);
-  for (const PartShape& part : std::span(manifest.parts).first(manifest.part_count)) require(part.record_size != 0);
+  require_known_format(store_name, manifest.version);
+  require(bytes.size() == sizeof manifest && manifest.section_count <= kMaxSections);
+  for (const SectionShape& section : std::span(manifest.sections).first(manifest.section_count))
+    require(section.record_size != 0);
   return manifest;
 }
 
 }  // namespace
 
-Part::Part(std::string store_name, Store::Mapping mapping, const SegmentName& name, size_t number, PartShape shape,
-           std::span<const std::pair<Key, std::span<const std::byte>>>& chunks)
+Section::Section(std::string store_name, Store::Mapping mapping, const SegmentName& name, size_t number,
+                 SectionShape shape, std::span<const std::pair<Key, std::span<const std::byte>>>& chunks)
     : store_name_(std::move(store_name)),
       mapping_(std::move(mapping)),
       segment_(name.segment),
@@ -65,13 +62,13 @@ Part::Part(std::string store_name, Store::Mapping mapping, const SegmentName& na
   verified_ = std::vector<std::atomic<uint64_t>>(chunks_.size() * blocks_per_chunk_ / 64 + 1);
 }
 
-bool Part::is_sound(size_t chunk, size_t block, std::span<const std::byte> bytes) const {
+bool Section::is_sound(size_t chunk, size_t block, std::span<const std::byte> bytes) const {
   uint64_t expected = 0;
   std::memcpy(&expected, chunks_[chunk].checksums + block * sizeof expected, sizeof expected);
   return checksum(bytes, chunks_[chunk].seed + block) == expected;
 }
 
-void Part::copy(size_t record, size_t offset, std::span<std::byte> out) const {
+void Section::copy(size_t record, size_t offset, std::span<std::byte> out) const {
   const size_t chunk = record / per_chunk_, begin = record % per_chunk_ * shape_.record_size + offset,
                block = begin / kBlockBytes;
   if (record < shape_.records && !out.empty() && offset + out.size() <= shape_.record_size &&
@@ -87,17 +84,17 @@ void Part::copy(size_t record, size_t offset, std::span<std::byte> out) const {
   std::copy_n(read(record, offset, out.size()), out.size(), out.begin());
 }
 
-void Part::verify(size_t chunk, size_t block) const {
+void Section::verify(size_t chunk, size_t block) const {
   if (!is_sound(chunk, block, block_of(chunks_[chunk].payload, block))) fail("fails its checksum");
   const size_t bit = chunk * blocks_per_chunk_ + block;
   verified_[bit / 64].fetch_or(uint64_t{1} << bit % 64, std::memory_order_relaxed);
 }
 
-void Part::fail(const char* what) const {
+void Section::fail(const char* what) const {
   throw_damaged(store_name_, fmt::format("segment {} {}", to_hex(segment_), what));
 }
 
-std::vector<size_t> Part::damaged_records(const std::function<void()>& poll) const {
+std::vector<size_t> Section::damaged_records(const std::function<void()>& poll) const {
   std::vector<size_t> damaged;
   for (size_t chunk = 0; chunk < chunks_.size(); ++chunk) {
     if (poll) poll();
@@ -120,16 +117,16 @@ Segment::Segment(Store& store, const SegmentName& name) : store_name_(store.name
   const Manifest manifest = read_manifest(found.manifest, name, store_name_);
   chunk_offsets_ = offsets_of(found);
   std::span<const std::pair<Key, std::span<const std::byte>>> chunks = found.chunks;
-  for (size_t number = 0; number < manifest.part_count; ++number) {
-    parts_.emplace_back(store_name_, found.mapping, name, number, manifest.parts[number], chunks);
+  for (size_t number = 0; number < manifest.section_count; ++number) {
+    sections_.emplace_back(store_name_, found.mapping, name, number, manifest.sections[number], chunks);
   }
 }
 
 bool Segment::is_still_in(Store& store) const { return offsets_of(store.find(name_)) == chunk_offsets_; }
 
-const Part& Segment::part(size_t number) const {
-  if (number >= parts_.size()) throw_damaged(store_name_, "a segment lacks a part that its table needs");
-  return parts_[number];
+const Section& Segment::section(size_t number) const {
+  if (number >= sections_.size()) throw_damaged(store_name_, "a segment lacks a section that its table needs");
+  return sections_[number];
 }
 
 void throw_missing(Store& store, const SegmentName& name) {
@@ -162,14 +159,14 @@ SegmentWriter::SegmentWriter(Store& store, const SegmentName& name, std::functio
   manifest_.version = kFormatVersion;
 }
 
-void SegmentWriter::begin_part(size_t record_size) {
+void SegmentWriter::begin_section(size_t record_size) {
   end_chunk();
-  manifest_.parts.at(manifest_.part_count++) = {record_size, 0};
+  manifest_.sections.at(manifest_.section_count++) = {record_size, 0};
   chunk_number_ = 0;
 }
 
 void SegmentWriter::append(std::span<const std::byte> records) {
-  PartShape& shape = manifest_.parts.at(manifest_.part_count - 1);
+  SectionShape& shape = manifest_.sections.at(manifest_.section_count - 1);
   shape.records += records.size() / shape.record_size;
   const size_t capacity = shape.records_per_chunk() * shape.record_size;
   while (!records.empty()) {
@@ -186,8 +183,11 @@ void SegmentWriter::end_chunk() {
   if (chunk_.empty()) return;
   if (poll_) poll_();
   Store::Entry& entry = unwritten_.emplace_back();
-  entry.key = Key::of(name_, manifest_.part_count - 1, chunk_number_++);
-  if (!spare_.empty()) entry.value = std::move(spare_.back()), spare_.pop_back();
+  entry.key = Key::of(name_, manifest_.section_count - 1, chunk_number_++);
+  if (!spare_.empty()) {
+    entry.value = std::move(spare_.back());
+    spare_.pop_back();
+  }
   entry.value.clear();
   entry.value.reserve(payload_offset(chunk_.size()) + chunk_.size());
   entry.value.resize(payload_offset(chunk_.size()));
@@ -210,18 +210,20 @@ void SegmentWriter::finish() {
   end_chunk();
   const auto bytes = std::as_bytes(std::span(&manifest_, 1));
   manifest_.checksum = manifest_checksum(bytes, name_);
-  unwritten_.push_back({Key::of(name_, Key::kManifestPart, 0), {bytes.begin(), bytes.end()}});
+  unwritten_.push_back({Key::of(name_, Key::kManifestSection, 0), {bytes.begin(), bytes.end()}});
   store_.put(unwritten_);
   unwritten_.clear();
 }
 
-void copy_segment(const Segment& from, SegmentWriter& to) {
-  for (size_t number = 0; number < from.part_count(); ++number) {
-    const Part& part = from.part(number);
-    to.begin_part(part.record_size());
-    for (size_t record = 0; record < part.size(); ++record) to.append(part.record(record));
+void copy_segment(const SegmentName& name, Store& from, Store& to, const std::function<void()>& poll) {
+  const Segment segment(from, name);
+  SegmentWriter writer(to, name, poll);
+  for (size_t number = 0; number < segment.section_count(); ++number) {
+    const Section& section = segment.section(number);
+    writer.begin_section(section.record_size());
+    for (size_t record = 0; record < section.size(); ++record) writer.append(section.record(record));
   }
-  to.finish();
+  writer.finish();
 }
 
 }  // namespace kindb::storage

@@ -8,10 +8,10 @@ namespace kindb::storage {
 
 // An array of records in the store. Each 4 KiB block is checked when it is first read, so a lookup touches only the
 // pages it needs. Thread-safe.
-class Part {
+class Section {
  public:
-  Part(std::string store_name, Store::Mapping mapping, const SegmentName& name, size_t number, PartShape shape,
-       std::span<const std::pair<Key, std::span<const std::byte>>>& chunks);
+  Section(std::string store_name, Store::Mapping mapping, const SegmentName& name, size_t number, SectionShape shape,
+          std::span<const std::pair<Key, std::span<const std::byte>>>& chunks);
 
   [[nodiscard]] size_t record_size() const { return shape_.record_size; }
   [[nodiscard]] size_t size() const { return shape_.records; }
@@ -56,7 +56,7 @@ class Part {
   std::string store_name_;
   Store::Mapping mapping_;
   Id segment_;
-  PartShape shape_;
+  SectionShape shape_;
   uint32_t per_chunk_;
   size_t blocks_per_chunk_;
   std::vector<Chunk> chunks_;
@@ -72,27 +72,33 @@ class Segment {
   // False if it has been deleted, or the file has been overwritten with one that holds it elsewhere.
   [[nodiscard]] bool is_still_in(Store& store) const;
 
-  [[nodiscard]] size_t part_count() const { return parts_.size(); }
-  // Throws StoreError if there is no such part.
-  [[nodiscard]] const Part& part(size_t number) const;
+  [[nodiscard]] size_t section_count() const { return sections_.size(); }
+  // Throws StoreError if there is no such section.
+  [[nodiscard]] const Section& section(size_t number) const;
 
  private:
   std::string store_name_;
   SegmentName name_;
   std::vector<size_t> chunk_offsets_;
-  std::vector<Part> parts_;
+  std::vector<Section> sections_;
 };
 
 // Says why the store lacks a segment that its catalogue lists.
 [[noreturn]] void throw_missing(Store& store, const SegmentName& name);
 
-// Writes a segment part by part in bounded memory. If it is dropped unfinished, what it wrote is garbage for a sweep.
+// Writes a segment section by section in bounded memory. If it is dropped unfinished, what it wrote is garbage for a
+// sweep.
 class SegmentWriter {
  public:
   // `poll` is called between chunks, and may throw.
   SegmentWriter(Store& store, const SegmentName& name, std::function<void()> poll);
 
-  void begin_part(size_t record_size);
+  void begin_section(size_t record_size);
+  // A whole section at once, whose records are the elements of a contiguous range.
+  void write_section(const auto& records) {
+    begin_section(sizeof(records[0]));
+    append(std::as_bytes(std::span(records)));
+  }
   // Any number of whole records.
   void append(std::span<const std::byte> records);
   // Makes the segment durable.
@@ -113,6 +119,6 @@ class SegmentWriter {
 };
 
 // Checks every byte on the way.
-void copy_segment(const Segment& from, SegmentWriter& to);
+void copy_segment(const SegmentName& name, Store& from, Store& to, const std::function<void()>& poll);
 
 }  // namespace kindb::storage

@@ -185,7 +185,7 @@ Store::Found Store::find(const SegmentName& segment) {
   Transaction txn(*this);
   found.mapping = {env_, file_};
   for (bool more = txn.seek(Key::of(segment, 0, 0)); more && txn.key().name == segment; more = txn.next()) {
-    if (txn.key().part == Key::kManifestPart) {
+    if (txn.key().section == Key::kManifestSection) {
       found.manifest.assign(txn.value().begin(),
                             txn.value().begin() + std::min(std::ssize(txn.value()), ptrdiff_t{2000}));
     } else {
@@ -209,7 +209,7 @@ std::map<SegmentName, Store::Extent> Store::list() {
   for (bool more = txn.seek({}); more; more = txn.next()) {
     Extent& extent = segments[txn.key().name];
     extent.bytes += txn.value().size();
-    extent.whole = txn.key().part == Key::kManifestPart;
+    extent.whole = txn.key().section == Key::kManifestSection;
   }
   return segments;
 }
@@ -222,7 +222,7 @@ void Store::put(std::span<const Entry> entries) {
   Transaction txn(*this, /*writing=*/true, bytes);
   const size_t page_bytes = geometry_of(env_.get()).page_bytes;
   for (const Entry& entry : entries)
-    txn.put(entry.key, entry.value, entry.key.part == Key::kManifestPart ? 0 : page_bytes);
+    txn.put(entry.key, entry.value, entry.key.section == Key::kManifestSection ? 0 : page_bytes);
   txn.commit();
 }
 

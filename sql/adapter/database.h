@@ -52,6 +52,10 @@ class Statement {
   void bind(int index, Bytes blob);
   void bind(int index, Value value);
   void bind(int index, TaggedPointer pointer);
+  template <class T>
+  void bind(int index, const std::optional<T>& value) {
+    value ? bind(index, *value) : bind(index, Value());
+  }
   // Without a copy, so the text must last until the step. Empty text is NULL.
   void lend(int index, std::string_view text);
 

@@ -74,15 +74,17 @@ void KeptRows::forget_calls() {
 }
 
 // A cursor gives its values only to SQLite, so they reach the file through a function.
-void KeptRows::open_file(size_t columns) {
+void KeptRows::open_file(std::span<const Column> columns) {
   file_ = Database::open("", /*create=*/true);
-  register_function(*file_, {"cell", "", 1, 1, Function::kReadsDb, [this](Arguments column, Result result) {
-                               source_.column(static_cast<int>(column[0].integer()), result);
-                             }});
-  register_function(*file_, {"lookup_key", "", 0, static_cast<int>(columns), Function::kPure,
+  const auto cell = [this, columns](Arguments arguments, Result result) {
+    const auto column = static_cast<int>(arguments[0].integer());
+    columns[column].give != nullptr ? columns[column].give(source_, result) : source_.column(column, result);
+  };
+  register_function(*file_, {"cell", "", 1, 1, Function::kReadsDb, cell});
+  register_function(*file_, {"lookup_key", "", 0, static_cast<int>(columns.size()), Function::kPure,
                              [](Arguments values, Result result) { result.set(lookup_key(values.values)); }});
   std::string names;
-  for (size_t column = 0; column < columns; ++column) names += fmt::format(", c{}", column);
+  for (size_t column = 0; column < columns.size(); ++column) names += fmt::format(", c{}", column);
   file_->execute(fmt::format(
       "PRAGMA journal_mode = OFF; PRAGMA cache_size = -8192; BEGIN; CREATE TABLE kept(call, key, row_key{})", names));
   rows_ = file_->prepare("SELECT * FROM kept WHERE call = ? AND key = ?");
@@ -90,7 +92,7 @@ void KeptRows::open_file(size_t columns) {
 
 void KeptRows::keep(const Call& call, int64_t number) {
   constexpr int64_t kRowsBetweenPolls = 4096;
-  if (!file_) open_file(call.columns.size());
+  if (!file_) open_file(call.columns);
   rows_.reset();
   std::string keys;
   for (const Constraint& lookup : call.lookups)

@@ -27,7 +27,7 @@ class KeptRows final : public Cursor {
   enum KeptColumn : uint8_t { kCall, kLookupKey, kRowKey, kFirstColumn };
 
   void forget_calls();
-  void open_file(size_t columns);
+  void open_file(std::span<const Column> columns);
   void keep(const Call& call, int64_t number);
 
   Database db_;

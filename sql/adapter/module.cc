@@ -149,7 +149,8 @@ int column_value(sqlite3_vtab_cursor* base, sqlite3_context* context, int column
   return guard(&base->pVtab->zErrMsg, [&] {
     const auto& argument = open.call->arguments[column];
     if (argument.size() == 1) return Result(context).set(argument[0]);
-    open.cursor->column(column, Result(context));
+    const auto give = open.cursor != &open.state->kept ? open.call->columns[column].give : nullptr;
+    give != nullptr ? give(*open.cursor, Result(context)) : open.cursor->column(column, Result(context));
   });
 }
 

@@ -122,7 +122,8 @@ class Planner {
   }
 
   void pass_lookup(int constraint, const Column& column) {
-    if (!may_be_a_join(constraint) || !is_built_in_collation(sqlite3_vtab_collation(&info_, constraint))) return;
+    const std::string collation = lower_case(sqlite3_vtab_collation(&info_, constraint));
+    if (!may_be_a_join(constraint) || (collation != "binary" && collation != "nocase" && collation != "rtrim")) return;
     pass(constraint, column.name, "=");
     narrowed_ = true;
   }
@@ -238,10 +239,10 @@ const std::vector<RunningStatement>& CallCheck::running() {
 
 void CallCheck::apply(const Relation& relation, bool is_table, Call& call) {
   if (!is_table) refuse_unset_options(relation, call);
-  // A list may bring a collation of the user's, which only SQLite can apply.
+  // SQLite does not say which collation a subquery's list brings, so it must compare such a list itself.
   std::erase_if(call.constraints, [&](const Constraint& constraint) {
     return constraint.is_list && !is_numeric(call.columns[constraint.column]) &&
-           std::ranges::any_of(running(), &RunningStatement::names_users_collation);
+           std::ranges::any_of(running(), &RunningStatement::has_collation_in_list);
   });
   for (const auto* constraints : {&call.constraints, &call.lookups}) {
     for (const Constraint& constraint : *constraints) {

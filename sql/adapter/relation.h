@@ -9,6 +9,8 @@
 
 namespace kindb::sql {
 
+class Cursor;
+
 struct Column {
   enum Role : uint8_t {
     kPlain,
@@ -27,6 +29,7 @@ struct Column {
   std::string_view name;
   std::string_view type;
   Role role = kPlain;
+  void (*give)(Cursor&, Result) = nullptr;  // its value in the cursor's row; if null, Cursor::column is asked
 
   [[nodiscard]] bool takes_constraints() const { return role >= kBounded && role <= kListedKey; }
   [[nodiscard]] bool is_argument() const { return role >= kRequired; }
@@ -40,7 +43,7 @@ struct Constraint {
   int column;
   Operator comparison;
   std::vector<OwnedValue> values;  // one that is not NULL; for kEqual any number
-  bool is_list = false;            // from IN, whose collation is unknown
+  bool is_list = false;            // from IN
 };
 
 struct OrderTerm {
@@ -79,8 +82,8 @@ class Cursor {
   virtual void start(const Call& call) = 0;
   // Moves to the first row, or to the next.
   virtual bool next() = 0;
-  // Also asked for an argument that is a list, or that was left out and can be read.
-  virtual void column(int column, Result result) = 0;
+  // For a column without Column::give. An argument comes here only if it is a list, or was left out.
+  virtual void column(int /*column*/, Result /*result*/) {}
   // Tells a row from the others with the same arguments, whatever the constraints. Nothing means its number.
   [[nodiscard]] virtual std::optional<int64_t> row_key() const { return std::nullopt; }
 };
@@ -108,14 +111,14 @@ class Table {
 
   [[nodiscard]] virtual Relation relation() = 0;
   // `options` are the arguments of CREATE VIRTUAL TABLE, as typed.
-  virtual void create(std::span<const std::string_view> options) = 0;
-  virtual void destroy() = 0;
-  virtual void rename(std::string_view name) = 0;
+  virtual void create(std::span<const std::string_view> /*options*/) {}
+  virtual void destroy() {}
+  virtual void rename(std::string_view /*name*/) {}
 
   // Inserts, or with `old_id` updates. Returns the row's id. It must fail before its first change or not at all, and
   // report a conflict as SqlError::kConstraint.
   virtual int64_t write(std::optional<int64_t> old_id, std::span<const Value> columns, OnConflict on_conflict) = 0;
-  virtual void remove(int64_t id) = 0;
+  virtual void remove(int64_t /*id*/) {}
 
   // Before each attempt to commit. It may run no SQL on its own tables, which may have been renamed.
   virtual void sync() = 0;

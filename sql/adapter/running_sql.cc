@@ -106,11 +106,6 @@ std::vector<RunningStatement> running_statements(Database db) {
   return running;
 }
 
-bool is_built_in_collation(std::string_view name) {
-  const std::string lower = lower_case(name);
-  return lower == "binary" || lower == "nocase" || lower == "rtrim";
-}
-
 bool SqlText::has(std::string_view word) const { return std::ranges::find(words, word) != words.end(); }
 
 bool RunningStatement::has(std::string_view word) const {
@@ -131,12 +126,16 @@ bool RunningStatement::has_row_value_in() const {
   return false;
 }
 
-bool RunningStatement::names_users_collation() const {
-  const auto is_users = [](const std::string& word, const std::string& next) {
-    return word == "collate" && !is_built_in_collation(next);
-  };
-  return std::ranges::any_of(
-      texts, [&](const SqlText& text) { return std::ranges::adjacent_find(text.words, is_users) != text.words.end(); });
+bool RunningStatement::has_collation_in_list() const {
+  for (const auto& [home, words] : texts) {
+    int depth = 0;  // of brackets, from the one that opens a list
+    for (size_t at = 1; at < words.size(); ++at) {
+      if (words[at] == "(" && (depth > 0 || words[at - 1] == "in")) ++depth;
+      if (words[at] == ")" && depth > 0) --depth;
+      if (words[at] == "collate" && depth > 0) return true;
+    }
+  }
+  return false;
 }
 
 bool RunningStatement::may_hide_equality_on(std::string_view column) const {

@@ -30,15 +30,13 @@ struct RunningStatement {
   [[nodiscard]] bool has(std::string_view word) const;
   // As in `(a, b) IN ...`.
   [[nodiscard]] bool has_row_value_in() const;
-  // Whether COLLATE is followed by a collation that is not SQLite's own.
-  [[nodiscard]] bool names_users_collation() const;
+  // As in `a IN (SELECT b COLLATE c ...)`.
+  [[nodiscard]] bool has_collation_in_list() const;
   // Whether WHERE may test `column` with = or IN where SQLite does not pass that on: after a LEFT JOIN, or under OR.
   [[nodiscard]] bool may_hide_equality_on(std::string_view column) const;
 };
 
 // The statements that may have led to the present callback. Call it only from one.
 [[nodiscard]] std::vector<RunningStatement> running_statements(Database db);
-
-[[nodiscard]] bool is_built_in_collation(std::string_view name);
 
 }  // namespace kindb::sql

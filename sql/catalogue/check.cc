@@ -1,8 +1,7 @@
-// SELECT * FROM kindb_check;  -- no rows if all is well
 #include <fmt/core.h>
 
 #include "sql/catalogue/collection.h"
-#include "sql/connection/listing.h"
+#include "sql/catalogue/upkeep.h"
 #include "storage/error.h"
 
 namespace kindb::sql {
@@ -10,8 +9,7 @@ namespace {
 
 class Checker {
  public:
-  explicit Checker(Catalogue& catalogue)
-      : catalogue_(catalogue), db_(catalogue.connection().db()), poll_(catalogue.connection().poll()) {}
+  explicit Checker(Catalogue& catalogue) : catalogue_(catalogue) {}
 
   Listing run() {
     Statement snapshot;
@@ -22,15 +20,16 @@ class Checker {
              fmt::format("{} lists nothing, yet has a store; was it emptied or replaced?", catalogue_.path()));
     }
     if (!catalogue_.exists() || !attempt("catalogue", [&] { static_cast<void>(catalogue_.id()); })) return problems_;
-    if (!attempt("store", [&] { catalogue_.revalidate(), catalogue_.store().check_tree(); })) return problems_;
+    catalogue_.revalidate();
+    if (!attempt("store", [&] { catalogue_.store().check_tree(); })) return problems_;
     for (const OpenCollection& collection : OpenCollection::all_in(catalogue_)) {
       attempt(collection->name(), [&] {
         int64_t live = 0;
         for (const SegmentRow& segment : collection->log().segments()) {
-          attempt(collection->name(), [&] { check_segment(collection.get(), segment); });
+          attempt(collection->name(), [&] { check_segment(*collection, segment); });
           live += segment.live();
         }
-        const int64_t rows = db_.value("SELECT count(*) FROM " + collection->rows_table()).integer();
+        const int64_t rows = collection->sql().integer("SELECT count(*) FROM " + collection->rows_table()).value_or(0);
         if (rows != live) report(collection->name(), fmt::format("has {} rows but {} stored records", rows, live));
         if (problems_.empty()) collection->open_segments();
       });
@@ -62,7 +61,7 @@ class Checker {
   }
 
   void check_sqlite() {
-    Statement findings = db_.prepare(fmt::format("PRAGMA {}.integrity_check", quote_name(catalogue_.schema())));
+    Statement findings = catalogue_.prepare("PRAGMA {0}.integrity_check");
     while (findings.step()) {
       if (findings[0].text() != "ok") report("catalogue", std::string(findings[0].text()));
     }
@@ -72,15 +71,15 @@ class Checker {
     RecordLog& log = collection.log();
     const SegmentReader reader = log.reader(row);
     bool damaged_rows = false;
-    for (size_t part = 0; reader.open != nullptr && part < reader.open->stored->part_count(); ++part) {
-      if (reader.open->stored->part(part).damaged_records(poll_).empty()) continue;
-      if (log.format().blends_records())
+    for (size_t section = 0; reader.open != nullptr && section < reader.open->stored->section_count(); ++section) {
+      if (reader.open->stored->section(section).damaged_records(catalogue_.connection().poll()).empty()) continue;
+      if (log.format().inseparable)
         return report(collection.name(),
                       "its stored filter is damaged; restore a backup, or drop the table and build it again");
-      if (part == 0)
+      if (section == 0)
         return report(collection.name(),
                       fmt::format("the keys of segment {} are damaged; restore a backup", storage::to_hex(row.id)));
-      if (part < log.format().first_derived_part()) {
+      if (section < log.format().first_derived_section) {
         damaged_rows = true;
       } else {
         report(collection.name(),
@@ -96,8 +95,7 @@ class Checker {
       }
     };
     log.for_each_live(row, [&](size_t slot, RecordKey key) {
-      if (collection.sql().integer("SELECT record FROM " + collection.rows_table() + " WHERE id = ?", key.id) !=
-          key.number) {
+      if (collection.record_of(key.id) != key.number) {
         report(collection.name(), fmt::format("row {} does not match its stored record; restore a backup", key.id));
       } else if (damaged_rows && is_damaged(slot)) {
         report(collection.name(), "its stored data is damaged; delete the row, run `kindb compact`, and add it again",
@@ -107,22 +105,11 @@ class Checker {
   }
 
   Catalogue& catalogue_;
-  Database db_;
-  const Poll& poll_;
   Listing problems_;
 };
 
 }  // namespace
 
-void add_check(Registry& registry) {
-  registry.relations.push_back(
-      {.name = "kindb_check",
-       .example = "SELECT * FROM kindb_check",
-       .columns = {{"object", "TEXT"}, {"name", "TEXT"}, {"problem", "TEXT"}, {"schema", "TEXT", Column::kOptional}},
-       .direct_only = true,
-       .make_cursor = listing_cursor([connection = registry.connection](const Call& call) {
-         return Checker(*catalogue_of(*connection, call["schema"])).run();
-       })});
-}
+Listing find_problems(Catalogue& catalogue) { return Checker(catalogue).run(); }
 
 }  // namespace kindb::sql

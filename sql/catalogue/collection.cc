@@ -4,7 +4,8 @@
 
 #include <charconv>
 
-#include "storage/error.h"
+#include "sql/catalogue/row_change.h"
+#include "sql/catalogue/rows_cursor.h"
 
 namespace kindb::sql {
 namespace {
@@ -37,18 +38,48 @@ Options parse_options(std::span<const std::string_view> words) {
 
 }  // namespace
 
-Collection::Collection(std::shared_ptr<Connection> connection, const std::string& schema, std::string name)
+Collection::Collection(std::shared_ptr<Connection> connection, const std::string& schema, std::string name,
+                       std::string_view kind, std::span<const TableColumn> columns)
     : connection_(std::move(connection)),
-      catalogue_(connection_->catalogue(schema)),
+      catalogue_(Catalogue::of(*connection_, schema)),
       name_(std::move(name)),
+      kind_(kind),
       rows_table_(catalogue_->qualify(name_ + "_rows")),
-      sql_(connection_->db()) {}
+      insert_row_("INSERT INTO " + rows_table_ + " VALUES (?, ?"),
+      sql_(connection_->db()) {
+  for (const auto& [column, constraint, computed, internal] : columns) {
+    if (computed.empty()) {
+      row_definition_ +=
+          fmt::format(", {} {}{}{}", column.name, column.type, constraint.empty() ? "" : " ", constraint);
+      insert_row_ += ", ?";
+    }
+    if (internal) continue;
+    columns_.push_back(column);
+    select_rows_ += fmt::format(", {}", computed.empty() ? column.name : computed);
+  }
+  columns_.push_back(kHandleColumn);
+  select_rows_ += " FROM " + rows_table_;
+  insert_row_ += ')';
+}
+
+Relation Collection::relation() {
+  return {.name = kind_,
+          .example = "",
+          .columns = columns_,
+          .make_cursor = [this] { return make_cursor(); },
+          .gives_order =
+              [this](std::span<const OrderTerm> order, bool /*limited*/) {
+                return order.size() == 1 && (order[0].column == 0 || columns_[order[0].column].name == "name");
+              }};
+}
+
+std::unique_ptr<Cursor> Collection::make_cursor() { return std::make_unique<RowsCursor>(*this); }
 
 const Options& Collection::options() {
   if (!options_.empty()) return options_;
   static_cast<void>(catalogue_->id());  // refuses a newer format
   Options options;
-  Statement rows = connection_->db().prepare("SELECT name, value FROM " + catalogue_->qualify(name_ + "_config"));
+  Statement rows = connection_->db().prepare("SELECT name, value FROM " + config_table());
   while (rows.step()) options.emplace(rows[0].text(), rows[1].text());
   if (!options.contains("collection")) catalogue_->throw_damaged(fmt::format("{}_config is incomplete", name_));
   return options_ = std::move(options);
@@ -64,10 +95,23 @@ RecordLog& Collection::log() {
   return *log_;
 }
 
-bool Collection::answer_lookup(const Call& call) {
-  catalogue_->revalidate();
-  if (call.pointer != nullptr) *static_cast<std::shared_ptr<Collection>*>(call.pointer) = shared_from_this();
-  return call.pointer != nullptr;
+std::optional<int64_t> Collection::record_of(int64_t id) {
+  return sql_.integer("SELECT record FROM " + rows_table_ + " WHERE id = ?", id);
+}
+
+// Counting the rows would read them all, and the newest is enough to show a lost segment or collection.
+std::vector<SegmentRow> Collection::current_segments() {
+  std::vector<SegmentRow> segments = log().segments();
+  const auto record = sql_.integer("SELECT record FROM " + rows_table_ + " ORDER BY id DESC LIMIT 1");
+  if (record && (segments.empty() || *record >= segments.back().end_record)) throw_rows_do_not_match();
+  std::set<storage::Id> listed;
+  for (const SegmentRow& segment : segments) listed.insert(segment.id);
+  catalogue_->close_unlisted(log().collection(), listed);
+  return segments;
+}
+
+void Collection::throw_rows_do_not_match() const {
+  catalogue_->throw_damaged(fmt::format("the rows of {} do not match its stored records", name_));
 }
 
 // Ids are never reused, so that what users keep by id cannot come to describe another row.
@@ -76,23 +120,19 @@ void Collection::create(std::span<const std::string_view> options) {
   const Database db = connection_->db();
   settled["collection"] = db.value("SELECT random()").text();
   catalogue_->create_if_missing();
-  const std::string config = catalogue_->qualify(name_ + "_config");
   db.execute(
-      fmt::format("CREATE TABLE {}(name TEXT PRIMARY KEY, value TEXT NOT NULL) WITHOUT ROWID;"
-                  "CREATE TABLE {}(id INTEGER PRIMARY KEY AUTOINCREMENT, record INTEGER NOT NULL, {})",
-                  config, rows_table_, row_columns()));
-  Statement insert = db.prepare("INSERT INTO " + config + " VALUES (?, ?)");
+      fmt::format("CREATE TABLE {}(name TEXT PRIMARY KEY, value TEXT NOT NULL) WITHOUT ROWID; CREATE TABLE {}({})",
+                  config_table(), rows_table_, row_definition_));
+  Statement insert = db.prepare("INSERT INTO " + config_table() + " VALUES (?, ?)");
   for (const auto& [name, value] : settled) insert.with(name, value).step();
 }
 
-// ROLLBACK TO can bring the table back, yet no callback reaches it after this one. So its draft is provided for now,
-// and nothing is deleted from the store.
+// Nothing is deleted from the store, since a rollback can bring the table back.
 void Collection::destroy() {
   log().begin_write();
   catalogue_->prepare_to_drop(log().collection());
   log().drop();
-  connection_->db().execute(
-      fmt::format("DROP TABLE {}; DROP TABLE {}", rows_table_, catalogue_->qualify(name_ + "_config")));
+  connection_->db().execute(fmt::format("DROP TABLE {}; DROP TABLE {}", rows_table_, config_table()));
 }
 
 void Collection::rename(std::string_view name) {
@@ -103,22 +143,27 @@ void Collection::rename(std::string_view name) {
   }
 }
 
+int64_t Collection::write(std::optional<int64_t> old_id, std::span<const Value> values, OnConflict on_conflict) {
+  RowChange change(*this, old_id, values, on_conflict);
+  return change.row_is_gone() ? *old_id : apply(change);
+}
+
 void Collection::remove(int64_t id) {
   log().prepare_change();
-  const auto record = sql_.integer("SELECT record FROM " + rows_table_ + " WHERE id = ?", id);
+  const auto record = record_of(id);
   if (!record) return;
   log().kill(*record);
   sql_.run("DELETE FROM " + rows_table_ + " WHERE id = ?", id);
 }
 
-OpenCollection::OpenCollection(Connection& connection, std::string_view name) {
+OpenCollection::OpenCollection(Connection& connection, std::string_view name, std::string_view kind) {
   const std::optional<std::string> table = find_table(connection, name);
   if (!table) throw InputError(fmt::format("no such table: {}", name));
-  if (!open(connection, *table)) {
-    throw InputError(fmt::format(
-        "{} is not a kindb table; make one with CREATE VIRTUAL TABLE ... USING genomes, kmer_filter or receptors",
-        name));
-  }
+  if (!open(connection, *table))
+    throw InputError(
+        fmt::format("{} is not a kindb table; make one with CREATE VIRTUAL TABLE ... USING {}", name, kind));
+  if (collection_->kind() != kind)
+    throw InputError(fmt::format("{} is a {} table, not a {} table", name, collection_->kind(), kind));
 }
 
 bool OpenCollection::open(Connection& connection, const std::string& quoted_name) {
@@ -131,8 +176,8 @@ bool OpenCollection::open(Connection& connection, const std::string& quoted_name
 
 std::vector<OpenCollection> OpenCollection::all_in(Catalogue& catalogue) {
   std::vector<OpenCollection> all;
-  Statement names = catalogue.connection().db().prepare(fmt::format(
-      "SELECT name FROM {} WHERE type = 'table' AND rootpage = 0 ORDER BY name", catalogue.qualify("sqlite_master")));
+  Statement names =
+      catalogue.prepare("SELECT name FROM {0}.sqlite_master WHERE type = 'table' AND rootpage = 0 ORDER BY 1");
   while (names.step()) {
     try {
       OpenCollection one;

@@ -43,7 +43,7 @@ void RecordLog::prepare_change() {
 
 size_t RecordLog::most_records() const {
   constexpr size_t kWorkingBytesPerRecord = 512;  // while a segment is written, however short the record
-  return std::min(format_->most_records(), catalogue_->connection().settings().memory / kWorkingBytesPerRecord);
+  return std::min(format_->most_records, catalogue_->connection().settings().memory / kWorkingBytesPerRecord);
 }
 
 std::vector<std::vector<SegmentRow>> RecordLog::mergeable_runs(int64_t ratio) {
@@ -81,21 +81,21 @@ void RecordLog::rewrite(std::span<const SegmentRow> run) {
 
 void RecordLog::drop_dead_records() {
   for (const SegmentRow& row : segments()) {
-    if (std::cmp_not_equal(reader(row).open->stored->part(0).size(), row.live())) rewrite({&row, 1});
+    if (std::cmp_not_equal(reader(row).open->stored->section(0).size(), row.live())) rewrite({&row, 1});
   }
 }
 
 bool RecordLog::compact_once(std::set<storage::Id>& sound) {
-  if (format_->blends_records()) return false;
+  if (format_->inseparable) return false;
   const auto is_tidy = [&](const SegmentRow& row) {
     if (row.dead != 0) return false;
     if (sound.contains(row.id)) return true;
     const storage::Segment& stored = *reader(row).open->stored;
-    for (size_t part = format_->first_derived_part(); part < stored.part_count(); ++part) {
-      if (!stored.part(part).damaged_records(catalogue_->connection().poll()).empty()) return false;
+    for (size_t section = format_->first_derived_section; section < stored.section_count(); ++section) {
+      if (!stored.section(section).damaged_records(catalogue_->connection().poll()).empty()) return false;
     }
     sound.insert(row.id);
-    return stored.part(0).size() == static_cast<size_t>(row.records);
+    return stored.section(0).size() == static_cast<size_t>(row.records);
   };
   const auto runs = mergeable_runs(INT32_MAX);
   const auto untidy = std::ranges::find_if(runs, [&](const auto& run) { return run.size() > 1 || !is_tidy(run[0]); });

@@ -11,13 +11,13 @@ namespace kindb::sql {
 
 SegmentReader::SegmentReader(Catalogue& catalogue, int64_t collection, const SegmentFormat& format,
                              const SegmentRow& row)
-    : draft(catalogue.draft(row.id)),
+    : draft(catalogue.drafts().find(row.id)),
       open(draft != nullptr ? nullptr : &catalogue.open(collection, row.id)),
       format_(format),
       row_(row) {
-  const size_t held = draft != nullptr ? draft->records.size() : open->stored->part(0).size();
+  const size_t held = draft != nullptr ? draft->records.size() : open->stored->section(0).size();
   if (static_cast<size_t>(row.records) > held ||
-      (draft == nullptr && open->stored->part(0).record_size() != sizeof(RecordKey))) {
+      (draft == nullptr && open->stored->section(0).record_size() != sizeof(RecordKey))) {
     catalogue.throw_damaged("a segment has fewer records than are listed for it");
   }
 }
@@ -25,7 +25,7 @@ SegmentReader::SegmentReader(Catalogue& catalogue, int64_t collection, const Seg
 RecordKey SegmentReader::key(size_t slot) const {
   if (draft != nullptr) return draft->records[slot]->key;
   RecordKey key{};
-  std::memcpy(&key, open->stored->part(0).record(slot).data(), sizeof key);
+  std::memcpy(&key, open->stored->section(0).record(slot).data(), sizeof key);
   return key;
 }
 
@@ -61,7 +61,7 @@ template <class... Parameters>
 std::vector<SegmentRow> RecordLog::select(const std::string& where, const Parameters&... parameters) {
   std::vector<SegmentRow> rows;
   const auto read = [&](const Statement& at) {
-    const SegmentRow& row = rows.emplace_back(SegmentRow{at[0].integer(), at[1].integer(), id_from(at[2], *catalogue_),
+    const SegmentRow& row = rows.emplace_back(SegmentRow{at[0].integer(), at[1].integer(), catalogue_->id_from(at[2]),
                                                          at[3].integer(), at[4].integer(), at[5].integer()});
     if (row.first_record < 0 || row.end_record <= row.first_record || row.end_record > INT64_MAX / 2 || row.dead < 0 ||
         row.dead > row.records || row.records < 1 || row.records > row.end_record - row.first_record) {
@@ -156,11 +156,10 @@ int64_t RecordLog::prepare_append(size_t records) {
   const auto last = select("ORDER BY first_record DESC LIMIT 1");
   last_ = last.empty() ? std::nullopt : std::optional(last[0]);
   if (last.empty()) return 0;
-  if (Draft* draft = catalogue_->draft(last[0].id)) {
+  if (Draft* draft = catalogue_->drafts().find(last[0].id)) {
     draft->keep_first(last[0].records);
     const size_t most_bytes = std::max<size_t>(catalogue_->connection().settings().memory / 4, 1 << 20);
-    if (draft->records.size() + records > most_records() || draft->bytes >= most_bytes)
-      catalogue_->store_draft(last[0].id);
+    if (draft->records.size() + records > most_records() || draft->bytes >= most_bytes) store_draft();
   }
   return last[0].end_record;
 }
@@ -169,9 +168,9 @@ void RecordLog::append(std::vector<Record> records) {
   const int64_t first = records.at(0).key.number, count = std::ssize(records);
   const auto owner = std::make_shared<const std::vector<Record>>(std::move(records));
   const std::optional<SegmentRow> last = std::exchange(last_, std::nullopt);
-  Draft* draft = last ? catalogue_->draft(last->id) : nullptr;
+  Draft* draft = last ? catalogue_->drafts().find(last->id) : nullptr;
   const bool continues = draft != nullptr && last->end_record == first && std::ssize(draft->records) == last->records;
-  if (!continues) draft = &catalogue_->add_draft(collection_, format_);
+  if (!continues) draft = &catalogue_->drafts().start(collection_, format_);
   for (const Record& record : *owner) {
     draft->records.emplace_back(owner, &record);
     draft->bytes += record.bytes.size();
@@ -189,23 +188,23 @@ void RecordLog::append(RecordKey key, Bytes bytes) {
   append(std::move(one));
 }
 
-Draft& RecordLog::prepare_blend(const std::function<std::shared_ptr<const SegmentFormat>()>& make_format) {
+Draft& RecordLog::prepare_inseparable(const std::function<std::shared_ptr<const SegmentFormat>()>& make_format) {
   begin_write();
   catalogue_->require_whole_store();
   const std::vector<SegmentRow> rows = segments();
-  if (Draft* draft = rows.empty() ? nullptr : catalogue_->draft(rows[0].id)) {
+  if (Draft* draft = rows.empty() ? nullptr : catalogue_->drafts().find(rows[0].id)) {
     draft->keep_first(rows[0].records);
     return *draft;
   }
   std::vector<std::shared_ptr<const Record>> earlier;
   for (const SegmentRow& row : rows)
     for_each_live(row, [&](size_t, RecordKey key) { earlier.push_back(std::make_shared<Record>(Record{key, {}})); });
-  Draft& draft = catalogue_->add_draft(collection_, make_format());
+  Draft& draft = catalogue_->drafts().start(collection_, make_format());
   draft.records = std::move(earlier);
   return draft;
 }
 
-void RecordLog::blend(Draft& draft, int64_t id, std::vector<std::byte> bytes) {
+void RecordLog::append_inseparable(Draft& draft, int64_t id, std::vector<std::byte> bytes) {
   const int64_t number = std::ssize(draft.records);
   draft.bytes += bytes.size();
   draft.stored = false;
@@ -217,7 +216,7 @@ void RecordLog::blend(Draft& draft, int64_t id, std::vector<std::byte> bytes) {
 void RecordLog::kill(int64_t record) {
   const SegmentRow row = segment_of(record);
   // A draft stays listed, so that replacing one row again and again does not start a new one each time.
-  if (row.live() == 1 && catalogue_->draft(row.id) == nullptr) return erase(row.first_record, row.end_record);
+  if (row.live() == 1 && catalogue_->drafts().find(row.id) == nullptr) return erase(row.first_record, row.end_record);
   sql_.run("INSERT INTO " + dead_ + " VALUES (?, ?)", collection_, record);
   sql_.run("UPDATE " + segments_ + " SET dead = dead + 1, stamp = random() WHERE collection = ? AND first_record = ?",
            collection_, row.first_record);
@@ -225,8 +224,8 @@ void RecordLog::kill(int64_t record) {
 
 void RecordLog::drop() {
   erase(INT64_MIN, INT64_MAX);
-  catalogue_->cached(collection_).reset();
-  catalogue_->keep_only(collection_, {});
+  catalogue_->snapshot_slot(collection_).reset();
+  catalogue_->close_unlisted(collection_, {});
 }
 
 void RecordLog::insert(const SegmentRow& row) {

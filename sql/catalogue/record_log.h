@@ -55,22 +55,25 @@ class RecordLog {
 
   // See Catalogue::begin_write. A damaged store or a full disk does not stop it, since deleting is their remedy.
   bool begin_write();
-  // Does the upkeep that is due, and whatever else could fail, so that a change that follows cannot. A statement that
-  // changes one row is not undone when it fails. prepare_append returns the number that the first record will get.
+  // Call one of these before changing a row. They merge segments if that is due, and do whatever else could fail, since
+  // SQLite does not undo a one-row statement that fails. prepare_append returns the number of the first new record.
   void prepare_change();
   [[nodiscard]] int64_t prepare_append(size_t records = 1);
   // Their numbers are consecutive.
   void append(std::vector<Record> records);
   void append(RecordKey key, Bytes bytes);
+  // Stores the records appended so far now, instead of at the commit.
+  void store_draft() { catalogue_->drafts().store(collection_); }
   void kill(int64_t record);
   void drop();
 
-  // In their place, for a collection of one segment whose records blend. The draft, which starts with an empty record
-  // for each earlier row, is made with make_format() unless the transaction has one.
-  [[nodiscard]] Draft& prepare_blend(const std::function<std::shared_ptr<const SegmentFormat>()>& make_format);
-  void blend(Draft& draft, int64_t id, std::vector<std::byte> bytes);
+  // These take the place of prepare_append and append if the format is inseparable. The collection then has one
+  // segment. If the transaction has no draft yet, it gets one from make_format(), with an empty record for each earlier
+  // row.
+  [[nodiscard]] Draft& prepare_inseparable(const std::function<std::shared_ptr<const SegmentFormat>()>& make_format);
+  void append_inseparable(Draft& draft, int64_t id, std::vector<std::byte> bytes);
 
-  // Rewrites one run of segments that has dead records, could be fewer, or has damaged derived parts. False if there
+  // Rewrites one run of segments that has dead records, could be fewer, or has damaged derived sections. False if there
   // is none. `sound` remembers the segments already checked.
   bool compact_once(std::set<storage::Id>& sound);
   // Rewrites each segment that holds a record which was deleted, replaced or rolled back.

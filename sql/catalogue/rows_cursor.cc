@@ -8,17 +8,19 @@ namespace kindb::sql {
 
 void RowsCursor::start(const Call& call) {
   lookup_rows_.reset();
-  if (collection_.answer_lookup(call)) {
+  collection_.catalogue().revalidate();
+  if (call.pointer != nullptr) {
+    *static_cast<std::shared_ptr<Collection>*>(call.pointer) = collection_.shared_from_this();
     lookup_rows_ = 1;
     return;
   }
   static_cast<void>(collection_.log());  // refuses options that cannot be read
   constexpr std::array kOperators{"=", "<", "<=", ">", ">="};
-  std::string sql = fmt::format("{}{} WHERE 1", select_, collection_.rows_table());
+  std::string sql = collection_.select_rows() + " WHERE 1";
   std::vector<Value> parameters;
   for (const Constraint& constraint : call.constraints) {
     const Column& column = call.columns[constraint.column];
-    if (const auto ids = ids_with(constraint)) {
+    if (const auto ids = ids_with(column.name, constraint)) {
       sql += fmt::format(" AND id IN ({})", fmt::join(*ids, ","));
       continue;
     }
@@ -35,7 +37,7 @@ void RowsCursor::start(const Call& call) {
 
 void RowsCursor::column(int column, Result result) {
   if (!lookup_rows_ && column < rows_.column_count() && (column == 0 || !result.unwanted()))
-    give(rows_, column, result);
+    give(collection_.columns()[column].name, rows_[0].integer(), rows_[column], result);
 }
 
 }  // namespace kindb::sql

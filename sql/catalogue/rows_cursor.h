@@ -7,8 +7,7 @@ namespace kindb::sql {
 // SELECT on a collection: a query of its shadow table.
 class RowsCursor : public Cursor {
  public:
-  // `select` gives the relation's columns, less kHandleColumn, and ends with "FROM ".
-  RowsCursor(Collection& collection, std::string_view select) : collection_(collection), select_(select) {}
+  explicit RowsCursor(Collection& collection) : collection_(collection) {}
 
   void start(const Call& call) override;
   bool next() override { return lookup_rows_ ? (*lookup_rows_)-- > 0 : rows_.step(); }
@@ -18,13 +17,17 @@ class RowsCursor : public Cursor {
  protected:
   // The rows that can meet a constraint that the shadow table cannot apply: a list, a number compared with text, or one
   // on a column that it does not index. More rows do no harm.
-  virtual std::optional<std::vector<int64_t>> ids_with(const Constraint& /*constraint*/) { return std::nullopt; }
-  virtual void give(const Statement& row, int column, Result result) { result.set(row[column]); }
+  virtual std::optional<std::vector<int64_t>> ids_with(std::string_view /*column*/, const Constraint& /*constraint*/) {
+    return std::nullopt;
+  }
+  // `selected` is what the shadow table gives for this column of row `id`.
+  virtual void give(std::string_view /*column*/, int64_t /*id*/, Value selected, Result result) {
+    result.set(selected);
+  }
 
  private:
   Collection& collection_;
-  std::string_view select_;
-  std::optional<int> lookup_rows_;
+  std::optional<int> lookup_rows_;  // rows left to give, if the call came from OpenCollection
   std::string sql_;
   Statement rows_;
 };

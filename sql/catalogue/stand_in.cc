@@ -19,20 +19,16 @@ class StandIn final : public Table {
             .direct_only = true,
             .make_cursor = listing_cursor([](const Call&) { return Listing(); })};
   }
-  void create(std::span<const std::string_view> /*options*/) override {}
-  void destroy() override {}
-  void rename(std::string_view /*name*/) override {}
   int64_t write(std::optional<int64_t> /*old_id*/, std::span<const Value> /*columns*/,
                 OnConflict /*on_conflict*/) override {
     throw InputError(std::string(kName) + " takes no rows");
   }
-  void remove(int64_t /*id*/) override {}
 
   void sync() override {
-    for (const auto& [schema, catalogue] : connection_->catalogues()) catalogue->store_drafts();
+    for (const auto& [schema, catalogue] : connection_->catalogues) catalogue->drafts().store_all();
   }
   void end_transaction() noexcept override {
-    for (const auto& [schema, catalogue] : connection_->catalogues()) catalogue->end_transaction();
+    for (const auto& [schema, catalogue] : connection_->catalogues) catalogue->end_transaction();
   }
 
  private:

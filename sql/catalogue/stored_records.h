@@ -5,23 +5,25 @@
 
 namespace kindb::sql {
 
-// A part of a segment as the engine sees it. It keeps the segment open.
+// A section of a segment as the engine sees it. It keeps the segment open.
 class StoredRecords final : public Records {
  public:
-  StoredRecords(std::shared_ptr<const storage::Segment> segment, size_t part)
-      : segment_(std::move(segment)), part_(segment_->part(part)) {}
+  StoredRecords(std::shared_ptr<const storage::Segment> segment, size_t section)
+      : segment_(std::move(segment)), section_(segment_->section(section)) {}
 
-  [[nodiscard]] size_t record_size() const override { return part_.record_size(); }
-  [[nodiscard]] const std::byte* locate(size_t record) const override { return part_.locate(record); }
+  [[nodiscard]] size_t record_size() const override { return section_.record_size(); }
+  [[nodiscard]] const std::byte* locate(size_t record) const override { return section_.locate(record); }
   [[nodiscard]] const std::byte* read(size_t record, size_t offset, size_t length) const override {
-    return part_.read(record, offset, length);
+    return section_.read(record, offset, length);
   }
 
-  void copy(size_t record, size_t offset, std::span<std::byte> out) const override { part_.copy(record, offset, out); }
+  void copy(size_t record, size_t offset, std::span<std::byte> out) const override {
+    section_.copy(record, offset, out);
+  }
 
  private:
   std::shared_ptr<const storage::Segment> segment_;
-  const storage::Part& part_;
+  const storage::Section& section_;
 };
 
 }  // namespace kindb::sql

@@ -5,27 +5,17 @@
 #include <algorithm>
 #include <filesystem>
 
-#include "sql/catalogue/catalogue.h"
+#include "engine/core/error.h"
 
 namespace kindb::sql {
 
 Connection::Connection(Database db) : db_(db), poll_([this] { check_interrupt(); }) {}
-
-Connection::~Connection() = default;
 
 void Connection::check_interrupt() {
   const auto now = std::chrono::steady_clock::now();
   if (now < next_check_) return;
   next_check_ = now + std::chrono::milliseconds(15);
   db_.check_interrupt();
-}
-
-std::shared_ptr<Catalogue> Connection::catalogue(const std::string& schema) {
-  const std::optional<std::string> file = db_.file_of(schema);
-  if (!file) throw InputError(fmt::format("no such database: {}", schema));
-  std::shared_ptr<Catalogue>& catalogue = catalogues_[lower_case(schema)];
-  if (!catalogue || catalogue->path() != *file) catalogue = std::make_shared<Catalogue>(*this, schema, *file);
-  return catalogue;
 }
 
 void Connection::report_run(bool on_gpu, std::string route, uint64_t compared,

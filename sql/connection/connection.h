@@ -24,7 +24,6 @@ class Connection {
   explicit Connection(Database db);
   Connection(const Connection&) = delete;
   Connection& operator=(const Connection&) = delete;
-  ~Connection();
 
   [[nodiscard]] Database db() const { return db_; }
 
@@ -38,14 +37,12 @@ class Connection {
   // For a connection that works on behalf of another.
   void poll_with(Poll poll) { poll_ = std::move(poll); }
 
-  // Throws InputError if there is no such schema.
-  [[nodiscard]] std::shared_ptr<Catalogue> catalogue(const std::string& schema);
-
-  [[nodiscard]] const std::map<std::string, std::shared_ptr<Catalogue>>& catalogues() const { return catalogues_; }
-
   void warn(std::string message);
   // A warning that a bad file was left out, on request.
-  void skip(std::string_view cause) { skipped.emplace(cause), warn("skipped " + std::string(cause)); }
+  void skip(std::string_view cause) {
+    skipped.emplace(cause);
+    warn("skipped " + std::string(cause));
+  }
   // Those given since the last call.
   [[nodiscard]] std::deque<std::string> take_warnings();
 
@@ -58,6 +55,7 @@ class Connection {
   // Sets last_run, for a job that used the first of the GPUs or none.
   void report_run(bool on_gpu, std::string route, uint64_t compared, std::chrono::steady_clock::time_point started);
 
+  std::map<std::string, std::shared_ptr<Catalogue>> catalogues;  // by schema; see Catalogue::of
   std::optional<LastRun> last_run;
   std::set<std::string> skipped;
   // kindb's functions that may be given a table's name. A scalar function's name is followed by "(".
@@ -70,7 +68,6 @@ class Connection {
   std::shared_ptr<Runtime> runtime_ = std::make_shared<Runtime>();
   Poll poll_;
   std::chrono::steady_clock::time_point next_check_;
-  std::map<std::string, std::shared_ptr<Catalogue>> catalogues_;
   std::deque<std::string> warnings_;
   int depth_ = 0;
 };

@@ -1,17 +1,16 @@
 #include "sql/connection/listing.h"
 
+#include "sql/connection/function_cursor.h"
+
 namespace kindb::sql {
 namespace {
 
-class ListingCursor final : public Cursor {
+class ListingCursor final : public FunctionCursor<ListingCursor> {
  public:
-  explicit ListingCursor(std::function<Listing(const Call&)> list) : list_(std::move(list)) {}
+  explicit ListingCursor(std::function<Listing(const Call&)> list) : FunctionCursor(nullptr), list_(std::move(list)) {}
 
   void start(const Call& call) override {
-    if (std::string arguments = call.fingerprint(); arguments != arguments_) {
-      rows_ = list_(call);
-      arguments_ = std::move(arguments);
-    }
+    load_if_new(call, [&] { rows_ = list_(call); });
     read_ = 0;
   }
 
@@ -27,7 +26,6 @@ class ListingCursor final : public Cursor {
 
  private:
   std::function<Listing(const Call&)> list_;
-  std::optional<std::string> arguments_;
   Listing rows_;
   size_t read_ = 0;
 };
@@ -35,11 +33,7 @@ class ListingCursor final : public Cursor {
 }  // namespace
 
 std::function<std::unique_ptr<Cursor>()> listing_cursor(std::function<Listing(const Call&)> list) {
-  return [list = std::move(list)] { return std::make_unique<ListingCursor>(list); };
-}
-
-std::shared_ptr<Catalogue> catalogue_of(Connection& connection, Value schema) {
-  return connection.catalogue(schema.is_null() ? "main" : std::string(schema.text()));
+  return ListingCursor::maker(std::move(list));
 }
 
 }  // namespace kindb::sql

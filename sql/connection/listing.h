@@ -13,7 +13,4 @@ using Listing = std::vector<std::vector<Cell>>;
 // unless the arguments change.
 [[nodiscard]] std::function<std::unique_ptr<Cursor>()> listing_cursor(std::function<Listing(const Call&)> list);
 
-// The catalogue that an optional `schema` argument names.
-[[nodiscard]] std::shared_ptr<Catalogue> catalogue_of(Connection& connection, Value schema);
-
 }  // namespace kindb::sql

@@ -7,7 +7,7 @@
 namespace kindb::sql {
 namespace {
 
-enum FilterPart : uint8_t { kShape = 1, kCensus, kLayers, kPages };
+enum FilterSection : uint8_t { kShape = 1, kCensus, kLayers, kPages };
 
 // Repeated in the store, where it has a checksum: other parameters would miss k-mers without any sign.
 using FilterShape = std::array<int32_t, 5>;
@@ -32,12 +32,12 @@ void FilterFormat::write(storage::SegmentWriter& writer, std::span<const Bytes> 
   }
   const FilterShape shape = shape_of(filter.options().params);
   for (const Bytes whole : {Bytes(std::as_bytes(std::span(shape))), std::as_bytes(filter.census())}) {
-    writer.begin_part(whole.size());
+    writer.begin_section(whole.size());
     writer.append(whole);
   }
-  writer.begin_part(sizeof(LayerSummary));
+  writer.begin_section(sizeof(LayerSummary));
   for (const FilterLayer& layer : filter.layers()) writer.append(std::as_bytes(std::span(&layer.summary(), 1)));
-  writer.begin_part(kFilterPageBytes);
+  writer.begin_section(kFilterPageBytes);
   for (const FilterLayer& layer : filter.layers()) {
     for (size_t page = 0; page < layer.summary().pages(); ++page) writer.append(std::as_bytes(layer.page(page)));
   }
@@ -55,7 +55,7 @@ Filter filter_of(const SegmentReader& segment, size_t records, const FilterOptio
     catalogue.throw_damaged("a table's options do not fit its stored filter");
   const auto pages = std::make_shared<StoredRecords>(stored, kPages);
   std::vector<FilterLayer> layers;
-  for (size_t layer = 0, first_page = 0; layer < stored->part(kLayers).size(); ++layer) {
+  for (size_t layer = 0, first_page = 0; layer < stored->section(kLayers).size(); ++layer) {
     layers.emplace_back(StoredRecords(stored, kLayers).read_array<LayerSummary>(layer, 0, 1)[0], pages, first_page);
     first_page += layers.back().summary().pages();
   }

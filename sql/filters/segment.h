@@ -8,14 +8,14 @@ namespace kindb::sql {
 // A filter is one segment, which each transaction that inserts replaces. A draft's records are packed sequences.
 class FilterFormat final : public SegmentFormat {
  public:
-  explicit FilterFormat(std::shared_ptr<const Filter> base) : base_(std::move(base)) {}
+  explicit FilterFormat(std::shared_ptr<const Filter> base)
+      : SegmentFormat(SIZE_MAX, storage::kMaxSections), base_(std::move(base)) {
+    inseparable = true;
+  }
 
   // The filter as it was before the draft, and these records.
   [[nodiscard]] Filter build(std::span<const Bytes> records, Connection& connection) const;
 
-  [[nodiscard]] bool blends_records() const override { return true; }
-  [[nodiscard]] size_t most_records() const override { return SIZE_MAX; }
-  [[nodiscard]] size_t first_derived_part() const override { return storage::kMaxParts; }
   [[nodiscard]] Bytes read(const storage::Segment& /*segment*/, size_t /*slot*/) const override { return {}; }
   void write(storage::SegmentWriter& writer, std::span<const Bytes> records, Connection& connection) const override;
 

@@ -4,7 +4,7 @@
 
 #include <array>
 
-#include "sql/catalogue/rows_cursor.h"
+#include "sql/catalogue/row_change.h"
 #include "sql/connection/arguments.h"
 #include "sql/filters/segment.h"
 
@@ -75,53 +75,25 @@ std::string FilterTable::describe() {
   return text;
 }
 
-std::string_view FilterTable::row_columns() const {
-  return "path TEXT, sequence TEXT, contigs INTEGER NOT NULL, letters INTEGER NOT NULL, kmers INTEGER NOT NULL, "
-         "file_stamp TEXT";
-}
-
 std::shared_ptr<const SegmentFormat> FilterTable::make_format() {
   return std::make_shared<FilterFormat>(std::make_shared<Filter>(filter_options()));
 }
 
 // An INSERT opens files, so no trigger may name the table.
 Relation FilterTable::relation() {
-  return {.name = kKind,
-          .example = "",
-          .columns = {{"id", "INTEGER", Column::kKey},
-                      {"path", "TEXT"},
-                      {"sequence", "TEXT"},
-                      {"contigs", "INTEGER"},
-                      {"letters", "INTEGER"},
-                      {"kmers", "INTEGER"},
-                      {"file_stamp", "TEXT", Column::kHidden},
-                      {"copy_of", "TEXT", Column::kHidden},
-                      kHandleColumn},
-          .direct_only = true,
-          .make_cursor = [this] {
-            return std::make_unique<RowsCursor>(
-                *this, "SELECT id, path, sequence, contigs, letters, kmers, file_stamp, NULL FROM ");
-          }};
+  Relation relation = Collection::relation();
+  relation.direct_only = true;
+  return relation;
 }
 
-std::shared_ptr<const Filter> FilterTable::filter() {
-  struct Snapshot {
-    std::vector<SegmentRow> segments;
-    std::shared_ptr<const Filter> filter;
-  };
-  std::vector<SegmentRow> segments = log().segments();
-  const auto cached = std::static_pointer_cast<const Snapshot>(catalogue().cached(log().collection()));
-  if (cached && cached->segments == segments) return cached->filter;
-  if (segments.size() > 1 ||
-      sql().integer("SELECT count(*) FROM " + rows_table()) != (segments.empty() ? 0 : segments[0].records))
-    catalogue().throw_damaged(fmt::format("the rows of {} do not match its stored filter", name()));
-  catalogue().cached(log().collection()).reset();
-  const auto filter = std::make_shared<Filter>(
-      segments.empty() ? Filter(filter_options())
-                       : filter_of(log().reader(segments[0]), segments[0].records, filter_options(), catalogue()));
-  if (!segments.empty()) catalogue().keep_only(log().collection(), {segments[0].id});
-  catalogue().cached(log().collection()) = std::make_shared<Snapshot>(Snapshot{std::move(segments), filter});
-  return filter;
+std::shared_ptr<const Filter> FilterTable::take_snapshot(std::vector<SegmentRow> segments,
+                                                         std::shared_ptr<const Filter> previous) {
+  previous.reset();  // It may be large.
+  if (segments.empty()) return std::make_shared<Filter>(filter_options());
+  if (segments.size() > 1 || sql().integer("SELECT count(*) FROM " + rows_table()) != segments[0].records)
+    throw_rows_do_not_match();
+  return std::make_shared<Filter>(
+      filter_of(log().reader(segments[0]), segments[0].records, filter_options(), catalogue()));
 }
 
 void FilterTable::remove(int64_t /*id*/) { refuse_change(name()); }
@@ -134,25 +106,23 @@ int64_t FilterTable::copy_from(std::string_view other) {
         fmt::format("to become a copy of {}, {} must be empty and have {}", other, name(), source->describe()));
   if (!source->sql().integer("SELECT id FROM " + source->rows_table())) return 0;
   const std::shared_ptr<const Filter> bits = source->filter();
-  Draft& draft = log().prepare_blend([&] { return std::make_shared<FilterFormat>(bits); });
+  Draft& draft = log().prepare_inseparable([&] { return std::make_shared<FilterFormat>(bits); });
   const auto take = [&](const Statement& row) {
-    sql().run("INSERT INTO " + rows_table() + " VALUES (?, ?, ?, ?, ?, ?, ?, ?)", row[0], draft.records.size(), row[1],
-              row[2], row[3], row[4], row[5], row[6]);
-    log().blend(draft, row[0].integer(), {});
+    insert_row(row[0], std::ssize(draft.records), row[1], row[2], row[3], row[4], row[5], row[6]);
+    log().append_inseparable(draft, row[0].integer(), {});
   };
-  source->sql().for_each("SELECT id, path, sequence, contigs, letters, kmers, file_stamp FROM " + source->rows_table(),
-                         take);
+  source->sql().for_each(source->select_rows(), take);
   return connection().db().last_rowid();
 }
 
-int64_t FilterTable::write(std::optional<int64_t> old_id, std::span<const Value> columns, OnConflict /*on_conflict*/) {
-  enum Number : uint8_t { kId, kPath, kSequence, kFileStamp = 6, kCopyOf };
-  if (old_id) refuse_change(name());
-  if (!columns[kCopyOf].is_null()) return copy_from(columns[kCopyOf].text());
-  const Value path = columns[kPath], sequence = columns[kSequence];
-  if (path.is_null() == sequence.is_null() || !columns[kId].is_null())
+int64_t FilterTable::apply(RowChange& change) {
+  if (change.old_id) refuse_change(name());
+  if (!change["copy_of"].is_null()) return copy_from(change["copy_of"].text());
+  const Value path = change["path"];
+  const Value sequence = change["sequence"];
+  if (path.is_null() == sequence.is_null() || change.id)
     throw InputError(fmt::format("a row of {} takes either a path or a sequence, and nothing else", name()));
-  Draft& draft = log().prepare_blend([&] { return std::make_shared<FilterFormat>(filter()); });
+  Draft& draft = log().prepare_inseparable([&] { return std::make_shared<FilterFormat>(filter()); });
 
   const FilterParams params = filter_options().params;
   const auto runtime = connection().runtime();
@@ -177,12 +147,12 @@ int64_t FilterTable::write(std::optional<int64_t> old_id, std::span<const Value>
     connection().warn(fmt::format("{} has no {}-mers, and adds nothing to {}",
                                   path.is_null() ? "a sequence" : path.text(), params.k, name()));
   }
-  const std::string source(path.text());
-  sql().run("INSERT INTO " + rows_table() + " VALUES (NULL, ?, nullif(?, ''), ?, ?, ?, ?, ?)", draft.records.size(),
-            source.empty() || source.starts_with('@') ? source : absolute_path(source), sequence, packer.sequences,
-            packer.letters, packer.kmers, columns[kFileStamp]);
-  const int64_t id = connection().db().last_rowid();
-  log().blend(draft, id, std::move(packer.bytes));
+  std::optional<std::string> source;
+  if (!path.is_null())
+    source = path.text().starts_with('@') ? std::string(path.text()) : absolute_path(std::string(path.text()));
+  const int64_t id = insert_row(Value(), std::ssize(draft.records), source, sequence, packer.sequences, packer.letters,
+                                packer.kmers, change["file_stamp"]);
+  log().append_inseparable(draft, id, std::move(packer.bytes));
   return id;
 }
 

@@ -8,28 +8,32 @@
 
 namespace kindb::sql {
 
-class FilterTable final : public Collection {
+class FilterTable final : public CollectionOf<FilterTable, Filter> {
  public:
   static constexpr std::string_view kKind = "kmer_filter";
+  static constexpr TableColumn kColumns[] = {{{"path", "TEXT"}},
+                                             {{"sequence", "TEXT"}},
+                                             {{"contigs", "INTEGER"}, "NOT NULL"},
+                                             {{"letters", "INTEGER"}, "NOT NULL"},
+                                             {{"kmers", "INTEGER"}, "NOT NULL"},
+                                             {{"file_stamp", "TEXT", Column::kHidden}},
+                                             {.column = {"copy_of", "TEXT", Column::kHidden}, .computed = "NULL"}};
 
-  using Collection::Collection;
+  using CollectionOf::CollectionOf;
 
   [[nodiscard]] FilterOptions filter_options();
-  // With this transaction's inserts. The same object for as long as the table is unchanged.
-  [[nodiscard]] std::shared_ptr<const Filter> filter();
+  [[nodiscard]] std::shared_ptr<const Filter> filter() { return snapshot(); }
 
-  [[nodiscard]] std::string_view kind() const override { return kKind; }
   [[nodiscard]] std::string describe() override;
-  [[nodiscard]] std::string label(int64_t id) override { return std::to_string(id); }
-  void open_segments() override { static_cast<void>(filter()); }
   [[nodiscard]] Relation relation() override;
-  int64_t write(std::optional<int64_t> old_id, std::span<const Value> columns, OnConflict on_conflict) override;
   void remove(int64_t id) override;
 
  private:
   int64_t copy_from(std::string_view other);
   [[nodiscard]] Options settle(const Options& typed) override;
-  [[nodiscard]] std::string_view row_columns() const override;
+  [[nodiscard]] std::shared_ptr<const Filter> take_snapshot(std::vector<SegmentRow> segments,
+                                                            std::shared_ptr<const Filter> previous) override;
+  int64_t apply(RowChange& change) override;
   [[nodiscard]] std::shared_ptr<const SegmentFormat> make_format() override;
 };
 

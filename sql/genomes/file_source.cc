@@ -86,10 +86,7 @@ void SketchedSource::store_rows_if_due() {
   double bytes_left = 0;
   for (const Sample& file : std::span(files_).subspan(given)) bytes_left += static_cast<double>(file.bytes);
   if (bytes_left < kBytesThatHideIt || std::chrono::steady_clock::now() - started_ >= kSlowFile * given) return;
-  Catalogue& catalogue = (*known_)->catalogue();
-  for (const SegmentRow& segment : (*known_)->log().segments()) {
-    if (catalogue.draft(segment.id) != nullptr) catalogue.store_draft(segment.id);
-  }
+  (*known_)->log().store_draft();
 }
 
 // A file that was moved or touched is still known if it gives the same sketch.

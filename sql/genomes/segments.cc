@@ -7,21 +7,19 @@
 namespace kindb::sql {
 namespace {
 
-enum PartNumber : uint8_t { kKeys, kScores, kIndexOrder, kIndexLists };
+enum GenomeSection : uint8_t { kKeys, kScores, kIndexOrder, kIndexLists };
 
 class GenomeFormat final : public SegmentFormat {
  public:
   explicit GenomeFormat(const GenomeOptions& options)
-      : buckets_(options.recipe.params.buckets), index_(options.index) {}
+      : SegmentFormat(kMaxBlockRows, kIndexOrder), buckets_(options.recipe.params.buckets), index_(options.index) {}
 
-  [[nodiscard]] size_t most_records() const override { return kMaxBlockRows; }
-  [[nodiscard]] size_t first_derived_part() const override { return kIndexOrder; }
   [[nodiscard]] Bytes read(const storage::Segment& segment, size_t slot) const override {
-    return segment.part(kScores).record(slot);
+    return segment.section(kScores).record(slot);
   }
 
   void write(storage::SegmentWriter& writer, std::span<const Bytes> records, Connection& connection) const override {
-    writer.begin_part(buckets_ * sizeof(Score));
+    writer.begin_section(buckets_ * sizeof(Score));
     std::vector<const Score*> rows;
     for (const Bytes record : records) {
       if (record.size() != buckets_ * sizeof(Score))
@@ -32,9 +30,9 @@ class GenomeFormat final : public SegmentFormat {
     if (index_ == IndexChoice::kNone || rows.size() < kFewestIndexedRows) return;
     const auto runtime = connection.runtime();
     const IndexBuilder builder(*runtime, rows, buckets_, kind_for(rows.size()), connection.poll());
-    writer.begin_part(builder.order().size());
+    writer.begin_section(builder.order().size());
     writer.append(builder.order());
-    writer.begin_part(builder.list_bytes());
+    writer.begin_section(builder.list_bytes());
     builder.write_lists([&](Bytes lists) { writer.append(lists); });
   }
 
@@ -78,11 +76,11 @@ std::shared_ptr<const SketchBlock> block_of(const SegmentReader& segment, int bu
   }
   if (!segment.open->view) {
     const auto& stored = segment.open->stored;
-    const size_t rows = stored->part(kScores).size();
-    const bool indexed = stored->part_count() > kIndexOrder;
-    if (stored->part(kScores).record_size() != buckets * sizeof(Score) || rows > kMaxBlockRows ||
-        rows != stored->part(kKeys).size() ||
-        (indexed && stored->part(kIndexLists).size() != static_cast<size_t>(buckets))) {
+    const size_t rows = stored->section(kScores).size();
+    const bool indexed = stored->section_count() > kIndexOrder;
+    if (stored->section(kScores).record_size() != buckets * sizeof(Score) || rows > kMaxBlockRows ||
+        rows != stored->section(kKeys).size() ||
+        (indexed && stored->section(kIndexLists).size() != static_cast<size_t>(buckets))) {
       catalogue.throw_damaged("a table's options do not fit its segments");
     }
     SketchBlock block{static_cast<uint32_t>(rows), buckets, std::make_shared<StoredRecords>(stored, kScores), nullptr};

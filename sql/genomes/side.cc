@@ -36,7 +36,7 @@ Side::Side(std::span<const Sketch> sketches, const SketchParams& params, std::ve
     : names_(std::move(names)) {
   std::vector<int64_t> ids(sketches.size());
   std::iota(ids.begin(), ids.end(), 1);
-  snapshot_ = std::make_shared<GenomeSnapshot>(GenomeSnapshot{{}, RowSet::copy_of(params, sketches), std::move(ids)});
+  snapshot_ = std::make_shared<GenomeSnapshot>(GenomeSnapshot{RowSet::copy_of(params, sketches), std::move(ids)});
 }
 
 std::optional<std::string_view> Side::name(uint32_t ordinal) {
@@ -97,10 +97,10 @@ std::optional<Ordinals> Side::matching_name(const Constraint& constraint) {
   std::set<std::string> wanted;
   for (const Value& value : constraint.values) {
     if (value.type() != Value::Type::kText) return std::nullopt;
-    wanted.insert(collation_key(value.text()));
+    wanted.emplace(value.text());
   }
   for (uint32_t ordinal = 0; ordinal < names_.size(); ++ordinal) {
-    if (wanted.contains(collation_key(names_[ordinal]))) ordinals.push_back(ordinal);
+    if (wanted.contains(names_[ordinal])) ordinals.push_back(ordinal);
   }
   return ordinals;
 }

@@ -17,18 +17,17 @@ namespace {
 // It reads the store only for the `sketch` column.
 class GenomeCursor final : public RowsCursor {
  public:
-  explicit GenomeCursor(GenomeTable& table)
-      : RowsCursor(table, GenomeTable::kSelectRows), table_(table), names_(table) {}
+  explicit GenomeCursor(GenomeTable& table) : RowsCursor(table), table_(table), names_(table) {}
 
  private:
-  std::optional<std::vector<int64_t>> ids_with(const Constraint& constraint) override {
-    if (constraint.column != GenomeTable::kName || is_exact(constraint)) return std::nullopt;
+  std::optional<std::vector<int64_t>> ids_with(std::string_view column, const Constraint& constraint) override {
+    const bool exact = !constraint.is_list && constraint.values[0].type() == Value::Type::kText;
+    if (column != "name" || exact) return std::nullopt;
     return names_.ids_for(constraint);
   }
 
-  void give(const Statement& row, int column, Result result) override {
-    column == GenomeTable::kSketch ? result.set(Bytes(to_blob(table_.sketch_of(row[GenomeTable::kId].integer()))))
-                                   : result.set(row[column]);
+  void give(std::string_view column, int64_t id, Value selected, Result result) override {
+    column == "sketch" ? result.set(Bytes(to_blob(table_.sketch_of(id)))) : result.set(selected);
   }
 
   GenomeTable& table_;
@@ -48,11 +47,6 @@ int64_t rounded_kmers(const Sketch& sketch, Estimator estimator) {
 
 Options GenomeTable::settle(const Options& typed) { return GenomeOptions::from_typed(typed, connection()).to_stored(); }
 
-std::string_view GenomeTable::row_columns() const {
-  return "name TEXT NOT NULL UNIQUE, path TEXT, file_stamp TEXT, bases INTEGER NOT NULL, contigs INTEGER NOT NULL, "
-         "acgt_bases INTEGER NOT NULL, gc_bases INTEGER NOT NULL, kmers INTEGER NOT NULL";
-}
-
 const GenomeOptions& GenomeTable::genome_options() {
   if (!genome_options_) {
     Options stored = options();
@@ -70,38 +64,17 @@ std::string GenomeTable::describe() {
   return fmt::format("{}, index={}", kindb::describe(params()), options().at("index"));
 }
 
-Relation GenomeTable::relation() {
-  return {.name = "genomes",
-          .example = "",
-          .columns = {{"id", "INTEGER", Column::kKey},
-                      {"name", "TEXT", Column::kListedKey},
-                      {"path", "TEXT"},
-                      {"bases", "INTEGER"},
-                      {"contigs", "INTEGER"},
-                      {"gc", "REAL"},
-                      {"kmers", "INTEGER"},
-                      {"sketch", "BLOB"},
-                      {"file_stamp", "TEXT", Column::kHidden},
-                      kHandleColumn},
-          .make_cursor = [this] { return std::make_unique<GenomeCursor>(*this); },
-          .gives_order = [](std::span<const OrderTerm> order,
-                            bool) { return order.size() == 1 && order[0].column <= kName; }};
-}
+std::unique_ptr<Cursor> GenomeTable::make_cursor() { return std::make_unique<GenomeCursor>(*this); }
 
-std::shared_ptr<const GenomeSnapshot> GenomeTable::snapshot() {
-  std::vector<SegmentRow> segments = log().segments();
-  auto cached = std::static_pointer_cast<const GenomeSnapshot>(catalogue().cached(log().collection()));
-  if (cached && cached->segments == segments) return cached;
-
-  const size_t live = std::accumulate(
-      segments.begin(), segments.end(), size_t{0},
-      [](size_t sum, const SegmentRow& row) { return sum + std::min<size_t>(row.live(), kMaxBlockRows); });
+std::shared_ptr<const GenomeSnapshot> GenomeTable::take_snapshot(std::vector<SegmentRow> segments,
+                                                                 std::shared_ptr<const GenomeSnapshot> /*previous*/) {
+  size_t live = 0;
+  for (const SegmentRow& segment : segments) live += std::min<size_t>(segment.live(), kMaxBlockRows);
   RowSet::Blocks blocks;
   std::vector<RowSet::Location> locations;
   std::vector<int64_t> ids;
   locations.reserve(live);
   ids.reserve(live);
-  std::set<storage::Id> listed;
   for (const SegmentRow& segment : segments) {
     connection().poll()();
     const auto block = static_cast<uint32_t>(blocks.size());
@@ -110,7 +83,6 @@ std::shared_ptr<const GenomeSnapshot> GenomeTable::snapshot() {
       locations.push_back({block, static_cast<uint32_t>(slot)});
       ids.push_back(key.id);
     });
-    listed.insert(segment.id);
   }
   if (!std::ranges::is_sorted(ids)) {
     std::vector<uint32_t> order(ids.size());
@@ -120,19 +92,13 @@ std::shared_ptr<const GenomeSnapshot> GenomeTable::snapshot() {
     std::ranges::transform(order, locations.begin(), [&](uint32_t at) { return unsorted[at]; });
     std::ranges::sort(ids);
   }
-  // Counting the rows would read them all; their ends show a lost segment or collection.
-  const auto end_id = [&](const char* order) {
-    return sql().integer("SELECT id FROM " + rows_table() + " ORDER BY id " + order + " LIMIT 1");
+  const auto end_id = [&](const char* end) {
+    return sql().integer(fmt::format("SELECT {}(id) FROM {}", end, rows_table()));
   };
-  if (ids.empty() ? end_id("").has_value() : end_id("") != ids.front() || end_id("DESC") != ids.back()) {
-    catalogue().throw_damaged(fmt::format("the rows of {} do not match its stored records", name()));
-  }
-  cached = std::make_shared<GenomeSnapshot>(
-      GenomeSnapshot{std::move(segments), std::make_shared<RowSet>(params(), std::move(blocks), std::move(locations)),
-                     std::move(ids)});
-  catalogue().cached(log().collection()) = cached;
-  catalogue().keep_only(log().collection(), listed);
-  return cached;
+  if (end_id("min") != (ids.empty() ? 0 : ids.front()) || end_id("max") != (ids.empty() ? 0 : ids.back()))
+    throw_rows_do_not_match();
+  return std::make_shared<GenomeSnapshot>(
+      GenomeSnapshot{std::make_shared<RowSet>(params(), std::move(blocks), std::move(locations)), std::move(ids)});
 }
 
 std::optional<int64_t> GenomeTable::id_of(std::string_view name) {

@@ -1,6 +1,6 @@
 // INSERT INTO tcr(repertoire, cdr3, v, j, count, locus, cell, extra) SELECT * FROM repertoire_files('samples/');
 // SELECT id, cdr3, distance FROM receptor_search('tcr', 'CASSLGQAYEQYF', 1);
-#include "sql/connection/registry.h"
+#include "sql/connection/function_cursor.h"
 #include "sql/receptors/job.h"
 #include "sql/receptors/repertoire_source.h"
 #include "sql/receptors/table.h"
@@ -8,9 +8,14 @@
 namespace kindb::sql {
 namespace {
 
-class RepertoireFilesCursor final : public Cursor {
+template <class Text>
+std::optional<Text> unless_empty(Text text) {
+  return text.empty() ? std::nullopt : std::optional(std::move(text));
+}
+
+class RepertoireFilesCursor final : public FunctionCursor<RepertoireFilesCursor> {
  public:
-  explicit RepertoireFilesCursor(std::shared_ptr<Connection> connection) : connection_(std::move(connection)) {}
+  using FunctionCursor::FunctionCursor;
 
   void start(const Call& call) override { source_.emplace(*connection_, call, "source"); }
   bool next() override {
@@ -19,43 +24,29 @@ class RepertoireFilesCursor final : public Cursor {
     return row_ != nullptr;
   }
 
-  void column(int column, Result result) override {
-    const auto give = [&](std::string_view text) {
-      if (!text.empty()) result.set(text);
-    };
-    switch (column + 1) {
-      case ReceptorTable::kRepertoire:
-        return give(row_->repertoire);
-      case ReceptorTable::kCdr3:
-        return give(row_->cdr3);
-      case ReceptorTable::kV:
-        return give(row_->v);
-      case ReceptorTable::kJ:
-        return give(row_->j);
-      case ReceptorTable::kCount:
-        return result.set(row_->count);
-      case ReceptorTable::kLocus:
-        return give(row_->locus);
-      case ReceptorTable::kCell:
-        return give(source_->reader().cell());
-      case ReceptorTable::kExtra:
-        return give(source_->reader().annotations());
-      case ReceptorTable::kColumnCount + 2:  // after the arguments
-        return give(source_->path());
-      default:
-        return;
-    }
+  static std::vector<Column> columns() {
+    return RepertoireSource::with_options(
+        {gives("repertoire", "TEXT", [](auto& self) { return unless_empty(self.row_->repertoire); }),
+         gives("cdr3", "TEXT", [](auto& self) { return self.row_->cdr3; }),
+         gives("v", "TEXT", [](auto& self) { return unless_empty(self.row_->v); }),
+         gives("j", "TEXT", [](auto& self) { return unless_empty(self.row_->j); }),
+         gives("count", "INTEGER", [](auto& self) { return self.row_->count; }),
+         gives("locus", "TEXT", [](auto& self) { return unless_empty(self.row_->locus); }),
+         gives("cell", "TEXT", [](auto& self) { return unless_empty(self.source_->reader().cell()); }),
+         gives("extra", "TEXT", [](auto& self) { return unless_empty(self.source_->reader().annotations()); }),
+         {"source", "TEXT", Column::kRequiredList},
+         {"name_from", "TEXT", Column::kOptional},
+         gives("file", "TEXT", [](auto& self) { return self.source_->path(); }, Column::kHidden)});
   }
 
  private:
-  std::shared_ptr<Connection> connection_;
   std::optional<RepertoireSource> source_;
   const Receptor* row_ = nullptr;
 };
 
-class ReceptorSearchCursor final : public Cursor {
+class ReceptorSearchCursor final : public FunctionCursor<ReceptorSearchCursor> {
  public:
-  explicit ReceptorSearchCursor(std::shared_ptr<Connection> connection) : connection_(std::move(connection)) {}
+  using FunctionCursor::FunctionCursor;
 
   void start(const Call& call) override {
     const auto started = std::chrono::steady_clock::now();
@@ -67,7 +58,7 @@ class ReceptorSearchCursor final : public Cursor {
     fold_cdr3(call["query"].text(), cdr3);
     if (!table_ || call["collection"].text() != table_name_) {
       table_.emplace(*connection_, table_name_ = call["collection"].text());
-      row_ = connection_->db().prepare(ReceptorTable::kSelectRows + (*table_)->rows_table() + " WHERE id = ?");
+      row_ = connection_->db().prepare((*table_)->select_rows() + " WHERE id = ?");
     }
     hits_ = (*table_)->search(
         {{}, cdr3, call["query_v"].text(), call["query_j"].text(), stored_locus(call["query_locus"].text())}, nearness);
@@ -82,13 +73,24 @@ class ReceptorSearchCursor final : public Cursor {
     return false;
   }
 
-  void column(int column, Result result) override {
-    if (column < ReceptorTable::kColumnCount) result.set(row_[column]);
-    if (column == ReceptorTable::kColumnCount) result.set(hits_[given_ - 1].distance);
+  void column(int column, Result result) override { result.set(row_[column]); }
+
+  static std::vector<Column> columns() {
+    std::vector<Column> all{{"id", "INTEGER"}};
+    for (const TableColumn& own : ReceptorTable::kColumns) all.push_back({own.column.name, own.column.type});
+    all.push_back(gives("distance", "INTEGER", [](auto& self) { return self.hits_[self.given_ - 1].distance; }));
+    all.insert(all.end(), {{"collection", "TEXT", Column::kRequired},
+                           {"query", "TEXT", Column::kRequired},
+                           {"max_distance", "INTEGER", Column::kRequired},
+                           {"metric", "TEXT", Column::kOptional},
+                           {"genes", "TEXT", Column::kOptional},
+                           {"query_v", "TEXT", Column::kOptional},
+                           {"query_j", "TEXT", Column::kOptional},
+                           {"query_locus", "TEXT", Column::kOptional}});
+    return all;
   }
 
  private:
-  std::shared_ptr<Connection> connection_;
   std::string table_name_;
   std::optional<Open<ReceptorTable>> table_;
   Statement row_;
@@ -99,32 +101,15 @@ class ReceptorSearchCursor final : public Cursor {
 }  // namespace
 
 void add_receptor_rows(Registry& registry) {
-  const auto connection = registry.connection;
-  std::vector<Column> files = ReceptorTable::own_columns(), hits = files;
-  files.insert(files.end(), {{"source", "TEXT", Column::kRequiredList},
-                             {"name_from", "TEXT", Column::kOptional},
-                             {"file", "TEXT", Column::kHidden}});
-  registry.relations.push_back(
-      {.name = "repertoire_files",
-       .example = "SELECT * FROM repertoire_files('examples/repertoires')",
-       .columns = RepertoireSource::with_options(std::move(files)),
-       .direct_only = true,
-       .make_cursor = [connection] { return std::make_unique<RepertoireFilesCursor>(connection); }});
-  hits.insert(hits.begin(), {"id", "INTEGER"});
-  hits.insert(hits.end(), {{"distance", "INTEGER"},
-                           {"collection", "TEXT", Column::kRequired},
-                           {"query", "TEXT", Column::kRequired},
-                           {"max_distance", "INTEGER", Column::kRequired},
-                           {"metric", "TEXT", Column::kOptional},
-                           {"genes", "TEXT", Column::kOptional},
-                           {"query_v", "TEXT", Column::kOptional},
-                           {"query_j", "TEXT", Column::kOptional},
-                           {"query_locus", "TEXT", Column::kOptional}});
-  registry.relations.push_back(
-      {.name = "receptor_search",
-       .example = "SELECT id, cdr3, distance FROM receptor_search('tcr', 'CASSLGQAYEQYF', 1)",
-       .columns = std::move(hits),
-       .make_cursor = [connection] { return std::make_unique<ReceptorSearchCursor>(connection); }});
+  registry.relations.push_back({.name = "repertoire_files",
+                                .example = "SELECT * FROM repertoire_files('examples/repertoires')",
+                                .columns = RepertoireFilesCursor::columns(),
+                                .direct_only = true,
+                                .make_cursor = RepertoireFilesCursor::maker(registry.connection)});
+  registry.relations.push_back({.name = "receptor_search",
+                                .example = "SELECT id, cdr3, distance FROM receptor_search('tcr', 'CASSLGQAYEQYF', 1)",
+                                .columns = ReceptorSearchCursor::columns(),
+                                .make_cursor = ReceptorSearchCursor::maker(registry.connection)});
 }
 
 }  // namespace kindb::sql

@@ -10,7 +10,7 @@ namespace kindb::sql {
 namespace {
 
 // Records lie end to end in pages, none across two. A place is a page, an offset in it and a length.
-enum ReceptorPart : uint8_t { kPlaces = 1, kRecordPages, kForward, kBackward };
+enum ReceptorSection : uint8_t { kPlaces = 1, kRecordPages, kForward, kBackward };
 struct RecordPlace {
   uint32_t page;
   uint16_t offset;
@@ -32,13 +32,12 @@ std::vector<std::string_view> cdr3s_of(std::span<const Bytes> records) {
 
 class ReceptorFormat final : public SegmentFormat {
  public:
-  [[nodiscard]] size_t most_records() const override { return Cdr3Index::kMostSlots; }
-  [[nodiscard]] size_t first_derived_part() const override { return kForward; }
+  ReceptorFormat() : SegmentFormat(Cdr3Index::kMostSlots, kForward) {}
 
   [[nodiscard]] Bytes read(const storage::Segment& segment, size_t slot) const override {
     RecordPlace place{};
-    std::memcpy(&place, segment.part(kPlaces).read(slot, 0, sizeof place), sizeof place);
-    return {segment.part(kRecordPages).read(place.page, place.offset, place.length), place.length};
+    std::memcpy(&place, segment.section(kPlaces).read(slot, 0, sizeof place), sizeof place);
+    return {segment.section(kRecordPages).read(place.page, place.offset, place.length), place.length};
   }
 
   void write(storage::SegmentWriter& writer, std::span<const Bytes> records, Connection& connection) const override {
@@ -52,19 +51,15 @@ class ReceptorFormat final : public SegmentFormat {
       pages.insert(pages.end(), record.begin(), record.end());
     }
     if (pages.size() > kRecordPageBytes) pages.resize(round_up(pages.size(), kRecordPageBytes));
-    writer.begin_part(sizeof(RecordPlace));
-    writer.append(std::as_bytes(std::span(places)));
-    writer.begin_part(std::min(pages.size(), kRecordPageBytes));
+    writer.write_section(places);
+    writer.begin_section(std::min(pages.size(), kRecordPageBytes));
     writer.append(pages);
 
     const std::vector<std::string_view> cdr3s = cdr3s_of(records);
     std::array<std::vector<Cdr3Entry>, 2> sorted;
     connection.runtime()->parallel_for(
         sorted.size(), [&](size_t end, int) { sorted[end] = Cdr3Index::sort_entries(cdr3s, end == 1); });
-    for (const auto& entries : sorted) {
-      writer.begin_part(sizeof(Cdr3Entry));
-      writer.append(std::as_bytes(std::span(entries)));
-    }
+    for (const auto& entries : sorted) writer.write_section(entries);
   }
 };
 
@@ -108,7 +103,7 @@ std::shared_ptr<const SegmentFormat> receptor_format() { return std::make_shared
 Cdr3Index index_of(const SegmentReader& segment, size_t records) {
   if (segment.draft == nullptr) {
     const auto& stored = segment.open->stored;
-    return {stored->part(kForward).size(), std::make_shared<StoredRecords>(stored, kForward),
+    return {stored->section(kForward).size(), std::make_shared<StoredRecords>(stored, kForward),
             std::make_shared<StoredRecords>(stored, kBackward)};
   }
   std::vector<Bytes> all;

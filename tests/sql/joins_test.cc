@@ -114,6 +114,8 @@ TEST_F(Joins, InFollowsRowValuesAndTheUsersCollation) {
     const std::string select = fmt::format("SELECT {} FROM {{f}} WHERE ", name);
     const std::string some = std::string(call) == "tcr" ? "'cassf'" : "'aB'";
     expect_same(call, select + fmt::format("{} IN (SELECT 'xy' COLLATE length)", name));
+    expect_same(call, "WITH list AS (SELECT " + some + " COLLATE NOCASE UNION ALL SELECT " + name +
+                          " FROM {f} LIMIT 2) " + select + name + " IN list");
     expect_same(call, select + fmt::format("({}, 1) IN (SELECT 'xy' COLLATE length, 1)", name));
     expect_same(call, select + fmt::format("({}, 1) IN (SELECT {} COLLATE NOCASE, 1)", name, some));
     expect_same(call, select + fmt::format("(1, {} COLLATE NOCASE) IN (VALUES (1, {}), (2, 'x'))", name, some));

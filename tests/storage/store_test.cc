@@ -22,17 +22,18 @@ class Stored : public testing::Test {
   static SegmentName write(Store& store, size_t record_size, size_t records, int fill = 0) {
     const SegmentName name{{}, random_id()};
     SegmentWriter writer(store, name, nullptr);
-    writer.begin_part(record_size);
+    writer.begin_section(record_size);
     for (size_t i = 0; i < records; ++i) writer.append(std::vector(record_size, static_cast<std::byte>(fill + i)));
     writer.finish();
     return name;
   }
 
   static bool holds(const Segment& segment, int fill = 0) {
-    const Part& part = segment.part(0);
-    for (size_t i = 0; i < part.size(); ++i) {
-      if (std::memcmp(part.record(i).data(), std::vector(part.record_size(), static_cast<std::byte>(fill + i)).data(),
-                      part.record_size()) != 0)
+    const Section& section = segment.section(0);
+    for (size_t i = 0; i < section.size(); ++i) {
+      if (std::memcmp(section.record(i).data(),
+                      std::vector(section.record_size(), static_cast<std::byte>(fill + i)).data(),
+                      section.record_size()) != 0)
         return false;
     }
     return true;
@@ -47,9 +48,9 @@ TEST_F(Stored, RecordsOfAnySizeComeBackWholeAndAligned) {
   for (const auto& [size, count] :
        {std::pair<size_t, size_t>{1, 1}, {4096, 1024}, {4096, 1025}, {300000, 70}, {5 << 20, 2}, {16, 0}}) {
     const Segment segment(store, write(store, size, count));
-    EXPECT_EQ(segment.part(0).size(), count);
+    EXPECT_EQ(segment.section(0).size(), count);
     EXPECT_TRUE(holds(segment));
-    EXPECT_TRUE(count == 0 || reinterpret_cast<uintptr_t>(segment.part(0).locate(0)) % 4096 == 0);
+    EXPECT_TRUE(count == 0 || reinterpret_cast<uintptr_t>(segment.section(0).locate(0)) % 4096 == 0);
   }
   EXPECT_NO_THROW(store.check_tree());
 }
@@ -102,10 +103,10 @@ TEST_F(Stored, AFlippedByteSpoilsOnlyItsOwnBlock) {
   const SegmentName name = write(store, 4096, 50, 100);
   test::flip_byte(path_, test::read_file(path_).find(std::string(4096, 120)) + 77);
   const Segment segment(store, name);
-  EXPECT_EQ(segment.part(0).record(19)[0], std::byte{119});
-  EXPECT_THAT(test::error_of([&] { static_cast<void>(segment.part(0).record(20)); }),
+  EXPECT_EQ(segment.section(0).record(19)[0], std::byte{119});
+  EXPECT_THAT(test::error_of([&] { static_cast<void>(segment.section(0).record(20)); }),
               HasSubstr("x.kindb-store: segment " + to_hex(name.segment) + " fails its checksum"));
-  EXPECT_THAT(segment.part(0).damaged_records(nullptr), testing::ElementsAre(20));
+  EXPECT_THAT(segment.section(0).damaged_records(nullptr), testing::ElementsAre(20));
 }
 
 TEST_F(Stored, ReadingNeverCreatesTheFile) {
@@ -118,7 +119,7 @@ TEST_F(Stored, ReadingNeverCreatesTheFile) {
 TEST_F(Stored, ANewerFormatIsRefused) {
   Store store = open();
   const SegmentName name{random_id(), random_id()};
-  const Key key = Key::of(name, Key::kManifestPart, 0);
+  const Key key = Key::of(name, Key::kManifestSection, 0);
   Manifest manifest{.version = kFormatVersion + 1};
   const auto bytes = std::as_bytes(std::span(&manifest, 1));
   manifest.checksum = checksum(bytes.first(bytes.size() - 8), seed_of(key));

@@ -1,3 +1,4 @@
+// SELECT * FROM kindb_check;          -- no rows if all is well
 // SELECT kindb_compact();             -- frees dead space for reuse; gives the bytes freed
 // SELECT kindb_compact('new.kindb');  -- writes a shrunken pair; gives its store's size
 // SELECT kindb_backup('copy.kindb');  -- writes a consistent copy; gives its store's size
@@ -6,97 +7,14 @@
 
 #include <filesystem>
 #include <list>
-#include <thread>
 
 #include "engine/io/staged_path.h"
 #include "sql/catalogue/collection.h"
-#include "sql/connection/listing.h"
+#include "sql/catalogue/upkeep.h"
 #include "sql/extension.h"
 
 namespace kindb::sql {
 namespace {
-
-// BEGIN IMMEDIATE would also lock every other attached database; an empty write takes only this one's lock.
-class WriteTransaction {
- public:
-  explicit WriteTransaction(Catalogue& catalogue)
-      : db_(catalogue.connection().db()),
-        lock_(db_.prepare(fmt::format("DELETE FROM {} WHERE 0", catalogue.qualify("kindb_dead")))),
-        rollback_(db_.prepare("ROLLBACK")) {
-    db_.execute("BEGIN");
-  }
-  WriteTransaction(const WriteTransaction&) = delete;
-  WriteTransaction& operator=(const WriteTransaction&) = delete;
-
-  // After an interrupt no statement runs, ROLLBACK included, but SQLite itself rolls back for an interrupted write.
-  ~WriteTransaction() {
-    for (Statement* ending : {&rollback_, &lock_}) {
-      if (db_.in_transaction()) ending->step_ignoring_errors();
-    }
-  }
-
-  void lock() { lock_.step(); }
-  void commit() { db_.execute("COMMIT"); }
-
- private:
-  Database db_;
-  Statement lock_;
-  Statement rollback_;
-};
-
-// Returns whether it rewrote anything.
-bool compact_one_run(Catalogue& catalogue, std::set<storage::Id>& sound) {
-  for (const OpenCollection& collection : OpenCollection::all_in(catalogue)) {
-    if (collection->log().compact_once(sound)) return true;
-  }
-  return false;
-}
-
-// A checkpoint reaches the end of the log only once no reader has an older snapshot. A passive one locks nobody out.
-bool readers_have_caught_up(Catalogue& catalogue) {
-  if (!catalogue.uses_wal()) return true;
-  for (int attempt = 0; attempt < 50; ++attempt, std::this_thread::sleep_for(std::chrono::milliseconds(10))) {
-    Statement frames = catalogue.connection().db().prepare(
-        fmt::format("PRAGMA {}.wal_checkpoint(PASSIVE)", quote_name(catalogue.schema())));
-    if (frames.step() && frames[0].integer() == 0 && frames[1].integer() == frames[2].integer()) return true;
-  }
-  return false;
-}
-
-// One run of segments a transaction, so that other writers get their turn and each run reuses the last one's space.
-size_t compact_in_place(Catalogue& catalogue) {
-  Connection& connection = catalogue.connection();
-  if (!connection.db().idle()) {
-    throw InputError(
-        "kindb_compact must run alone, as `SELECT kindb_compact()`, outside any transaction or open query");
-  }
-  if (!catalogue.exists()) return 0;
-  if (!catalogue.commits_durably())
-    throw InputError("kindb_compact is unsafe under PRAGMA synchronous=OFF; turn that on first");
-  size_t freed = 0;
-  std::set<storage::Id> sound;
-  bool warned = false;
-  for (bool first = true, rewrote = true; rewrote; first = false) {
-    WriteTransaction transaction(catalogue);
-    transaction.lock();
-    rewrote = first || compact_one_run(catalogue, sound);  // what is already dead goes first, to make room
-    const Catalogue::Garbage garbage = catalogue.find_garbage();
-    if (garbage.missing) storage::throw_missing(catalogue.store(), *garbage.missing);
-    if (first && !catalogue.rows_match_records())
-      catalogue.throw_damaged("a table's rows do not match its stored records");
-    transaction.commit();
-    if (garbage.segments.empty() || warned) continue;
-    if (readers_have_caught_up(catalogue)) {
-      catalogue.delete_garbage(garbage);
-      freed += garbage.bytes;
-    } else {
-      connection.warn(
-          "dead space was not freed, because another connection is reading an older snapshot; compact again later");
-      warned = true;
-    }
-  }
-  return freed;
-}
 
 // Query statistics hold sample rows, and a full-text index keeps deleted words until it is optimised.
 void clear_traces_in_indexes(Database copy) {
@@ -119,14 +37,17 @@ size_t keep_only_live_rows(Database copy, Catalogue& source, bool compact) {
   registry.connection->poll_with(source.connection().poll());
   clear_traces_in_indexes(copy);
   for (const auto& clean : registry.copy_cleaners) clean(copy);
-  const auto catalogue = registry.connection->catalogue("main");
+  const auto catalogue = Catalogue::of(*registry.connection, "main");
   if (!catalogue->exists()) return 0;
-  source.revalidate();
   catalogue->borrow_segments_from(source);
   for (std::set<storage::Id> sound; compact && compact_one_run(*catalogue, sound);) {
   }
   for (const OpenCollection& collection : OpenCollection::all_in(*catalogue)) collection->log().drop_dead_records();
-  catalogue->copy_borrowed_segments();
+  const std::set<storage::Id> borrowed = source.listed_segments();
+  for (const storage::Id& segment : catalogue->listed_segments()) {
+    if (borrowed.contains(segment))
+      storage::copy_segment({source.id(), segment}, source.store(), catalogue->store(), source.connection().poll());
+  }
   return catalogue->store().file_bytes();
 }
 
@@ -180,15 +101,28 @@ size_t copy_pair(Catalogue& source, const std::string& path, bool compact) {
 
 void add_upkeep(Registry& registry) {
   const auto connection = registry.connection;
-  const auto compact = [connection](Arguments arguments, Result result) {
-    const auto catalogue = catalogue_of(*connection, arguments[1]);
+  const auto catalogue_of = [connection](Value schema) {
+    return Catalogue::of(*connection, schema.is_null() ? "main" : std::string(schema.text()));
+  };
+  const auto add_report = [&](std::string_view name, std::string_view example, std::vector<Column> columns,
+                              Listing (*report)(Catalogue&)) {
+    columns.push_back({"schema", "TEXT", Column::kOptional});
+    const auto list = [=](const Call& call) { return report(*catalogue_of(call["schema"])); };
+    registry.relations.push_back({name, example, std::move(columns), /*direct_only=*/true, listing_cursor(list)});
+  };
+  add_report("kindb_check", "SELECT * FROM kindb_check", {{"object", "TEXT"}, {"name", "TEXT"}, {"problem", "TEXT"}},
+             find_problems);
+  add_report("kindb_tables", "SELECT name, kind FROM kindb_tables", {{"name", "TEXT"}, {"kind", "TEXT"}}, list_tables);
+  add_report("kindb_info", "SELECT * FROM kindb_info", {{"object", "TEXT"}, {"property", "TEXT"}, {"value", ""}},
+             summarise);
+  const auto compact = [=](Arguments arguments, Result result) {
+    const auto catalogue = catalogue_of(arguments[1]);
     const std::string into(arguments[0].text());
     result.set(into.empty() ? compact_in_place(*catalogue) : copy_pair(*catalogue, into, /*compact=*/true));
   };
-  const auto backup = [connection](Arguments arguments, Result result) {
+  const auto backup = [=](Arguments arguments, Result result) {
     if (arguments[0].text().empty()) throw InputError("kindb_backup needs the path of the copy");
-    result.set(
-        copy_pair(*catalogue_of(*connection, arguments[1]), std::string(arguments[0].text()), /*compact=*/false));
+    result.set(copy_pair(*catalogue_of(arguments[1]), std::string(arguments[0].text()), /*compact=*/false));
   };
   registry.functions.push_back({"kindb_compact", "SELECT kindb_compact()", 0, 2, Function::kActs, compact});
   registry.functions.push_back({"kindb_backup", "SELECT kindb_backup('copy.kindb')", 1, 2, Function::kActs, backup});

@@ -1,0 +1,52 @@
+#include "sql/catalogue/drafts.h"
+
+#include "sql/catalogue/catalogue.h"
+
+namespace kindb::sql {
+
+void Draft::keep_first(size_t count) {
+  for (; records.size() > count; records.pop_back()) {
+    bytes -= records.back()->bytes.size();
+    stored = false;
+  }
+}
+
+Draft* Drafts::find(const storage::Id& segment) {
+  for (auto& [collection, draft] : drafts_) {
+    if (draft.name.segment == segment) return &draft;
+  }
+  return nullptr;
+}
+
+Draft& Drafts::start(int64_t collection, std::shared_ptr<const SegmentFormat> format) {
+  return drafts_[collection] = {{catalogue_.id(), storage::random_id()}, std::move(format)};
+}
+
+void Drafts::store(int64_t collection) {
+  if (!drafts_.contains(collection)) return;
+  // Copy the draft first. If a step fails, SQLite may roll back, which clears drafts_ while we are still using it.
+  Draft draft = drafts_.at(collection);
+  if (draft.format->inseparable) draft.keep_first(catalogue_.listed_records(draft.name.segment));
+  if (draft.records.empty()) return;
+  std::vector<RecordKey> keys;
+  std::vector<Bytes> records;
+  for (const auto& record : draft.records) {
+    keys.push_back(record->key);
+    records.emplace_back(record->bytes);
+  }
+  if (!draft.stored) catalogue_.write_segment(draft.name, *draft.format, keys, records);
+  draft.stored = true;
+  // An inseparable draft stays, since a commit that meets a lock can be followed by a partial rollback.
+  drafts_.erase(collection);
+  if (draft.format->inseparable) drafts_.emplace(collection, std::move(draft));
+}
+
+void Drafts::store_all() {
+  for (auto next = drafts_.begin(); next != drafts_.end();) {
+    const int64_t collection = next->first;
+    store(collection);
+    next = drafts_.upper_bound(collection);
+  }
+}
+
+}  // namespace kindb::sql
