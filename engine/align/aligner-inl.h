@@ -137,9 +137,6 @@ class Aligner {
   // Counts the columns whose bases are both known and unclaimed, and marks those that differ. Only those in a range of
   // the walked genome may be SNPs.
   HWY_INLINE void count_block(const Block& block, Position snps_begin, Position snps_end) {
-    const auto bases_before = [](Position count) HWY_ATTR {
-      return count >= 64 ? ~uint64_t{0} : (uint64_t{1} << std::max<Position>(count, 0)) - 1;
-    };
     const Position end = block.a + block.length;
     int64_t pairs = 0;
     // Each step ends with one of the walked genome's words.

@@ -15,6 +15,11 @@ constexpr int kWindow = 56;
 // A mask of the first `count` bases of a window. `count` is not negative.
 constexpr uint64_t first_bases(Position count) { return (uint64_t{1} << std::min<Position>(count, kWindow)) - 1; }
 
+// The same for a word of 64 bases, with any `count`.
+constexpr uint64_t bases_before(Position count) {
+  return count >= 64 ? ~uint64_t{0} : (uint64_t{1} << std::max<Position>(count, 0)) - 1;
+}
+
 constexpr size_t words_for(Position bases) { return static_cast<size_t>(bases + 63) / 64; }
 
 // One bit for each base of a sequence.
