@@ -49,7 +49,7 @@ class Aligner {
     const int tests = std::max(seed_tests_for(a_.size()), seed_tests_for(b_.size()));
     find_alignments(tests);
     count_alignments();
-    claim_further_copies(tests + 2);
+    claim_further_copies(std::min(tests + 2, kMostSeedTests));
     totals_.mismatches = count_marked(mismatches_);
     totals_.snps = totals_.mismatches;
     if (totals_.mismatches * kCloseRelativesBasesForMismatch < totals_.pairs) {
@@ -72,16 +72,13 @@ class Aligner {
   // there that is still of interest.
   template <class Skip, class Visit>
   HWY_INLINE void walk(const PackedGenome& genome, const SeededGenome& other, int tests, Skip skip, Visit visit) const {
-    constexpr int kStridesAtOnce = 8;
-    std::array<Seed, kStridesAtOnce * kSeedStride> seeds;
-    for (Position first = 0; (first = skip(first)) < genome.size();) {
+    Seeds seeds;
+    for (Position first = 0; (first = skip(first)) < genome.size(); first += kSeedBatch) {
       throw_if_stopped(stop_);
       size_t count = 0;
-      for (int stride = 0; stride < kStridesAtOnce && first < genome.size(); ++stride, first += kSeedStride) {
-        for_each_seed(genome, first, tests, [&](Seed seed) HWY_ATTR {
-          seeds[count] = seed;
-          count += other.may_have(seed.bases) ? 1 : 0;
-        });
+      for (const Seed seed : std::span(seeds).first(HWY_NAMESPACE::find_seeds(genome, first, tests, seeds))) {
+        seeds[count] = seed;
+        count += other.may_have(seed.bases) ? 1 : 0;
       }
       for (const Seed seed : std::span(seeds).first(count)) other.prefetch(seed.bases);
       for (const Seed seed : std::span(seeds).first(count)) {
@@ -138,22 +135,31 @@ class Aligner {
   // the walked genome may be SNPs.
   HWY_INLINE void count_block(const Block& block, Position snps_begin, Position snps_end) {
     const Position end = block.a + block.length;
+    const Position shift = block.b - block.a;
     int64_t pairs = 0;
-    // Each step ends with one of the walked genome's words.
-    for (Position a = block.a, skipped = a & 63; a < end; a += 64 - skipped, skipped = 0) {
-      const Position word = a >> 6;
-      const Position first = a - skipped;
-      const Position b = block.b + (a - block.a);
-      const uint64_t usable = (~(b_claimed_.word_at(b) | b_.unknown_word_at(b)) << skipped) &
-                              ~(a_claimed_.words[word] | a_.unknown_word_at(first)) & bases_before(end - first);
-      const uint64_t differing = usable & ((a_.high().words[word] ^ b_.high().word_at(b) << skipped) |
-                                           (a_.low().words[word] ^ b_.low().word_at(b) << skipped));
-      pairs += std::popcount(usable);
-      mismatches_.words[word + 1] |= differing;
-      may_be_snps_.words[word] |= differing & bases_before(snps_end - first) & ~bases_before(snps_begin - first);
+    // Each step takes one of the walked genome's words. Those in the middle need no masks.
+    for (Position first = block.a & ~Position{63}; first < end; first += 64) {
+      if (first >= snps_begin) {
+        for (; first + 64 < snps_end; first += 64) pairs += count_word(first, first + shift, 0, ~uint64_t{0}, ~uint64_t{0});
+      }
+      const Position skipped = std::max<Position>(block.a - first, 0);
+      pairs += count_word(first, first + skipped + shift, skipped, bases_before(end - first),
+                 bases_before(snps_end - first) & ~bases_before(snps_begin - first));
     }
     totals_.pairs += pairs;
     totals_.gaps += pairs != 0 ? block.gap : 0;
+  }
+
+  // The same for the columns `within` the word at `a`. After `skipped` bases, it faces `b`. Returns their number.
+  HWY_INLINE int count_word(Position a, Position b, Position skipped, uint64_t within, uint64_t snps_within) {
+    const Position word = a >> 6;
+    const uint64_t usable = (~(b_claimed_.word_at(b) | b_.unknown_word_at(b)) << skipped) &
+                            ~(a_claimed_.words[word] | a_.unknown_word_at(a)) & within;
+    const uint64_t differing = usable & ((a_.high().words[word] ^ b_.high().word_at(b) << skipped) |
+                                         (a_.low().words[word] ^ b_.low().word_at(b) << skipped));
+    mismatches_.words[word + 1] |= differing;
+    may_be_snps_.words[word] |= differing & snps_within;
+    return std::popcount(usable);
   }
 
   // Every base counts the mismatches around it at once, a bit plane for each count.

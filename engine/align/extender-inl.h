@@ -6,12 +6,10 @@
 #define KINDB_EXTENDER_INL_H
 #endif
 
+#include "engine/align/seeds-inl.h"
+
 HWY_BEFORE_NAMESPACE();
 namespace kindb::align::HWY_NAMESPACE {
-
-namespace hn = hwy::HWY_NAMESPACE;
-constexpr size_t kMostLanes = 8;
-using Lanes = hn::CappedTag<uint64_t, kMostLanes>;
 
 // The scores are nucmer's, so that alignments end about where its do: where identity falls below 70%.
 constexpr int kMatch = 3;

@@ -20,6 +20,7 @@ constexpr size_t kLettersAtOnce = 64 << 10;
 struct PackedHeader {
   uint64_t contigs;
   uint64_t planes;
+  uint64_t fingerprint;
 };
 
 uint64_t reversed_bits(uint64_t bits) {
@@ -61,11 +62,12 @@ std::optional<PackedGenome> PackedGenome::from_bytes(std::span<const std::byte> 
     take(std::span(plane->words));
   }
   genome.complete();
+  if (genome.fingerprint_ != header.fingerprint) return std::nullopt;
   return genome;
 }
 
 std::vector<std::byte> PackedGenome::to_bytes() const {
-  const PackedHeader header{contig_ends_.size(), has_unknown() ? 3U : 2U};
+  const PackedHeader header{contig_ends_.size(), has_unknown() ? 3U : 2U, fingerprint_};
   const size_t words = words_for(size());
   std::vector<std::byte> bytes;
   bytes.reserve(sizeof header + header.contigs * sizeof(uint32_t) + header.planes * words * sizeof(uint64_t));

@@ -23,7 +23,7 @@ constexpr Position kMostBases = 4'000'000'000;
 // mirror image. Immutable, so threads may share it.
 class PackedGenome {
  public:
-  // Returns nothing unless `bytes` have the layout of to_bytes().
+  // Returns nothing unless `bytes` came from to_bytes() undamaged.
   static std::optional<PackedGenome> from_bytes(std::span<const std::byte> bytes);
   // One strand, at two bits a base, or three if any base is unknown. docs/format.md gives the layout.
   [[nodiscard]] std::vector<std::byte> to_bytes() const;

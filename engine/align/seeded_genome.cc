@@ -3,6 +3,7 @@
 #include <array>
 #include <utility>
 
+#include "engine/align/simd.h"
 #include "engine/core/error.h"
 
 namespace kindb::align {
@@ -21,19 +22,16 @@ SeededGenome::SeededGenome(PackedGenome bases, const std::stop_token& stop)
       homes_(homes_for(bases_.size())),
       slots_(homes_ + kLongestProbe),
       marks_(kMarksForHome * homes_ / 64 + 1) {
-  constexpr int kStridesAtOnce = 16;
   const int tests = seed_tests_for(bases_.size());
-  std::array<Seed, kStridesAtOnce * kSeedStride> seeds;
-  for (Position first = 0; first < bases_.size();) {
+  // One batch's slots are fetched while the last is inserted.
+  std::array<Seeds, 2> batches;
+  std::span<const Seed> waiting;
+  for (Position first = 0; first < bases_.size() || !waiting.empty(); first += kSeedBatch) {
     throw_if_stopped(stop);
-    size_t count = 0;
-    for (int stride = 0; stride < kStridesAtOnce && first < bases_.size(); ++stride, first += kSeedStride) {
-      for_each_seed(bases_, first, tests, [&](Seed seed) {
-        prefetch(seed.bases);
-        seeds[count++] = seed;
-      });
-    }
-    for (const Seed seed : std::span(seeds).first(count)) insert(seed);
+    Seeds& batch = batches[first / kSeedBatch % 2];
+    const auto found = std::span(batch).first(find_seeds(bases_, first, tests, batch));
+    for (const Seed seed : found) prefetch(seed.bases);
+    for (const Seed seed : std::exchange(waiting, found)) insert(seed);
   }
 }
 

@@ -71,6 +71,7 @@ namespace kindb::align {
 HWY_EXPORT(pack_letters);
 HWY_EXPORT(unpack_letters);
 HWY_EXPORT(count_set_bits);
+HWY_EXPORT(find_seeds);
 HWY_EXPORT(align_genomes);
 
 void pack_letters(std::string_view letters, uint64_t* high, uint64_t* low, uint64_t* unknown) {
@@ -80,6 +81,9 @@ void unpack_letters(const PackedGenome& genome, Position begin, Position length,
   HWY_DYNAMIC_DISPATCH(unpack_letters)(genome, begin, length, out);
 }
 uint64_t count_set_bits(std::span<const uint64_t> words) { return HWY_DYNAMIC_DISPATCH(count_set_bits)(words); }
+size_t find_seeds(const PackedGenome& genome, Position first, int tests, Seeds& seeds) {
+  return HWY_DYNAMIC_DISPATCH(find_seeds)(genome, first, tests, seeds);
+}
 Totals align_genomes(const SeededGenome& walked, const SeededGenome& indexed, Workspace& workspace,
                      const std::stop_token& stop) {
   return HWY_DYNAMIC_DISPATCH(align_genomes)(walked, indexed, workspace, stop);

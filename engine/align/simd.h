@@ -17,6 +17,9 @@ void unpack_letters(const PackedGenome& genome, Position begin, Position length,
 
 [[nodiscard]] uint64_t count_set_bits(std::span<const uint64_t> words);
 
+// Writes the seeds, of either strand, that begin in the kSeedBatch bases from `first`, in order. Returns their number.
+size_t find_seeds(const PackedGenome& genome, Position first, int tests, Seeds& seeds);
+
 struct Totals {
   int64_t pairs = 0;  // columns with a known base of each genome
   int64_t mismatches = 0;
