@@ -93,12 +93,16 @@ class Aligner {
     const auto skip = [&](Position position) HWY_ATTR { return std::max(position, aligned_to); };
     walk(a_, b_index_, tests, skip, [&](uint32_t seed, Position a, bool reverse) HWY_ATTR {
       if (a < aligned_to) return;
-      Found best{kLeastScore - 1, std::ssize(blocks_), std::ssize(blocks_)};
+      Found best{0, std::ssize(blocks_), std::ssize(blocks_)};
+      int64_t best_gain = INT64_MIN;
       b_index_.for_each_copy(seed, [&](Position copy) HWY_ATTR {
         const int64_t score =
             extender_.align_through(a, reverse ? b_.mirror(copy, kSeedLength) : copy,
                                     {aligned_to - kMostOverlap, a_.size()}, most_blocks_ / 8, blocks_);
-        if (score > best.score) {
+        // Copies are judged by what they add, or one that repeats the last alignment's end would beat the true one.
+        const int64_t gain = score - score_before(aligned_to, std::span(blocks_).subspan(best.end_block));
+        if (score >= kLeastScore && gain > best_gain) {
+          best_gain = gain;
           blocks_.erase(blocks_.begin() + best.first_block, blocks_.begin() + best.end_block);
           best = {score, best.first_block, std::ssize(blocks_)};
         }
@@ -109,6 +113,20 @@ class Aligner {
       aligned_to = blocks_.back().a + blocks_.back().length;
       if (blocks_.size() >= most_blocks_) count_alignments();
     });
+  }
+
+  [[nodiscard]] int64_t score_before(Position end, std::span<const Block> blocks) const {
+    int64_t score = 0;
+    for (const Block& block : blocks) {
+      if (block.a >= end) break;
+      const Position length = std::min(block.length, end - block.a);
+      score += kMatch * length + kGapBase * block.gap;
+      for (Position at = 0; at < length; at += kWindow) {
+        const uint64_t differing = extender_.differences(block.a + at, block.b + at) & first_bases(length - at);
+        score += (kMismatch - kMatch) * std::popcount(differing);
+      }
+    }
+    return score;
   }
 
   void count_alignments() {
@@ -140,11 +158,12 @@ class Aligner {
     // Each step takes one of the walked genome's words. Those in the middle need no masks.
     for (Position first = block.a & ~Position{63}; first < end; first += 64) {
       if (first >= snps_begin) {
-        for (; first + 64 < snps_end; first += 64) pairs += count_word(first, first + shift, 0, ~uint64_t{0}, ~uint64_t{0});
+        for (; first + 64 < snps_end; first += 64)
+          pairs += count_word(first, first + shift, 0, ~uint64_t{0}, ~uint64_t{0});
       }
       const Position skipped = std::max<Position>(block.a - first, 0);
       pairs += count_word(first, first + skipped + shift, skipped, bases_before(end - first),
-                 bases_before(snps_end - first) & ~bases_before(snps_begin - first));
+                          bases_before(snps_end - first) & ~bases_before(snps_begin - first));
     }
     totals_.pairs += pairs;
     totals_.gaps += pairs != 0 ? block.gap : 0;

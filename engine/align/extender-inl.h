@@ -140,8 +140,10 @@ class Extender {
     const Position a = block.a + block.length;
     const Position b = block.b + block.length;
     const Lanes d;
-    const Ahead from_a{hn::Set(d, a_.high().word_at(a)), hn::Set(d, a_.low().word_at(a)), hn::Set(d, bases_before(a_end - a))};
-    const Ahead from_b{hn::Set(d, b_.high().word_at(b)), hn::Set(d, b_.low().word_at(b)), hn::Set(d, bases_before(b_end - b))};
+    const Ahead from_a{hn::Set(d, a_.high().word_at(a)), hn::Set(d, a_.low().word_at(a)),
+                       hn::Set(d, bases_before(a_end - a))};
+    const Ahead from_b{hn::Set(d, b_.high().word_at(b)), hn::Set(d, b_.low().word_at(b)),
+                       hn::Set(d, bases_before(b_end - b))};
     // A lane tries one length of indel. It marks where anchors begin, counted in the genome that has the extra bases.
     const auto anchors = [&](const Ahead& longer, const Ahead& shorter, hn::Vec<Lanes> gaps) HWY_ATTR {
       auto run = hn::AndNot((longer.high ^ (shorter.high << gaps)) | (longer.low ^ (shorter.low << gaps)),

@@ -135,6 +135,17 @@ TEST(Alignment, EveryCopyOfARepeatIsAlignedButOnlyTheBestIsCompared) {
   EXPECT_NEAR(found.ref_aligned, 1, 0.02);
 }
 
+TEST(Alignment, ARepeatAtAContigsEndMeetsItsOwnCopy) {
+  Random random(9);
+  const std::string unique = random_bases(3000, random);
+  const std::string repeat = random_bases(400, random);
+  std::string other_copy = repeat;
+  substitute(other_copy, 300);
+  const std::string broken =
+      fasta("a", unique + repeat.substr(0, 150)) + fasta("b", repeat.substr(150)) + fasta("c", other_copy);
+  EXPECT_EQ(align_texts(unique + repeat, broken).value().snps, 0);
+}
+
 TEST(Alignment, TooLittleGivesNothing) {
   Random random(7);
   const std::string shared = random_bases(500, random);
