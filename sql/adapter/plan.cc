@@ -258,6 +258,7 @@ void CallCheck::refuse_unset_options(const Relation& function, const Call& call)
   for (int number = 0; number < std::ssize(call.columns); ++number) {
     const Column& option = call.columns[number];
     if (!option.is_optional() || !call.uses(number) || !call.arguments[number].empty()) continue;
+    if (call.pointer != nullptr && option.type.empty()) continue;  // it was set to that pointer
     const auto hides_it = [&](const RunningStatement& statement) {
       return statement.may_hide_equality_on(option.name);
     };

@@ -139,7 +139,11 @@ bool RunningStatement::has_collation_in_list() const {
 }
 
 bool RunningStatement::may_hide_equality_on(std::string_view column) const {
-  if (!has("left") && !has("full") && !has("or")) return false;
+  const auto has_or = [](const SqlText& text) {
+    const auto where = std::ranges::find(text.words, "where");  // INSERT OR REPLACE does not count
+    return std::find(where, text.words.end(), "or") != text.words.end();
+  };
+  if (!has("left") && !has("full") && std::ranges::none_of(texts, has_or)) return false;
   for (const auto& [home, words] : texts) {
     for (size_t at = std::ranges::find(words, "where") - words.begin() + 1; at < words.size(); ++at) {
       if (words[at] != column) continue;
