@@ -26,7 +26,8 @@ class FunctionCursor : public Cursor {
  protected:
   // A join starts a cursor again for each outer row. This calls load() only if the arguments have changed, or if what
   // it loaded is `stale`, and returns whether it did.
-  bool load_if_new(const Call& call, const auto& load, bool stale = false) {
+  bool load_if_new(const Call& call, const auto& load) { return load_if_new(call, /*stale=*/false, load); }
+  bool load_if_new(const Call& call, bool stale, const auto& load) {
     std::string arguments = call.fingerprint();
     if (arguments == loaded_arguments_ && !stale) return false;
     loaded_arguments_.reset();

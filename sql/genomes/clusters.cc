@@ -8,7 +8,7 @@
 #include "engine/results/aligned_clusters.h"
 #include "engine/simd/compare.h"
 #include "sql/connection/arguments.h"
-#include "sql/connection/registry.h"
+#include "sql/connection/function_cursor.h"
 #include "sql/genomes/pair_job.h"
 
 namespace kindb::sql {
@@ -37,23 +37,16 @@ struct ClusterOf {
   int64_t operator()(uint32_t row) const { return genomes[row].cluster; }
 };
 
-class ClusterCursor final : public Cursor {
+class ClusterCursor final : public FunctionCursor<ClusterCursor> {
  public:
-  enum Number : uint8_t { kId, kName, kCluster, kRepresentative, kAni };
-
-  explicit ClusterCursor(std::shared_ptr<Connection> connection) : connection_(std::move(connection)) {}
+  using FunctionCursor::FunctionCursor;
 
   void start(const Call& call) override {
     const auto running = connection_->enter();
-    if (std::string arguments = call.fingerprint(); arguments != arguments_ || !side_->is_current()) {
-      arguments_.reset();
-      compute(call);
-      arguments_ = std::move(arguments);
-    }
-    first_aligned_column_ = std::ssize(call.columns) - std::ssize(aligned_columns());
+    load_if_new(call, /*stale=*/side_ && !side_->is_current(), [&] { compute(call); });
     chosen_.reset();
     for (const Constraint& constraint : call.constraints) {
-      std::optional<Ordinals> rows = matching(constraint);
+      std::optional<Ordinals> rows = matching(call.columns[constraint.column].name, constraint);
       if (rows && (!chosen_ || rows->size() < chosen_->size())) chosen_ = std::move(rows);
     }
     read_ = 0;
@@ -66,34 +59,42 @@ class ClusterCursor final : public Cursor {
     return true;
   }
 
-  void column(int column, Result result) override {
-    const Genome& genome = genomes_[row_];
-    switch (column) {
-      case kId:
-        return result.set(side_->ids()[row_]);
-      case kName:
-        return result.set(genome.name);
-      case kCluster:
-        return result.set(genome.cluster);
-      case kRepresentative:
-        return result.set(genomes_[genome.representative].name);
-      case kAni:
-        return result.set(ani_to_representative());
-      default:
-        if (column >= first_aligned_column_)
-          give_aligned_column(column - first_aligned_column_, genome.alignment, result);
-    }
+  static std::vector<Column> columns() {
+    using enum Column::Role;
+    std::vector<Column> all{
+        gives(
+            "id", "INTEGER", [](auto& self) { return self.side_->ids()[self.row_]; }, kIdentity),
+        gives(
+            "name", "TEXT", [](auto& self) { return self.genomes_[self.row_].name; }, kIdentity),
+        gives(
+            "cluster", "INTEGER", [](auto& self) { return self.genomes_[self.row_].cluster; }, kIdentity),
+        gives(
+            "representative", "TEXT", [](auto& self) { return self.representative().name; }, kIdentity),
+        gives("ani", "REAL", [](auto& self) { return self.ani_to_representative(); }),
+        {"collection", "TEXT", kRequired},
+        {"min_ani", "REAL", kRequired},
+        {"method", "TEXT", kOptional},
+        {"min_size_ratio", "REAL", kOptional},
+        {"priority", "TEXT", kOptional},
+        {"among", "TEXT", kOptional},
+        {"align", "INTEGER", kOptional},
+        {"min_aligned", "REAL", kOptional}};
+    add_aligned_columns<ClusterCursor>(all);
+    return all;
   }
 
+  [[nodiscard]] const std::optional<Alignment>& alignment() const { return genomes_[row_].alignment; }
   [[nodiscard]] std::optional<int64_t> row_key() const override { return row_; }
 
  private:
-  std::optional<Ordinals> matching(const Constraint& constraint) {
-    if (constraint.column == kId) return side_->matching_id(constraint);
-    if (constraint.column == kName) return side_->matching_name(constraint);
+  [[nodiscard]] const Genome& representative() const { return genomes_[genomes_[row_].representative]; }
+
+  std::optional<Ordinals> matching(std::string_view column, const Constraint& constraint) {
+    if (column == "id") return side_->matching_id(constraint);
+    if (column == "name") return side_->matching_name(constraint);
     if (constraint.comparison != Constraint::kEqual) return std::nullopt;
     std::set<int64_t> clusters;
-    if (constraint.column == kCluster) {
+    if (column == "cluster") {
       for (const Value& value : constraint.values) clusters.insert(value.as_whole_number().value_or(0));
     } else {
       for (const uint32_t row : side_->matching_name(constraint).value_or(Ordinals())) {
@@ -227,10 +228,7 @@ class ClusterCursor final : public Cursor {
     }
   }
 
-  std::shared_ptr<Connection> connection_;
-  std::optional<std::string> arguments_;
   std::shared_ptr<Side> side_;
-  ptrdiff_t first_aligned_column_ = 0;
   std::vector<Genome> genomes_;
   Ordinals by_cluster_;
   std::optional<Ordinals> chosen_;
@@ -241,25 +239,11 @@ class ClusterCursor final : public Cursor {
 }  // namespace
 
 void add_clusters(Registry& registry) {
-  std::vector<Column> columns{{"id", "INTEGER", Column::kIdentity},
-                              {"name", "TEXT", Column::kIdentity},
-                              {"cluster", "INTEGER", Column::kIdentity},
-                              {"representative", "TEXT", Column::kIdentity},
-                              {"ani", "REAL"},
-                              {"collection", "TEXT", Column::kRequired},
-                              {"min_ani", "REAL", Column::kRequired},
-                              {"method", "TEXT", Column::kOptional},
-                              {"min_size_ratio", "REAL", Column::kOptional},
-                              {"priority", "TEXT", Column::kOptional},
-                              {"among", "TEXT", Column::kOptional},
-                              {"align", "INTEGER", Column::kOptional},
-                              {"min_aligned", "REAL", Column::kOptional}};
-  std::ranges::copy(aligned_columns(), std::back_inserter(columns));
   registry.relations.push_back(
       {.name = "genome_clusters",
        .example = "SELECT name, cluster, representative, ani FROM genome_clusters('refs', 0.95)",
-       .columns = std::move(columns),
-       .make_cursor = [connection = registry.connection] { return std::make_unique<ClusterCursor>(connection); }});
+       .columns = ClusterCursor::columns(),
+       .make_cursor = ClusterCursor::maker(registry.connection)});
 }
 
 }  // namespace kindb::sql

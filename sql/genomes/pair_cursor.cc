@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "sql/connection/arguments.h"
+#include "sql/connection/function_cursor.h"
 #include "sql/genomes/aligned_rows.h"
 
 namespace kindb::sql {
@@ -13,29 +14,25 @@ using namespace std::string_view_literals;
 using Clock = std::chrono::steady_clock;
 constexpr std::array kRankings{"jaccard"sv, "wkid"sv, "alignment"sv};
 
-class PairCursor final : public Cursor {
+class PairCursor final : public FunctionCursor<PairCursor> {
  public:
   PairCursor(std::shared_ptr<Connection> connection, std::shared_ptr<const PairFunction> function)
-      : connection_(std::move(connection)), function_(std::move(function)) {}
+      : FunctionCursor(std::move(connection)), function_(std::move(function)) {}
 
   void start(const Call& call) override {
     const auto running = connection_->enter();
     if (!job_) warn_of_percentage(call);
-    min_matches_column_ = std::ranges::find(call.columns, "min_matches", &Column::name) - call.columns.begin();
-    aligned_ani_column_ = std::ranges::find(call.columns, "aligned_ani", &Column::name) - call.columns.begin();
     aligned_ = nullptr;
     rows_.reset();
-    std::string arguments = call.fingerprint();
-    const bool repeated = job_ && arguments == arguments_ && job_->refs->is_current() && job_->queries->is_current();
-    if (!repeated) {
+    const bool stale = job_ && !(job_->refs->is_current() && job_->queries->is_current());
+    const bool repeated = !load_if_new(call, stale, [&] {
       kept_.reset();
       job_ = prepare(call, std::exchange(job_, std::nullopt));
       identity_ = job_->identity();
-      arguments_ = std::move(arguments);
       first_start_ = Clock::now();
       widened_ = false;
       wide_seconds_.reset();
-    }
+    });
     const auto order = call.order.empty() ? kQueryId : static_cast<PairColumn>(call.order[0].column);
     const bool uses_rank = function_->ranked && call.uses(kRank);
     if (job_->ranks_by_alignment && uses_rank) {
@@ -46,63 +43,68 @@ class PairCursor final : public Cursor {
     } else {
       rows_ = rows_by_sketch(call, order, repeated);
     }
-    if (job_->min_ani || call.columns_used >> aligned_ani_column_ != 0)
+    // The columns of an alignment are the last.
+    const auto first_aligned = std::ranges::find(call.columns, "aligned_ani", &Column::name) - call.columns.begin();
+    if (job_->min_ani || call.columns_used >> first_aligned != 0)
       give_aligned(with_alignments(*connection_, *job_, std::move(rows_)));
   }
 
   bool next() override { return rows_->next(row_); }
 
-  void column(int column, Result result) override {
-    const Counts counts = row_.hit.counts;
-    switch (column) {
-      case kQueryId:
-        return result.set(job_->queries->ids()[row_.hit.query]);
-      case kQuery:
-        return result.set(job_->queries->name(row_.hit.query));
-      case kRefId:
-        return result.set(job_->refs->ids()[row_.hit.ref]);
-      case kRef:
-        return result.set(job_->refs->name(row_.hit.ref));
-      case kAni:
-        return result.set(identity_.ani(counts));
-      case kAniLow:
-        return result.set(identity_.ani_low(counts));
-      case kAniHigh:
-        return result.set(identity_.ani_high(counts));
-      case kWkid:
-        return result.set(fraction(Measure::kWkid, counts));
-      case kJaccard:
-        return result.set(fraction(Measure::kJaccard, counts));
-      case kDistance:
-        return result.set(identity_.distance(counts));
-      case kQueryContainment:
-        return result.set(fraction(Measure::kQueryContainment, counts));
-      case kRefContainment:
-        return result.set(fraction(Measure::kRefContainment, counts));
-      case kCompleteness:
-        return result.set(completeness(counts));
-      case kLower:
-        return result.set(counts.lower);
-      case kEqual:
-        return result.set(counts.equal);
-      case kHigher:
-        return result.set(counts.higher);
-      case kBothEmpty:
-        return result.set(counts.both_empty);
-      default:
-        if (column == kRank && function_->ranked) return result.set(row_.rank);
-        if (column == min_matches_column_) return result.set(job_->min_matches);
-        if (aligned_ == nullptr || column < aligned_ani_column_) return;
-        const std::optional<Alignment>& alignment = aligned_->aligned().alignment;
-        if (column != aligned_ani_column_)
-          return give_aligned_column(column - aligned_ani_column_ - 1, alignment, result);
-        if (alignment) result.set(alignment->ani);
-    }
+  // The first of these are in the order of PairColumn.
+  static std::vector<Column> columns(const PairFunction& function) {
+    using enum Column::Role;
+    std::vector<Column> all{
+        gives(
+            "query_id", "INTEGER", [](auto& self) { return self.job_->queries->ids()[self.row_.hit.query]; },
+            kIdentity),
+        gives(
+            "query", "TEXT", [](auto& self) { return self.job_->queries->name(self.row_.hit.query); }, kIdentity),
+        gives(
+            "ref_id", "INTEGER", [](auto& self) { return self.job_->refs->ids()[self.row_.hit.ref]; }, kIdentity),
+        gives(
+            "ref", "TEXT", [](auto& self) { return self.job_->refs->name(self.row_.hit.ref); }, kIdentity),
+        gives(
+            "ani", "REAL", [](auto& self) { return self.identity_.ani(self.counts()); }, kBounded),
+        gives("ani_low", "REAL", [](auto& self) { return self.identity_.ani_low(self.counts()); }),
+        gives("ani_high", "REAL", [](auto& self) { return self.identity_.ani_high(self.counts()); }),
+        gives(
+            "wkid", "REAL", [](auto& self) { return self.measure(Measure::kWkid); }, kBounded),
+        gives(
+            "jaccard", "REAL", [](auto& self) { return self.measure(Measure::kJaccard); }, kBounded),
+        gives(
+            "distance", "REAL", [](auto& self) { return self.identity_.distance(self.counts()); }, kBounded),
+        gives(
+            "query_containment", "REAL", [](auto& self) { return self.measure(Measure::kQueryContainment); }, kBounded),
+        gives(
+            "ref_containment", "REAL", [](auto& self) { return self.measure(Measure::kRefContainment); }, kBounded),
+        gives("completeness", "REAL", [](auto& self) { return completeness(self.counts()); }),
+        gives("lower", "INTEGER", [](auto& self) { return self.counts().lower; }),
+        gives(
+            "equal", "INTEGER", [](auto& self) { return self.counts().equal; }, kBounded),
+        gives("higher", "INTEGER", [](auto& self) { return self.counts().higher; }),
+        gives("both_empty", "INTEGER", [](auto& self) { return self.counts().both_empty; })};
+    if (function.ranked) all.push_back(gives("rank", "INTEGER", [](auto& self) { return self.row_.rank; }, kBounded));
+    all.insert(all.end(), function.arguments.begin(), function.arguments.end());
+    all.push_back(gives("min_matches", "INTEGER", [](auto& self) { return self.job_->min_matches; }, kDefaulted));
+    if (function.ranked) all.push_back({"rank_by", "TEXT", kOptional});
+    if (function.takes_among) all.push_back({"among", "TEXT", kOptional});
+    all.push_back({"min_ani", "REAL", kOptional});
+    all.push_back(
+        gives("aligned_ani", "REAL", [](auto& self) { return field_of(self.alignment(), &Alignment::ani); }, kHidden));
+    add_aligned_columns<PairCursor>(all);
+    return all;
   }
 
+  [[nodiscard]] std::optional<Alignment> alignment() const {
+    return aligned_ != nullptr ? aligned_->aligned().alignment : std::nullopt;
+  }
   [[nodiscard]] std::optional<int64_t> row_key() const override { return int64_t{row_.hit.query} << 32 | row_.hit.ref; }
 
  private:
+  [[nodiscard]] Counts counts() const { return row_.hit.counts; }
+  [[nodiscard]] auto measure(Measure which) const { return fraction(which, counts()); }
+
   std::unique_ptr<PairRows> rows_by_sketch(const Call& call, PairColumn order, bool repeated) {
     Scope wanted = job_->scope_of(call.constraints);
     const bool uses_rank = function_->ranked && call.uses(kRank);
@@ -170,11 +172,7 @@ class PairCursor final : public Cursor {
     return widened_ = std::chrono::duration<double>(Clock::now() - first_start_).count() >= *wide_seconds_;
   }
 
-  std::shared_ptr<Connection> connection_;
   std::shared_ptr<const PairFunction> function_;
-  ptrdiff_t min_matches_column_ = 0;
-  ptrdiff_t aligned_ani_column_ = 0;  // the other columns of an alignment follow it, and are the last
-  std::string arguments_;
   std::optional<PairJob> job_;
   Identity identity_{SketchParams()};
   std::optional<KeptSearch> kept_;
@@ -190,43 +188,17 @@ class PairCursor final : public Cursor {
 }  // namespace
 
 Relation pair_relation(const std::shared_ptr<Connection>& connection, PairFunction function) {
-  std::vector<Column> columns{{"query_id", "INTEGER", Column::kIdentity},
-                              {"query", "TEXT", Column::kIdentity},
-                              {"ref_id", "INTEGER", Column::kIdentity},
-                              {"ref", "TEXT", Column::kIdentity},
-                              {"ani", "REAL", Column::kBounded},
-                              {"ani_low", "REAL"},
-                              {"ani_high", "REAL"},
-                              {"wkid", "REAL", Column::kBounded},
-                              {"jaccard", "REAL", Column::kBounded},
-                              {"distance", "REAL", Column::kBounded},
-                              {"query_containment", "REAL", Column::kBounded},
-                              {"ref_containment", "REAL", Column::kBounded},
-                              {"completeness", "REAL"},
-                              {"lower", "INTEGER"},
-                              {"equal", "INTEGER", Column::kBounded},
-                              {"higher", "INTEGER"},
-                              {"both_empty", "INTEGER"}};
-  const bool ranked = function.ranked;
-  if (ranked) columns.push_back({"rank", "INTEGER", Column::kBounded});
-  columns.insert(columns.end(), function.arguments.begin(), function.arguments.end());
-  columns.push_back({"min_matches", "INTEGER", Column::kDefaulted});
-  if (ranked) columns.push_back({"rank_by", "TEXT", Column::kOptional});
-  if (function.takes_among) columns.push_back({"among", "TEXT", Column::kOptional});
-  columns.insert(columns.end(), {{"min_ani", "REAL", Column::kOptional}, {"aligned_ani", "REAL", Column::kHidden}});
-  std::ranges::copy(aligned_columns(), std::back_inserter(columns));
   const auto shared = std::make_shared<const PairFunction>(std::move(function));
   return {.name = shared->name,
           .example = shared->example,
-          .columns = std::move(columns),
+          .columns = PairCursor::columns(*shared),
           .direct_only = shared->direct_only,
-          .make_cursor = [connection, shared] { return std::make_unique<PairCursor>(connection, shared); },
-          .gives_order =
-              [ranked](std::span<const OrderTerm> order, bool limited) {
-                const std::array<OrderTerm, 2> natural{{{kQueryId, false}, {ranked ? kRank : kRefId, false}}};
-                return (order.size() <= natural.size() && std::equal(order.begin(), order.end(), natural.begin())) ||
-                       (limited && is_best_first(order, ranked));
-              }};
+          .make_cursor = PairCursor::maker(connection, shared),
+          .gives_order = [ranked = shared->ranked](std::span<const OrderTerm> order, bool limited) {
+            const std::array<OrderTerm, 2> natural{{{kQueryId, false}, {ranked ? kRank : kRefId, false}}};
+            return (order.size() <= natural.size() && std::equal(order.begin(), order.end(), natural.begin())) ||
+                   (limited && is_best_first(order, ranked));
+          }};
 }
 
 }  // namespace kindb::sql

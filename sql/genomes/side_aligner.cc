@@ -95,19 +95,4 @@ std::vector<Score> SideAligner::scores(uint32_t genome) {
 
 std::vector<std::byte> SideAligner::stored_bytes(uint32_t /*genome*/) { return {}; }
 
-std::vector<Column> aligned_columns() {
-  return {{"query_aligned", "REAL", Column::kHidden},
-          {"ref_aligned", "REAL", Column::kHidden},
-          {"snps", "INTEGER", Column::kHidden},
-          {"ani_from", "TEXT", Column::kHidden}};
-}
-
-void give_aligned_column(int column, const std::optional<Alignment>& alignment, Result result) {
-  if (column == kAniFrom) return result.set(std::string_view(alignment ? "alignment" : "sketch"));
-  if (!alignment) return;
-  if (column == kQueryAligned) result.set(alignment->query_aligned);
-  if (column == kRefAligned) result.set(alignment->ref_aligned);
-  if (column == kSnps) result.set(alignment->snps);
-}
-
 }  // namespace kindb::sql

@@ -57,9 +57,21 @@ class SideAligner final : align::GenomeDirectory {
   bool no_query_has_sequence_ = false;
 };
 
-// The hidden columns that show an alignment, in this order.
-enum AlignedColumn : uint8_t { kQueryAligned, kRefAligned, kSnps, kAniFrom };
-[[nodiscard]] std::vector<Column> aligned_columns();
-void give_aligned_column(int column, const std::optional<Alignment>& alignment, Result result);
+template <class Field>
+std::optional<Field> field_of(const std::optional<Alignment>& alignment, Field Alignment::* field) {
+  return alignment ? std::optional(*alignment.*field) : std::nullopt;
+}
+
+// The hidden columns that show the alignment() of a cursor's row.
+template <class RowCursor>
+void add_aligned_columns(std::vector<Column>& columns) {
+  const auto add = [&](std::string_view name, std::string_view type, auto get) {
+    columns.push_back(RowCursor::gives(name, type, get, Column::kHidden));
+  };
+  add("query_aligned", "REAL", [](auto& self) { return field_of(self.alignment(), &Alignment::query_aligned); });
+  add("ref_aligned", "REAL", [](auto& self) { return field_of(self.alignment(), &Alignment::ref_aligned); });
+  add("snps", "INTEGER", [](auto& self) { return field_of(self.alignment(), &Alignment::snps); });
+  add("ani_from", "TEXT", [](auto& self) { return std::string_view(self.alignment() ? "alignment" : "sketch"); });
+}
 
 }  // namespace kindb::sql

@@ -131,8 +131,9 @@ TEST_F(Joins, InFollowsRowValuesAndTheUsersCollation) {
 
 TEST_F(Joins, AnOptionWithADefaultIsReadButNeverOnlyFilters) {
   db_.fill("refs", 3);
-  db_.exec("INSERT OR REPLACE INTO mixed SELECT 1, 2, min_matches FROM genome_pairs('refs'), (SELECT 1 AS a WHERE 1) "
-           "ORDER BY min_matches = 5");
+  db_.exec(
+      "INSERT OR REPLACE INTO mixed SELECT 1, 2, min_matches FROM genome_pairs('refs'), (SELECT 1 AS a WHERE 1) "
+      "ORDER BY min_matches = 5");
   for (const auto& [call, option] : {std::pair{"genome_pairs('refs')", "min_matches"},
                                      {"sketch_files('examples/genomes/dwv.fa.gz')", "min_count"}}) {
     for (const char* outer : {"(SELECT 1)", "mixed"}) {
