@@ -16,8 +16,10 @@ class LoadedFilter final : public GpuFilter {
     for (const FilterLayer& layer : layers) {
       const Array<FilterBlock>& blocks = blocks_.emplace_back(stream_, layer.summary().pages() * kPageBlocks);
       views_.push_back(layer.view_of(blocks.data(), params));
-      stream_.wait();
-      upload(layer, blocks.data(), stop);
+      const auto copy_page = [&](size_t page, std::span<std::byte> out) {
+        layer.pages()->copy(layer.first_page() + page, 0, out);
+      };
+      staging_.upload(blocks.data(), layer.summary().pages(), kFilterPageBytes, copy_page, stream_, runtime, stop);
     }
     overflowing_ = find_overflowing(stream_, views_.back());
     stream_.wait();
@@ -57,23 +59,6 @@ class LoadedFilter final : public GpuFilter {
     Staging::Loan buffer = staging_.borrow(runtime_.settings());
     letters.copy(text_of(buffer), kMostLetters);
     return buffer;
-  }
-
-  void upload(const FilterLayer& layer, FilterBlock* to, const std::stop_token& stop) {
-    constexpr size_t kPages = Staging::kBytes / kFilterPageBytes;
-    const size_t pages = layer.summary().pages();
-    runtime_.parallel_for(divide_up(pages, kPages), [&](size_t part, int) {
-      throw_if_stopped(stop);
-      const Staging::Loan buffer = staging_.borrow(runtime_.settings());
-      const size_t first = part * kPages, count = std::min(kPages, pages - first);
-      for (size_t i = 0; i < count; ++i)
-        layer.pages()->copy(layer.first_page() + first + i, 0,
-                            {&buffer->memory[i * kFilterPageBytes], kFilterPageBytes});
-      check(cudaMemcpyAsync(to + first * kPageBlocks, buffer->memory.get(), count * kFilterPageBytes,
-                            cudaMemcpyHostToDevice, buffer->stream),
-            "uploading");
-      buffer->stream.wait();
-    });
   }
 
   CudaGpu::Lease lease_;

@@ -3,7 +3,6 @@
 #include <set>
 
 #include "engine/cuda/residence.cuh"
-#include "engine/cuda/staging.cuh"
 #include "engine/runtime/gpu.h"
 
 namespace kindb::cuda {
@@ -46,8 +45,8 @@ class CudaGpu final : public Gpu {
   [[nodiscard]] size_t unleased() const { return memory.budget() - leased_; }
 
   Memory memory;
-  Residence residence{memory};
   Staging staging{memory};
+  Residence residence{memory, staging};
 
  private:
   std::string name_;

@@ -52,24 +52,8 @@ std::shared_ptr<const Residence::Copy> Residence::copy_of(const std::shared_ptr<
 
 void Residence::upload_rows(Array<Score>& to, int buckets, const std::function<const Score*(size_t)>& row,
                             Runtime& runtime, const std::stop_token& stop) {
-  constexpr size_t kRowsPerTask = 64;
-  if (staging_bytes_ == 0) staging_bytes_ = std::clamp<size_t>(runtime.settings().memory / 16, 1 << 20, 16 << 20);
-  const size_t row_bytes = buckets * sizeof(Score), rows = to.size() / buckets,
-               rows_at_once = staging_bytes_ / row_bytes;
-  for (size_t first = 0; first < rows; first += rows_at_once) {
-    throw_if_stopped(stop);
-    Staging& staging = staging_[uploads_++ % 2];
-    if (!staging.memory) staging.memory = make_pinned(staging_bytes_);
-    check(cudaEventSynchronize(staging.uploaded.get()), "uploading");
-    const size_t count = std::min(rows_at_once, rows - first);
-    runtime.parallel_for(divide_up(count, kRowsPerTask), [&](size_t task, int) {
-      for (size_t i = task * kRowsPerTask; i < std::min(count, (task + 1) * kRowsPerTask); ++i) {
-        std::memcpy(&staging.memory[i * row_bytes], row(first + i), row_bytes);
-      }
-    });
-    to.upload({reinterpret_cast<const Score*>(staging.memory.get()), count * buckets}, first * buckets);
-    check(cudaEventRecord(staging.uploaded.get(), stream), "uploading");
-  }
+  const auto copy_row = [&](size_t i, std::span<std::byte> out) { std::memcpy(out.data(), row(i), out.size()); };
+  staging_.upload(to.data(), to.size() / buckets, buckets * sizeof(Score), copy_row, stream, runtime, stop);
 }
 
 }  // namespace kindb::cuda

@@ -5,7 +5,7 @@
 #include <optional>
 
 #include "engine/cuda/index.cuh"
-#include "engine/runtime/runtime.h"
+#include "engine/cuda/staging.cuh"
 
 namespace kindb::cuda {
 
@@ -19,7 +19,7 @@ class Residence {
     std::optional<DeviceIndex> index;
   };
 
-  explicit Residence(Memory& memory) : stream(memory) {}
+  Residence(Memory& memory, Staging& staging) : stream(memory), staging_(staging) {}
 
   // Drops the least recently used copies that no tile holds, until the rest and `coming` bytes fit in `allowed`.
   void make_room(size_t allowed, size_t coming = 0);
@@ -29,7 +29,7 @@ class Residence {
                                       Runtime& runtime, const std::stop_token& stop);
   [[nodiscard]] bool holds(const std::shared_ptr<const SketchBlock>& block) const;
 
-  // Gathers rows into `to`. The cores verify and copy the next rows while the last cross the bus.
+  // Gathers rows into `to`.
   void upload_rows(Array<Score>& to, int buckets, const std::function<const Score*(size_t)>& row, Runtime& runtime,
                    const std::stop_token& stop);
 
@@ -37,15 +37,8 @@ class Residence {
   Stream stream;
 
  private:
-  struct Staging {
-    Pinned memory;
-    Event uploaded = make_event();
-  };
-
+  Staging& staging_;
   std::list<std::shared_ptr<Copy>> copies_;  // most recently used first
-  std::array<Staging, 2> staging_;
-  size_t staging_bytes_ = 0;  // of each, as the first search chose
-  size_t uploads_ = 0;
 };
 
 }  // namespace kindb::cuda

@@ -35,6 +35,11 @@ class Staging {
   // Copies up to `length` bytes of `from` to the device, and returns how many there were.
   size_t upload(ByteStream& from, char* to, size_t length, const Stream& stream, const Settings& settings);
 
+  // Gathers `count` items of `item_bytes` to the device, in the order of `stream`. Every thread calls fill(item,
+  // bytes), so the cores verify and copy the next items while the last cross the bus.
+  void upload(void* to, size_t count, size_t item_bytes, const std::function<void(size_t, std::span<std::byte>)>& fill,
+              const Stream& stream, Runtime& runtime, const std::stop_token& stop);
+
   // Calls visit(some, first, worker) from every thread, with host copies that together hold `values`.
   template <class T, class Visit>
   void download(std::span<const T> values, Runtime& runtime, Visit visit) {

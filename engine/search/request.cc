@@ -1,5 +1,7 @@
 #include "engine/search/request.h"
 
+#include <fmt/ranges.h>
+
 #include <algorithm>
 #include <numeric>
 
@@ -45,5 +47,17 @@ std::vector<double> SearchRequest::pairs_by_query(Range batch) const {
     pairs.push_back(refs->size() - excluded_for(query).size());
   return pairs;
 }
+
+SearchStats& SearchStats::operator+=(const SearchStats& other) {
+  std::vector<int> all;
+  std::ranges::set_union(gpus, other.gpus, std::back_inserter(all));
+  gpus = std::move(all);
+  scanned = scanned || other.scanned;
+  walked = walked || other.walked;
+  pairs_compared += other.pairs_compared;
+  return *this;
+}
+
+std::string SearchStats::device() const { return gpus.empty() ? "cpu" : fmt::format("gpu {}", fmt::join(gpus, ",")); }
 
 }  // namespace kindb

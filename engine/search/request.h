@@ -1,6 +1,7 @@
 #pragma once
 
 #include <optional>
+#include <string>
 
 #include "engine/search/criteria.h"
 #include "engine/search/row_set.h"
@@ -60,6 +61,20 @@ struct Tile {
   Range queries;
   std::vector<Hit> hits;
   std::span<const std::byte> cells;
+};
+
+// What a search did.
+struct SearchStats {
+  std::vector<int> gpus;  // their numbers, ascending; none for the CPU
+  bool scanned = false;
+  bool walked = false;
+  uint64_t pairs_compared = 0;
+
+  SearchStats& operator+=(const SearchStats& other);
+  // "cpu", "gpu 0" or "gpu 0,1".
+  [[nodiscard]] std::string device() const;
+  // "scan", "index" or "mixed".
+  [[nodiscard]] std::string_view route() const { return !walked ? "scan" : scanned ? "mixed" : "index"; }
 };
 
 }  // namespace kindb

@@ -2,7 +2,6 @@
 
 #include "engine/runtime/runtime.h"
 #include "engine/search/request.h"
-#include "engine/search/stats.h"
 
 namespace kindb {
 

@@ -6,7 +6,6 @@
 
 #include "engine/search/backend.h"
 #include "engine/search/costs.h"
-#include "engine/search/stats.h"
 
 namespace kindb {
 
