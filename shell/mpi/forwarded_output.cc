@@ -25,7 +25,8 @@ std::string_view launcher_setting(const char* variable) {
   return value != nullptr ? value : "";
 }
 
-// Open MPI's daemon on another node, and Slurm's on any, send the output on through the network.
+// Whether the output leaves through a daemon and the network, so that its destination cannot be inspected. Open MPI
+// does this on nodes other than mpirun's, and srun on every node.
 bool launcher_is_out_of_sight() {
   if (output_is_forwarded())
     return launcher_setting("OMPI_MCA_orte_local_daemon_uri") != launcher_setting("OMPI_MCA_orte_hnp_uri");
@@ -34,7 +35,7 @@ bool launcher_is_out_of_sight() {
          launcher_setting("SLURM_PTY_PORT").empty() && fs::is_fifo("/proc/self/fd/1", closed);
 }
 
-// Scripts may stand between the launcher and this process, but they have the same standard output.
+// The launcher is the nearest ancestor whose standard output differs from ours. Wrapper scripts share ours.
 fs::path find_launchers_output() {
   std::error_code hidden;
   const fs::path own = fs::read_symlink("/proc/self/fd/1", hidden);
@@ -82,7 +83,7 @@ void ForwardedOutput::confirm() const {
   if (!is_file && !fs::is_character_file(destination_, hidden)) return;  // what reads a pipe checks its own writes
   const std::unique_ptr<std::FILE, int (*)(std::FILE*)> file(std::fopen(destination_.c_str(), "ae"), std::fclose);
   if (!file) return;
-  // A file server may refuse data only when it is synced, and a device that takes nothing refuses even no bytes.
+  // NFS may report a full disk only at fsync. A device such as /dev/full fails even a write of no bytes.
   const int descriptor = fileno(file.get());
   if (is_file ? grows_to(destination_, size_before_ + printed) && fsync(descriptor) == 0
               : write(descriptor, "", 0) == 0)

@@ -22,17 +22,16 @@ long first_number_in(std::initializer_list<const char*> variables, long otherwis
   return otherwise;
 }
 
-// What is typed at the shell of `srun --pty -n 4 bash` inherits a step of four tasks, but runs once. The tasks of an
-// srun that is typed there inherit the same variable, but not the terminal. And a task that srun starts on the terminal
-// leads its session.
+// A command typed at the shell of `srun --pty -n 4 bash` inherits a task count of four, but runs once. It has the
+// terminal and does not lead its session. A real task either lacks the terminal or leads its session.
 bool is_typed_in_slurm_terminal() {
   if (!is_set("SLURM_PTY_PORT") || is_set("OMPI_COMM_WORLD_SIZE") || is_set("MPI_LOCALNRANKS")) return false;
   if (!is_set("PMIX_RANK") && !is_set("PMI_RANK")) return is_first_process();
   return std::ifstream("/dev/tty").is_open() && getsid(0) != getpid();
 }
 
-// mpirun's count comes first, since within Slurm its own daemons are a job step. A batch script and the tasks of a job
-// array are not steps, and have none of these.
+// mpirun's count comes first, because under Slurm the step counts mpirun's daemons. Batch scripts and job arrays set
+// none of these variables.
 long launched_processes() {
   if (is_typed_in_slurm_terminal()) return 1;
   return first_number_in({"OMPI_COMM_WORLD_SIZE", "PMI_SIZE", "SLURM_STEP_NUM_TASKS"}, 1);
@@ -70,7 +69,7 @@ std::unique_ptr<Link> link_to_ranks() {
 
 bool is_first_process() { return first_number_in({"OMPI_COMM_WORLD_RANK", "PMI_RANK", "SLURM_PROCID"}, 0) == 0; }
 
-// Through the driver's own interface, which counts as the CUDA runtime does and makes no context on any device.
+// Asks the driver directly. It gives the same count as the CUDA runtime, and creates no context on any GPU.
 int count_gpus() {
   void* driver = dlopen("libcuda.so.1", RTLD_NOW);
   if (driver == nullptr) return 0;

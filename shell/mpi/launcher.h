@@ -12,7 +12,7 @@ namespace kindb::shell {
 // Whether this is the only process, or the first of those that were started together.
 [[nodiscard]] bool is_first_process();
 
-// Those that this process may use; 0 without a driver.
+// The number of GPUs that this process may use, or 0 without a driver.
 [[nodiscard]] int count_gpus();
 
 }  // namespace kindb::shell

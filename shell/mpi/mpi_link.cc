@@ -1,6 +1,6 @@
 // The module kindb_mpi.so, and the only user of MPI. One thread makes every call, from MPI_Init_thread to MPI_Finalize,
 // as MPI_THREAD_FUNNELED asks. MPI's own waits spin, and its transfers advance only within its calls, so this thread
-// polls, and sleeps longer the longer nothing has happened. A failed call ends all ranks, by MPI's default handler.
+// polls, with pauses that grow while it is idle. A failed call ends all ranks, by MPI's default handler.
 #include <mpi.h>
 #include <sched.h>
 
@@ -20,7 +20,7 @@
 namespace kindb {
 namespace {
 
-// MPI counts in an int, so a message goes in fragments. Those between two ranks do not overtake each other.
+// MPI's sizes are ints, so a message is sent in fragments. MPI delivers those between two ranks in order.
 constexpr size_t kFragmentBytes = 1 << 20;
 enum FragmentTag : uint8_t { kMore, kLast, kFarewell };
 
@@ -45,8 +45,8 @@ RankPlace find_place() {
   return place;
 }
 
-// Open MPI spends 0.2 s looking for network cards, which ranks on one machine do not need. A choice on the
-// command line or in the environment stands.
+// Open MPI spends 0.2 s looking for network cards, which ranks on one machine do not need. A transport that the
+// user has chosen is kept.
 void skip_networks_on_one_node() {
   const char *all = std::getenv("OMPI_COMM_WORLD_SIZE"), *here = std::getenv("OMPI_COMM_WORLD_LOCAL_SIZE");
   if (all != nullptr && here != nullptr && std::string_view(all) == here) setenv("OMPI_MCA_pml", "ob1", /*replace=*/0);
@@ -99,7 +99,7 @@ class MpiLink final : public Link {
     std::string message;
   };
 
-  // Nothing means farewell.
+  // Queues a letter. Without one, it queues the farewell that tells the other ranks that this one has finished.
   void post(std::optional<Letter> letter) {
     const std::lock_guard lock(outbox_mutex_);
     outbox_.push_back(std::move(letter));
@@ -157,7 +157,7 @@ class MpiLink final : public Link {
               &sending.request);
   }
 
-  // A probe that finds nothing may be the call that brings a message in, so it takes two to know.
+  // A probe that finds nothing may itself bring a message in, so stop only after two have missed.
   void start_receives() {
     for (int misses = 0; misses < 2;) {
       int found = 0, bytes = 0;
@@ -174,7 +174,7 @@ class MpiLink final : public Link {
     }
   }
 
-  // Returns whether any are left.
+  // Returns whether any transfers are still under way.
   bool complete_transfers() {
     for (auto& [rank, peer] : peers_) {
       for (; !peer.sending.empty() && is_complete(peer.sending.front().request); ++events_) peer.sending.pop_front();
@@ -208,7 +208,7 @@ class MpiLink final : public Link {
   Receiver receiver_;
   std::atomic<bool> listening_ = false;
 
-  // Only the thread's.
+  // Only thread_ uses these, so they need no lock.
   std::map<int, Peer> peers_;  // those with a transfer under way
   size_t events_ = 0;
   int farewells_due_ = 0;

@@ -13,7 +13,7 @@ class Ranks {
   // then return false. Throws InputError if the processes cannot work as one.
   [[nodiscard]] bool join(const std::vector<std::string>& words);
 
-  // Session::apply, where what the options leave open is this rank's share of its node.
+  // Applies the options to the session. Threads, memory and GPU default to this rank's share of its node.
   void apply(Session& session, SessionOptions options) const;
 
  private:

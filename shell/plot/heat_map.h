@@ -1,4 +1,4 @@
-// A clustered heat map, and its two forms.
+// A clustered heat map, and how to write it as SVG or HTML.
 #pragma once
 
 #include <string>
@@ -14,15 +14,15 @@ struct HeatMap {
   bool percent = false;
   std::vector<std::string> names;
   std::vector<float> similarities;  // square and symmetric, up to 1 or so; NaN for an unrelated pair
-  std::vector<double> scores;       // the same before they were normalised, if they were
+  std::vector<double> scores;       // the values before normalisation; empty if there was none
   double lowest = 0;                // the ends of the colour scale
   double highest = 1;
-  double unrelated = 0;         // the similarity that the tree takes for such a pair
-  std::vector<Merge> tree;      // over 1 - similarity
+  double unrelated = 0;         // the similarity that the tree takes for an unrelated pair
+  std::vector<Merge> tree;      // its distances are 1 - similarity
   std::vector<uint32_t> order;  // the tree's leaves
 
   [[nodiscard]] size_t size() const { return names.size(); }
-  // Where the cell that is drawn in this row and column is kept.
+  // The index in `similarities` of the cell that is drawn at this row and column.
   [[nodiscard]] size_t cell(size_t row, size_t column) const { return order[row] * size() + order[column]; }
 };
 
@@ -32,7 +32,7 @@ struct HeatMap {
 // A page that needs no other file, and shows a cell's names and value under the pointer.
 [[nodiscard]] std::string to_html(const HeatMap& map);
 
-// As text or an attribute's value in either. What XML cannot hold is spelled out or replaced.
+// Makes text safe within an element or attribute of SVG or HTML. Characters that XML forbids are escaped or replaced.
 [[nodiscard]] std::string escape_markup(std::string_view text);
 
 }  // namespace kindb::shell

@@ -73,7 +73,7 @@ class Drawing {
     svg_ += fmt::format(format, std::forward<Arguments>(arguments)...) + '\n';
   }
 
-  // kShades for an unrelated pair.
+  // The cell's place on the colour scale, or kShades for an unrelated pair.
   [[nodiscard]] int shade_at(size_t row, size_t column) const {
     const double similarity = map_.similarities[map_.cell(row, column)];
     if (std::isnan(similarity)) return kShades;
@@ -188,7 +188,7 @@ class Drawing {
   double rows_;
   double cell_;
   double side_;
-  double zoom_;  // of all but the cells and names, so that it can still be read when a large map is fitted to a page
+  double zoom_;  // enlarges the title, legend and tree, so that they stay legible when a large map is fitted to a page
   double name_size_;
   double left_;
   double top_;

@@ -17,7 +17,8 @@ namespace {
 
 constexpr size_t kMostPlotted = 1000;
 
-// " AND column IN (...)" if --among was given. The name is qualified, or a table without one would match everything.
+// " AND column IN (...)" if --among was given. Without `chosen.`, a table that has no column `name` would
+// silently take the outer query's, and match every row.
 std::string only_among(const Given& given, std::string_view column) {
   if (!given.has("among")) return "";
   return fmt::format(
@@ -41,7 +42,7 @@ std::vector<std::string> names_to_plot(Session& session, const Given& given, con
   return names;
 }
 
-// `sql` gives two names and a value. Pairs that it leaves out are `absent`.
+// A symmetric matrix from the rows of `sql`, each of two names and a value. Pairs with no row get `absent`.
 template <class T>
 std::vector<T> read_square(Session& session, const std::vector<std::string>& names, const std::string& sql, T absent) {
   std::vector<T> square(names.size() * names.size(), absent);
