@@ -8,6 +8,8 @@
 
 namespace kindb {
 
+inline constexpr std::string_view kDigits = "0123456789";
+
 using Number = std::variant<int64_t, double>;
 
 // The number in `cell` if decimals follow `decimal_mark`, a point or a comma. Thousands may be parted by the other

@@ -3,7 +3,6 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <set>
 #include <utility>
 
 #include "engine/core/error.h"
@@ -81,18 +80,13 @@ bool is_spaced_as_by_r(const TableReader& reader) {
 }
 
 // Between commas, R gives the names an empty header cell, and a cell too many is more likely a decimal comma. An empty
-// last cell is more likely a stray separator, unless the names are R's own: 1, 2, 3.
+// last cell is more likely a stray separator, unless the names are R's own, which begin at 1.
 bool has_row_names(const std::vector<std::string>& header, std::span<const std::vector<std::string>> rows,
                    char separator) {
   if (rows.empty() || (separator != '\t' && separator != ' ')) return false;
-  std::set<std::string_view> names;
-  bool numbered = true, last_is_filled = false;
-  for (const std::vector<std::string>& row : rows) {
-    if (row.size() != header.size() + 1 || row[0].empty() || !names.insert(row[0]).second) return false;
-    numbered = numbered && row[0] == std::to_string(names.size());
-    last_is_filled = last_is_filled || !row.back().empty();
-  }
-  return numbered || last_is_filled;
+  const auto has_cell_more = [&](const auto& row) { return row.size() == header.size() + 1 && !row[0].empty(); };
+  const auto ends_filled = [](const auto& row) { return !row.back().empty(); };
+  return std::ranges::all_of(rows, has_cell_more) && (rows[0][0] == "1" || std::ranges::any_of(rows, ends_filled));
 }
 
 }  // namespace kindb

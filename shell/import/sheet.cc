@@ -20,52 +20,27 @@ using Grid = std::span<const Cells>;
 
 size_t count_filled(const Cells& row) { return row.size() - std::ranges::count(row, ""); }
 
-size_t count_split(Grid rows) {
-  return std::ranges::count_if(rows, [](const Cells& row) { return row.size() > 1; });
+// Whether a row of words stands right above one with a number.
+bool heads_numbers(Grid rows, size_t at) {
+  return at + 1 < rows.size() && std::ranges::none_of(rows[at], is_a_number) &&
+         std::ranges::any_of(rows[at + 1], is_a_number);
 }
 
-// Whether the first row has no number, and has a word above a column of them.
-bool heads_numbers(Grid rows) {
-  if (rows.size() < 2 || std::ranges::any_of(rows[0], is_a_number)) return false;
-  for (size_t column = 0; column < rows[0].size(); ++column) {
-    size_t numbers = 0, words = 0;
-    for (const Cells& row : rows.subspan(1)) {
-      if (column < row.size() && !is_missing(row[column])) ++(is_a_number(row[column]) ? numbers : words);
-    }
-    if (numbers != 0 && words == 0 && !is_missing(rows[0][column])) return true;
-  }
-  return false;
-}
-
-// The header is the first row that is more than half full, unless it only groups the names in a fuller one below.
+// The first row that is more than half full and no comment. Its first cell may be blank, as above pandas's row names.
 size_t find_header(Grid rows) {
-  if (2 * count_split(rows) < rows.size()) return 0;  // one column
-  size_t fullest = 0;
-  for (const Cells& row : rows) fullest = std::max(fullest, count_filled(row));
-  for (size_t at = 0; at + 1 < rows.size(); ++at) {
-    const Cells& row = rows[at];
-    const size_t filled = count_filled(row);
+  const size_t fullest = count_filled(std::ranges::max(rows, {}, count_filled));
+  const auto is_header = [&](const Cells& row) {
     const bool comment = row[0].starts_with('#') && row.size() != rows.back().size();
-    const bool lacks_only_first = row[0].empty() && filled + 1 == fullest;  // as pandas and R head their row names
-    if (comment || (2 * filled <= fullest && !lacks_only_first)) continue;
-    if (count_filled(rows[at + 1]) <= filled || !heads_numbers(rows.subspan(at + 1))) return at;
-  }
-  return rows.empty() ? 0 : rows.size() - 1;
+    return !comment && (2 * count_filled(row) > fullest || (row[0].empty() && fullest == 2));
+  };
+  const auto unsplit = static_cast<size_t>(std::ranges::count(rows, 1U, &Cells::size));
+  return 2 * unsplit > rows.size() ? 0 : std::find_if(rows.begin(), rows.end() - 1, is_header) - rows.begin();
 }
 
-// The first rows, if they begin with # and hold no number, as QIIME's row of column types does. Where the other rows
-// begin with # too, it is part of their names.
-size_t count_comments(Grid rows) {
-  const auto first = std::ranges::find_if(
-      rows, [](const Cells& row) { return !row[0].starts_with('#') || std::ranges::any_of(row, is_a_number); });
-  return first == rows.end() || first->front().starts_with('#') ? 0 : first - rows.begin();
-}
-
-// A rule under the header, or a row of units that names none.
-bool is_only_dashes(TableReader::Row row) {
-  return row.size() > 1 && std::ranges::all_of(row, [](std::string_view cell) {
-           return cell.find_first_not_of('-') == std::string_view::npos;
-         });
+// A rule under the header, or QIIME's row of column types.
+bool is_no_data(TableReader::Row row) {
+  const auto is_dashes = [](std::string_view cell) { return cell.find_first_not_of('-') == std::string_view::npos; };
+  return row.size() > 1 && (row[0] == "#q2:types" || std::ranges::all_of(row, is_dashes));
 }
 
 // Excel obeys a first line such as sep=;
@@ -77,28 +52,21 @@ std::optional<char> declared_separator(const TableReader& reader) {
   return first.size() == 5 ? first[4] : '\t';  // a tab has been trimmed
 }
 
-// Commas and semicolons also occur within cells, as in 0,95 or a lineage, but then not in every row from the header on.
+// The one that splits the most rows in succession: a comma in 0,95 does not split the header. Tabs count double, since
+// cells seldom hold them.
 char find_separator(const TableReader& reader, const std::string& path) {
   if (is_spaced_as_by_r(reader)) return ' ';
-  size_t most_split = 0;
-  for (const char separator : TableReader::kSeparators)
-    most_split = std::max(most_split, count_split(reader.head(separator)));
-  if (most_split == 0) return ',';
-  std::string likely, best;
-  size_t longest_even = 0;
+  std::map<size_t, std::string> by_rows{{0, ","}};
   for (const char separator : TableReader::kSeparators) {
-    const std::vector<Cells> rows = reader.head(separator);
-    if (2 * count_split(rows) <= most_split) continue;
-    if (separator == '\t') return separator;
-    likely += separator;
-    const Grid table = Grid(rows).subspan(find_header(rows));
-    const bool even = std::ranges::all_of(table, [&](const Cells& row) { return row.size() == table[0].size(); });
-    if (!even || table.size() < longest_even) continue;
-    if (std::exchange(longest_even, table.size()) < table.size()) best.clear();
-    best += separator;
+    size_t longest = 0, run = 0;
+    for (const Cells& row : reader.head(separator)) {
+      run = row.size() > 1 ? run + 1 : 0;
+      longest = std::max(longest, run);
+    }
+    by_rows[separator == '\t' ? 2 * longest : longest] += separator;
   }
-  if (best.empty()) best = likely;
-  if (best.size() == 1) return best[0];
+  const auto& [rows, best] = *by_rows.rbegin();
+  if (rows == 0 || best.size() == 1) return best[0];
   throw InputError(fmt::format("{}:1: the cells could be separated by '{}' or by '{}'; say which with --separator",
                                path, best[0], best[1]));
 }
@@ -130,29 +98,31 @@ void Sheet::read_header(Grid head, std::optional<size_t> given) {
     if (cells.empty()) fail(fmt::format("the file ends before row {}", rows_above + 1));
     header_.assign(cells.begin(), cells.end());
   }
-  if (const auto number = std::ranges::find_if(header_, is_a_number); number != header_.end() && !given) {
-    fail(
-        fmt::format("this should be the header, but it holds the number {}; give --header {} if it is, or --header 0 "
-                    "if the file has none",
-                    *number, rows_above + 1));
-  }
-  // A title is a phrase in one cell. Without numbers to show the header, anything else above it may be the real one.
-  const auto may_be_header = [](const Cells& row) {
-    return !row[0].starts_with('#') && (count_filled(row) > 1 || row[0].find(' ') == std::string::npos);
-  };
-  if (!given && std::ranges::any_of(head.first(rows_above), may_be_header) && !heads_numbers(head.subspan(rows_above)))
-    fail(fmt::format("this row or one above could be the header; give --header {} if it is this, and check --separator",
-                     rows_above + 1));
-  if (rows_above != 0 && !given) warnings_.push_back("left out " + counted(rows_above, "row") + " above the header");
+  if (!given) check_header(head, rows_above);
   const Grid below = head.subspan(std::min(rows_above + 1, head.size()));
-  const size_t comments = count_comments(below);
-  for (size_t row = 0; row < comments; ++row) reader_.next();
-  if (comments != 0) warnings_.push_back("left out " + counted(comments, "comment") + " below the header");
-  if (has_row_names(header_, below.subspan(comments), separator_)) {
+  if (has_row_names(header_, below, separator_)) {
     header_.emplace(header_.begin());
     warnings_.emplace_back(
         "each row has one cell more than the header, so the first is taken as R's row name, column1");
   }
+}
+
+void Sheet::check_header(Grid head, size_t at) {
+  if (const auto number = std::ranges::find_if(header_, is_a_number); number != header_.end()) {
+    fail(
+        fmt::format("this should be the header, but it holds the number {}; give --header {} if it is, or --header 0 "
+                    "if the file has none",
+                    *number, at + 1));
+  }
+  const auto is_title = [](const Cells& row) {
+    return row[0].starts_with('#') || (count_filled(row) == 1 && row[0].find(' ') != std::string::npos);
+  };
+  const bool rival_above = !std::ranges::all_of(head.first(at), is_title) && !heads_numbers(head, at);
+  const bool rival_below = heads_numbers(head, at + 1) && count_filled(head[at + 1]) > count_filled(header_);
+  if (rival_above || rival_below)
+    fail(fmt::format("this row or another could be the header; give --header {} if it is this, and check --separator",
+                     at + 1));
+  if (at != 0) warnings_.push_back("left out " + counted(at, "row") + " above the header");
 }
 
 // A name that the file itself uses is never given to another column.
@@ -173,7 +143,7 @@ void Sheet::name_columns(size_t count) {
 
 TableReader::Row Sheet::next() {
   TableReader::Row row = reader_.next();
-  while (is_only_dashes(row)) row = reader_.next();
+  while (is_no_data(row)) row = reader_.next();
   while (row.size() > names_.size() && row.back().empty()) row = row.first(row.size() - 1);
   if (row.size() > names_.size())
     fail(fmt::format("{} cells under a header of {}; is a separator not quoted?", row.size(), names_.size()));

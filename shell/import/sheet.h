@@ -32,6 +32,8 @@ class Sheet {
 
  private:
   void read_header(std::span<const std::vector<std::string>> head, std::optional<size_t> given);
+  // Throws unless the row `at` is the only one that could be the header.
+  void check_header(std::span<const std::vector<std::string>> head, size_t at);
   void name_columns(size_t count);
 
   TableReader reader_;
