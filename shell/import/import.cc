@@ -6,6 +6,7 @@
 
 #include <algorithm>
 #include <filesystem>
+#include <set>
 
 #include "shell/import/column_type.h"
 #include "shell/import/sheet.h"
@@ -39,12 +40,6 @@ bool mentions_any(std::string_view type, std::initializer_list<std::string_view>
 
 std::string with_type(const std::string& name, const std::string& type) {
   return type.empty() ? name : name + ' ' + type;
-}
-
-const char* why_text(const ColumnSurvey& survey) {
-  if (!survey.names_rows()) return " has units or signs beside its numbers, so it is text and compares as text";
-  return survey.is_called_name() ? " holds identifiers, so it is text; rename it if they are numbers"
-                                 : " holds identifiers, so it is text; give --decimal point if they are numbers";
 }
 
 // Keeps what it reads, since a pipe cannot be read again.
@@ -121,7 +116,7 @@ class Importer {
   }
 
   void survey(Sheet sheet, const std::stop_token& stop) {
-    for (const std::string& name : sheet.names()) surveys_.emplace_back(name, /*is_first=*/surveys_.empty());
+    surveys_.resize(sheet.names().size());
     size_t named = sheet.names().size(), short_rows = 0;
     while (named > 0 && !sheet.is_named(named - 1)) --named;
     bool ends_in_totals = false;
@@ -152,48 +147,73 @@ class Importer {
 
   void choose_columns(const Sheet& sheet, bool exists) {
     bool text_option_used = !given_.has("text");
-    std::vector<size_t> places;
+    std::set<char> sheet_marks;
     for (size_t place = 0; place < surveys_.size(); ++place) {
-      if (!surveys_[place].is_empty() || sheet.is_named(place)) places.push_back(place);
+      if (surveys_[place].is_empty && !sheet.is_named(place)) continue;
+      Target& column =
+          columns_.emplace_back(exists ? existing_column(sheet, place) : Target{place, sheet.names()[place]});
+      text_option_used = text_option_used || is_listed("text", column);
+      column.numeric = holds_numbers(sheet, column);
+      if (column.numeric) sheet_marks.insert(surveys_[place].marks.begin(), surveys_[place].marks.end());
     }
-    if (const int most = sqlite3_limit(session_.db().raw(), SQLITE_LIMIT_COLUMN, -1); std::ssize(places) > most)
-      sheet.fail(fmt::format("there are {} columns, and a table holds at most {}", places.size(), most));
-    for (const size_t place : places) {
-      const ColumnSurvey& survey = surveys_[place];
-      Target column = exists ? existing_column(sheet, place) : Target{place, sheet.names()[place]};
-      const bool asked_text = given_.mentions("text", "all") || given_.mentions("text", column.name);
-      text_option_used = text_option_used || asked_text;
-      const bool declared_numeric = mentions_any(column.type, {"INT", "REAL", "FLOA", "DOUB", "NUM", "DEC"});
-      const bool names_rows = survey.names_rows() && (survey.is_called_name() || !given_.has("decimal"));
-      if (declared_numeric && names_rows && survey.is_numeric() && survey.has_point()) {
-        sheet.fail(
-            fmt::format("{} holds identifiers, which its type, {}, would change; make it TEXT, or give --replace",
-                        column.name, column.type));
-      }
-      column.numeric = declared_numeric || (!asked_text && !names_rows && survey.is_numeric() &&
-                                            !mentions_any(column.type, {"CHAR", "CLOB", "TEXT"}));
-      if (column.numeric) column.decimal_mark = choose_decimal_mark(column.name, survey, sheet.separator());
-      if (!exists && column.numeric) {
-        column.type = survey.has_fractions(column.decimal_mark.value_or('.')) ? "REAL" : "INTEGER";
-        if (survey.has_words()) mixed_.push_back(column.name);
-      } else if (!exists && (asked_text || !survey.is_empty())) {
-        column.type = "TEXT";
-        if (survey.looks_numeric() && !asked_text) warnings_.push_back(column.name + why_text(survey));
-      }
-      columns_.push_back(std::move(column));
-    }
+    if (const int most = sqlite3_limit(session_.db().raw(), SQLITE_LIMIT_COLUMN, -1); std::ssize(columns_) > most)
+      sheet.fail(fmt::format("there are {} columns, and a table holds at most {}", columns_.size(), most));
     if (!text_option_used) sql::reject("--text", given_.text("text"), "all, or names of the file's columns");
+    for (Target& column : columns_) {
+      const ColumnSurvey& survey = surveys_[column.place];
+      if (column.numeric) column.decimal_mark = choose_decimal_mark(column, sheet_marks, sheet.separator());
+      if (!exists && column.numeric) {
+        column.type = survey.fraction_marks.contains(column.decimal_mark.value_or('.')) ? "REAL" : "INTEGER";
+        if (survey.numbers < survey.values) mixed_.push_back(column.name);
+      } else if (!exists && (is_listed("text", column) || !survey.is_empty)) {
+        column.type = "TEXT";
+      }
+    }
   }
 
-  std::optional<char> choose_decimal_mark(const std::string& name, const ColumnSurvey& survey, char separator) {
+  [[nodiscard]] bool is_listed(std::string_view option, const Target& column) const {
+    return given_.mentions(option, "all") || given_.mentions(option, column.name);
+  }
+
+  bool holds_numbers(const Sheet& sheet, const Target& column) {
+    const ColumnSurvey& survey = surveys_[column.place];
+    const bool declared = mentions_any(column.type, {"INT", "REAL", "FLOA", "DOUB", "NUM", "DEC"});
+    if (!declared && (is_listed("text", column) || mentions_any(column.type, {"CHAR", "CLOB", "TEXT"}))) return false;
+    if (!survey.is_numeric()) {
+      if (survey.has_units() && !declared)
+        warnings_.push_back(column.name + " has units or signs beside its numbers, so it is text and compares as text");
+      return declared;
+    }
+    if (is_listed("numbers", column)) return true;
+    const int signs = survey.signs_of_identifiers(column.name, column.place == 0);
+    if (signs >= 2 && !declared) {
+      warnings_.push_back(
+          fmt::format("{0} holds identifiers, so it is text; give --numbers \"{0}\" if not", column.name));
+      return false;
+    }
+    if (!survey.is_doubtful() || (declared && signs == 0)) return true;
+    const std::string doubt =
+        fmt::format("{} in {} loses its last zero as a number; if it is an identifier, {}", survey.with_final_zero,
+                    column.name, declared ? "make the column TEXT" : fmt::format("give --text \"{}\"", column.name));
+    if (signs != 0) sheet.fail(fmt::format("{}, and otherwise give --numbers \"{}\"", doubt, column.name));
+    warnings_.push_back(doubt);
+    return true;
+  }
+
+  // The mark that the column shows, or else the sheet. Nothing if they show both, or if it is a matter of custom.
+  std::optional<char> choose_decimal_mark(const Target& column, const std::set<char>& sheet_marks, char separator) {
     constexpr std::string_view kMarks[] = {"point", "comma"};
     if (given_.has("decimal")) return ".,"[sql::choose("--decimal", given_.text("decimal"), kMarks)];
-    const std::optional<char> mark = infer_decimal_mark(survey, surveys_, separator);
-    if (mark == ',' && (survey.has_comma() || survey.has_point()))
-      warnings_.push_back(fmt::format("read {} with a decimal comma, as in 1.234,5", name));
-    if (mark == '.' && survey.has_comma())
-      warnings_.push_back(fmt::format("read the commas in {} as thousands, as in 1,234.5", name));
-    return mark;
+    const ColumnSurvey& survey = surveys_[column.place];
+    const std::set<char>& marks = survey.marks.empty() ? sheet_marks : survey.marks;
+    // Programs write 1.234 all the time. Spreadsheets separate by semicolons just where that would be over a thousand.
+    if (marks.empty() && !survey.has_comma && separator != ';') return '.';
+    if (marks.size() != 1) return std::nullopt;
+    if (marks.contains(',') && !survey.fraction_marks.empty())
+      warnings_.push_back(fmt::format("read {} with a decimal comma, as in 1.234,5", column.name));
+    if (marks.contains('.') && survey.has_comma)
+      warnings_.push_back(fmt::format("read the commas in {} as thousands, as in 1,234.5", column.name));
+    return *marks.begin();
   }
 
   [[nodiscard]] std::string list_columns(const std::function<std::string(const Target&)>& spell) const {
@@ -258,21 +278,23 @@ class Importer {
 }  // namespace
 
 Verb import_verb() {
-  return {.name = "import",
-          .summary = "Read a CSV or TSV file into a new table, or append it to one",
-          .example = "kindb import refs.kindb samples.csv meta",
-          .parameters = {{"file", Parameter::kPositional, "The file, which may be compressed, or -"},
-                         {"table", Parameter::kPositional, "The table"},
-                         {"replace", Parameter::kFlag, "Replace the table if it exists, instead of appending"},
-                         {"encoding", Parameter::kOption,
-                          "Such as windows-1252 (default: UTF-8, or UTF-16 if it is marked)"},
-                         {"text", Parameter::kOption, "Columns to keep as text, separated by commas, or all"},
-                         {"decimal", Parameter::kOption, "point or comma (default: by content)"},
-                         {"separator", Parameter::kOption, "A character, or tab (default: by content)"},
-                         {"header", Parameter::kOption,
-                          "The header's row, not counting empty ones; 0 for none (default: by content)"}},
-          .run = [](Session& session, const Given& given) { Importer(session, given).run(); },
-          .creates_catalogue = true};
+  return {
+      .name = "import",
+      .summary = "Read a CSV or TSV file into a new table, or append it to one",
+      .example = "kindb import refs.kindb samples.csv meta",
+      .parameters = {{"file", Parameter::kPositional, "The file, which may be compressed, or -"},
+                     {"table", Parameter::kPositional, "The table"},
+                     {"replace", Parameter::kFlag, "Replace the table if it exists, instead of appending"},
+                     {"encoding", Parameter::kOption,
+                      "Such as windows-1252 (default: UTF-8, or UTF-16 if it is marked)"},
+                     {"text", Parameter::kOption, "Columns to keep as text, separated by commas, or all"},
+                     {"numbers", Parameter::kOption, "Columns in which 1280.10 is a number, not an identifier, or all"},
+                     {"decimal", Parameter::kOption, "point or comma (default: by content)"},
+                     {"separator", Parameter::kOption, "A character, or tab (default: by content)"},
+                     {"header", Parameter::kOption,
+                      "The header's row, not counting empty ones; 0 for none (default: by content)"}},
+      .run = [](Session& session, const Given& given) { Importer(session, given).run(); },
+      .creates_catalogue = true};
 }
 
 }  // namespace kindb::shell

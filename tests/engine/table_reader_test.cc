@@ -12,7 +12,8 @@ TEST(TableCell, ANumberNeedsNoMarkWhereTheCellShowsIt) {
   EXPECT_EQ(read_number("1,234,567"), Number(int64_t{1234567}));
   EXPECT_EQ(read_number("12.5"), Number(12.5));
   EXPECT_EQ(read_number("12,5"), Number(12.5));
-  for (const char* cell : {"1,234", "1.234", "007", "", "12 kb"}) EXPECT_EQ(read_number(cell), std::nullopt) << cell;
+  for (const char* cell : {"1,234", "1.234", "007", "", "12 kb", "-", "e5", "5.", "1e", "0x1p3", "inf", "12E3"})
+    EXPECT_EQ(read_number(cell), std::nullopt) << cell;
 }
 
 TEST(TableCell, MissingIsSaidInAnyLetterCase) {

@@ -43,7 +43,7 @@ TEST_F(Import, TheSameTableIsReadHoweverItWasSaved) {
            std::string("\xEF\xBB\xBFname\tani\treads\r\na, b\t0.95\t1200\r\n\r\nc\t1\t"),
            std::string("sep=;\nname;ani;reads;\na, b;0,95;1.200;\n;;;\nc;1;;\n"),
            std::string("Report, 2024;;\n\nname;ani;reads\na, b;0,95;1\u00A0200\nc;1;-\nTotal;1,95;1200\n"),
-           std::string("# exported\nSample,Values,\nname,ani,reads\n\"a, b\",9.5e-1,\"1,200\"\nc,1\n"),
+           std::string("# exported\nSample,,\nname,ani,reads\n\"a, b\",9.5e-1,\"1,200\"\nc,1\n"),
            gzip("name|ani|reads\n--||-\na, b|.95|+1200\nc|1.0|n/a\n"),
        }) {
     EXPECT_EQ(imported(content), "name|ani|reads / 'a, b'|0.95|1200 / 'c'|1.0|NULL") << content;
@@ -65,12 +65,20 @@ TEST_F(Import, AnIdentifierThatLooksLikeAFractionIsKeptAsWritten) {
   EXPECT_EQ(imported("ani,Genome ID\n0.50,562.1\n"), "ani|Genome ID / 0.5|'562.1'");
   EXPECT_EQ(imported("strain,ani\n1280.10,95.10\n1280.11,96.25\n"), "strain|ani / '1280.10'|95.1 / '1280.11'|96.25");
   EXPECT_EQ(imported("strain\n562\n1280.10\n1280.10\n"), "strain / '562' / '1280.10' / '1280.10'");
-  EXPECT_EQ(imported("host,strain\ncow,1280.1\npig,1280.10\n"), "host|strain / 'cow'|'1280.1' / 'pig'|'1280.10'");
   EXPECT_THAT(said_, HasSubstr("strain holds identifiers"));
-  EXPECT_EQ(imported("ph,tax_id,acid\n7.10,562,1.5\n", "--decimal point"), "ph|tax_id|acid / 7.1|562|1.5");
-  EXPECT_EQ(imported("cluster_id,pct_id\n-1,98.50\n"), "cluster_id|pct_id / -1|98.5");
+  EXPECT_EQ(imported("name;ani\n1.1;0,5\n1.10;1\n", "--decimal comma"), "name|ani / '1.1'|0.5 / '1.10'|1.0");
+  EXPECT_EQ(imported("name,lipid\n7.05,153.2\n7.10,120.5\n"), "name|lipid / '7.05'|153.2 / '7.10'|120.5");
   db_.exec("CREATE TABLE m(name INTEGER)");
-  EXPECT_THAT(import_into("m", "name\n1280.10\n"), HasSubstr("its type, INTEGER, would change"));
+  EXPECT_THAT(import_into("m", "name\n1280.10\n"), HasSubstr("make the column TEXT"));
+  EXPECT_EQ(db_.number("SELECT count(*) FROM m"), 0);
+}
+
+TEST_F(Import, AMeasurementWithAFinalZeroIsANumber) {
+  EXPECT_EQ(imported("depth,pct_id,tax_id\n153.20,98.50,562\n12.05,100.00,9\n"),
+            "depth|pct_id|tax_id / 153.2|98.5|562 / 12.05|100.0|9");
+  EXPECT_THAT(said_, testing::Not(HasSubstr("warning")));
+  EXPECT_EQ(imported("name,ani\na,98.50\nb,100\n"), "name|ani / 'a'|98.5 / 'b'|100.0");
+  EXPECT_THAT(said_, HasSubstr("98.50 in ani loses its last zero"));
 }
 
 TEST_F(Import, WhatRWritesKeepsItsColumns) {
@@ -89,9 +97,8 @@ TEST_F(Import, BetweenTabsAQuoteThatEnclosesNoCellIsText) {
   EXPECT_THAT(imported("a\tb\n\"x\t1\ny\t2\n\"z\tq\nw\t3\n"), HasSubstr(":4: b holds numbers"));
 }
 
-TEST_F(Import, CommentsBelowTheHeaderAreLeftOutButNumberedNamesAreNot) {
+TEST_F(Import, QiimesRowOfTypesIsLeftOutButNumberedNamesAreNot) {
   EXPECT_EQ(imported("#SampleID\tyear\n#q2:types\tnumeric\nL1\t2008\n"), "#SampleID|year / 'L1'|2008");
-  EXPECT_THAT(said_, HasSubstr("left out 1 comment below the header"));
   EXPECT_EQ(imported("tube\thost\n#1\tcow\n#2\tpig\n"), "tube|host / '#1'|'cow' / '#2'|'pig'");
 }
 
@@ -127,6 +134,11 @@ TEST_F(Import, WhatIsAmbiguousNamesTheLineAndAnOptionSettlesIt) {
             "a|n / 'x'|5 / 'y'|1234"},
            {"a;n\nx;1.234\n", ":2: 1.234 in n depends on the decimal mark", "--decimal comma", "a|n / 'x'|1234"},
            {"st\n11\n12a\n", ":3: st holds numbers, but here it has '12a'", "--text st", "st / '11' / '12a'"},
+           {"a;n\nx;0.5\ny;0,5\n", ":2: 0.5 in n depends on the decimal mark", "--text n",
+            "a|n / 'x'|'0.5' / 'y'|'0,5'"},
+           {"Sample,Values,\na,b,c\nx,1,2\n", ":1: this row or another", "--header 2", "a|b|c / 'x'|1|2"},
+           {"a,st\nx,1280.10\n", ":1: 1280.10 in st loses its last zero", "--text st", "a|st / 'x'|'1280.10'"},
+           {"a,depth\nx,153.20\n", ":1: 153.20 in depth loses", "--numbers depth", "a|depth / 'x'|153.2"},
            {"x,1\ny,2\n", ":1: this should be the header", "--header 0", "column1|column2 / 'x'|1 / 'y'|2"},
            {"a,b;c\nx,y;z\n", ":1: the cells could be separated by", "--separator ;", "a,b|c / 'x,y'|'z'"},
        }) {
@@ -137,7 +149,7 @@ TEST_F(Import, WhatIsAmbiguousNamesTheLineAndAnOptionSettlesIt) {
 
 TEST_F(Import, ABrokenFileNamesTheLineAndCreatesNothing) {
   EXPECT_THAT(imported("a,n\nx,1\ny,0,95\nz,2\n"), HasSubstr(":3: 3 cells under a header of 2"));
-  EXPECT_THAT(imported("a;n\nx;0.5\ny;0.7\nz;0,5\n"),
+  EXPECT_THAT(imported("a;n\nx;0.5\ny;0.7\nz;0,5\n", "--decimal point"),
               HasSubstr(":4: 0,5 in n does not have the column's decimal mark"));
   EXPECT_THAT(imported("a,n\nx,1\nM\xFCller,2\n"), HasSubstr(":3: this is not UTF-8"));
   EXPECT_THAT(imported("a,n\nx,1\n\"y,2\n"), HasSubstr(":3: a quote opens here"));
