@@ -12,7 +12,7 @@
 #include "engine/core/measures.h"
 #include "engine/filter/split.h"
 #include "engine/io/sources.h"
-#include "engine/receptors/overlap.h"
+#include "engine/receptors/pair_summaries.h"
 #include "engine/receptors/repertoire_reader.h"
 #include "engine/results/export.h"
 #include "engine/search/search.h"
@@ -182,8 +182,8 @@ class EngineJobs {
   }
 
   ReceptorSet receptors() {
-    ReceptorSet set({.max_distance = std::stoi(arguments_[1])}, /*two_sides=*/false);
-    RepertoireReader reader(open_bytes(arguments_[0]), {arguments_[0]});
+    ReceptorSet set({.max_distance = std::stoi(arguments_[1])}, /*two_sets=*/false);
+    RepertoireReader reader(open_bytes(arguments_[0]), {.paths = {arguments_[0]}});
     for (int64_t id = 1; const Receptor* receptor = reader.next(); ++id) set.add(id, *receptor);
     set.finish(runtime_);
     return set;

@@ -108,9 +108,9 @@ class DeviceNeighbours final : public GpuNeighbours {
         words_(stream_, std::span(&VariantPass::random_words(), 1)),
         count_(stream_, 1) {}
 
-  Outcome find(VariantPart part, const std::stop_token& stop, const PairSink& take) override {
+  Outcome find(VariantRange range, const std::stop_token& stop, const PairSink& take) override {
     stream_.memory().make_current();
-    const VariantPass pass(set_, part.longest);
+    const VariantPass pass(set_, range.longest);
     const auto buckets = static_cast<uint32_t>(pass.buckets());
     size_t held = words_.bytes() + buckets * sizeof(uint64_t) + kScratchBytes;
     uint32_t most_items = 0;
@@ -119,10 +119,10 @@ class DeviceNeighbours final : public GpuNeighbours {
       held += length.items * (length.stride() + sizeof(Planes)) + pass.variants_of_one(shorter) * sizeof(Deletions);
       most_items = std::max(most_items, length.items);
     }
-    if (held > lease_.bytes / 4 * 3) return {.left = {part}};
+    if (held > lease_.bytes / 4 * 3) return {.left = {range}};
 
     Pass job{
-        {.keys = pass.keys, .two_sides = set_.two_sides(), .item_bits = static_cast<int>(std::bit_width(most_items))},
+        {.keys = pass.keys, .two_sets = set_.two_sets(), .item_bits = static_cast<int>(std::bit_width(most_items))},
         {},
         {},
         stop,
@@ -135,12 +135,13 @@ class DeviceNeighbours final : public GpuNeighbours {
     const size_t most_buckets = size_t{1} << (64 - kGroupBits - job.round.key_shift());
     const std::vector<unsigned long long> counts = histogram(job, buckets);
     Outcome outcome;
-    for (uint32_t first = part.first_bucket(buckets), end = 0; first < part.end_bucket(buckets); first = end) {
+    for (uint32_t first = range.first_bucket(buckets), end = 0; first < range.end_bucket(buckets); first = end) {
       size_t size = counts[first];
-      for (end = first + 1; end < part.end_bucket(buckets) && end - first < most_buckets && size + counts[end] <= room;)
+      for (end = first + 1;
+           end < range.end_bucket(buckets) && end - first < most_buckets && size + counts[end] <= room;)
         size += counts[end++];
       if (size > room) {
-        outcome.left.push_back({part.longest, first, buckets});
+        outcome.left.push_back({range.longest, first, buckets});
       } else if (size > 1) {
         outcome.compared += run_round(job, {first, end}, size);
       }

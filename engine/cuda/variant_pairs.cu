@@ -78,7 +78,7 @@ __global__ void __launch_bounds__(kPairThreads)
     const LengthView& other = round.lengths[shorter];
     const uint32_t a = round.item_of(entry), b = round.item_of(partner);
     const Planes a_planes = longest.planes[a], b_planes = other.planes[b];
-    if (!a_planes.traits.meets(b_planes.traits, round.two_sides)) continue;
+    if (!a_planes.traits.meets(b_planes.traits, round.two_sets)) continue;
     const uint32_t alignment = longest.letters <= kLongestShortCdr3
                                    ? align_with<Indels, Edits>(shorter, PlaneDiagonals{a_planes, b_planes})
                                    : align_with<Indels, Edits>(shorter, LongDiagonals{longest.cdr3(a), other.cdr3(b),

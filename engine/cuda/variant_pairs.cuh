@@ -32,7 +32,7 @@ struct RoundView {
 
   VariantKeys keys;
   LengthView lengths[kMostEdits + 1];  // by how much shorter
-  bool two_sides;
+  bool two_sets;
   int item_bits;
   uint64_t first_key;
 

@@ -62,7 +62,8 @@ KINDB_ALIGNING Deletions deletions_of(uint32_t alignment, uint32_t length, int c
   sort();
   for (uint32_t place = 0; missing > 0; ++place) {
     if (places[0] == place || places[1] == place) continue;
-    places[2] = place, --missing;
+    places[2] = place;
+    --missing;
     sort();
   }
   return places;

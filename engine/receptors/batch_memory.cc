@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
+
 #include "engine/core/error.h"
 #include "engine/io/line_blocks.h"
 
@@ -25,14 +27,22 @@ size_t BatchMemory::needed() const {
 }
 
 LargeArray<char> BatchMemory::take(const Size& batch) {
-  constexpr size_t kMostRows = 1 << 30;
+  constexpr size_t kMostRows = 1 << 30, kLargestSlab = 32 << 20;
   const std::lock_guard lock(mutex_);
   total_.rows += batch.rows;
   total_.letters += batch.letters;
   total_.packed_bytes += batch.packed_bytes;
   total_.other_bytes += batch.other_bytes;
   if (total_.rows > kMostRows) throw InputError("a search takes at most 2^30 receptors");
-  return needed() <= memory_ ? slabs_.take(batch.packed_bytes) : LargeArray<char>();
+  if (needed() > memory_) return {};
+  // Batches are cut from large slabs, whose huge pages are far cheaper to touch and to free. Each keeps its slab alive.
+  if (slab_.size() < batch.packed_bytes)
+    slab_ = LargeArray<char>(
+        std::max(batch.packed_bytes, std::min(kLargestSlab, 4 * (total_.packed_bytes - batch.packed_bytes))));
+  LargeArray<char> piece = slab_;
+  static_cast<std::span<char>&>(piece) = slab_.first(batch.packed_bytes);
+  static_cast<std::span<char>&>(slab_) = slab_.subspan(batch.packed_bytes);
+  return piece;
 }
 
 void BatchMemory::require_fit() const {

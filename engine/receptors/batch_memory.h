@@ -2,7 +2,10 @@
 // and the search streams through the rest.
 #pragma once
 
-#include "engine/core/slabs.h"
+#include <cstdint>
+#include <mutex>
+
+#include "engine/core/large_array.h"
 
 namespace kindb {
 
@@ -36,7 +39,7 @@ class BatchMemory {
   size_t memory_;
   std::mutex mutex_;
   Size total_;
-  Slabs slabs_;
+  LargeArray<char> slab_;  // what is left of the newest
 };
 
 }  // namespace kindb

@@ -44,6 +44,8 @@ class ColumnClues {
 
   // Whether the name says that it holds CDR3s and nothing else, as `cdr3_b_aa` does and `cdr3_length` does not.
   [[nodiscard]] bool is_named_cdr3() const;
+  // Whether the name could mean any sequence, which is enough only if no other column has a name.
+  [[nodiscard]] bool is_named_sequence() const { return is_any_of(bare, {"sequence", "sequences", "aa", "peptide"}); }
   // Whether its CDR3s lack the C and the F or W that end a junction.
   [[nodiscard]] bool lacks_ends() const;
   // Whether nearly all of its CDR3s end with F or W, and they are too many for that to be chance.

@@ -27,7 +27,7 @@ bool NeighbourStream::next_items(const Poll& poll) {
     in_batch_ = 0;
   }
   items_ = batch_[in_batch_++];
-  if (set_.two_sides() && set_.traits(items_.a).side != 0) std::swap(items_.a, items_.b);
+  if (set_.two_sets() && set_.traits(items_.a).set_index != 0) std::swap(items_.a, items_.b);
   return true;
 }
 
@@ -45,7 +45,7 @@ const NeighbourStream::Pair* NeighbourStream::next(const Poll& poll) {
     row_b_ = first_partner();
   }
   pair_ = {{items_.a, &rows_a_[row_a_]}, {items_.b, &rows_b_[row_b_]}, items_.distance};
-  if (!set_.two_sides() && pair_.a.row->id > pair_.b.row->id) std::swap(pair_.a, pair_.b);
+  if (!set_.two_sets() && pair_.a.row->id > pair_.b.row->id) std::swap(pair_.a, pair_.b);
   return &pair_;
 }
 

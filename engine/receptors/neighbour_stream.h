@@ -13,7 +13,7 @@ class NeighbourStream {
     uint32_t item;
     const ReceptorSet::Row* row;
   };
-  // Between two sides `a` is of the first; within one it has the smaller id.
+  // Between two sets, `a` is of the first. Within one set it has the smaller id.
   struct Pair {
     End a, b;
     int distance;

@@ -5,7 +5,6 @@
 #include <utility>
 
 #include "engine/core/large_array.h"
-#include "engine/receptors/mpi_job.h"
 #include "engine/receptors/simd.h"
 #include "engine/runtime/costs.h"
 
@@ -56,8 +55,8 @@ class NeighbourSearch {
   }
 
   // A histogram plans the rounds. Each makes every variant again, and keeps those of its own buckets.
-  void run(const VariantPass& pass, VariantPart part) {
-    const size_t part_begin = part.first_bucket(pass.buckets()), part_end = part.end_bucket(pass.buckets());
+  void run(const VariantPass& pass, VariantRange range) {
+    const size_t range_begin = range.first_bucket(pass.buckets()), range_end = range.end_bucket(pass.buckets());
     cut_into_slices(pass);
     runtime_.parallel_for(slices_.size(), [&](size_t number, int) {
       size_t* counts = slices_[number].places.data();
@@ -67,15 +66,15 @@ class NeighbourSearch {
     for (size_t bucket = 0, place = 0; bucket < pass.buckets(); starts[++bucket] = place) {
       for (Slice& slice : slices_) place += std::exchange(slice.places[bucket], place);
     }
-    // Fresh memory costs more than making variants again, up to a few rounds.
+    // Even with ample memory, a few rounds are quicker than one, which would have to touch more fresh pages.
     constexpr size_t kAmple = 32 << 20, kFewRounds = 4;
-    const size_t variants = starts[part_end] - starts[part_begin];
+    const size_t variants = starts[range_end] - starts[range_begin];
     const size_t room = std::min(pass.set.spare_memory(runtime_.settings()) / 2 / sizeof(uint64_t),
                                  std::max(kAmple, variants / kFewRounds));
     const size_t even = variants / (variants / room + 1) + 1;
-    for (size_t first = part_begin, end = 0; first < part_end; first = end) {
-      for (end = first + 1;
-           end < part_end && starts[end] - starts[first] < even && starts[end + 1] - starts[first] <= room + room / 64;)
+    for (size_t first = range_begin, end = 0; first < range_end; first = end) {
+      for (end = first + 1; end < range_end && starts[end] - starts[first] < even &&
+                            starts[end + 1] - starts[first] <= room + room / 64;)
         ++end;
       run_round(pass, first, std::span(starts).subspan(first, end - first + 1));
     }
@@ -123,7 +122,8 @@ class NeighbourSearch {
 
   void run_round(const VariantPass& pass, size_t first_bucket, std::span<const size_t> starts) {
     const size_t buckets = starts.size() - 1, size = starts.back() - starts[0];
-    if (size > entries_.size()) entries_ = {}, entries_ = LargeArray<uint64_t>(size + size / 8);
+    // A new array takes no memory until it is touched, and by then the old one is gone.
+    if (size > entries_.size()) entries_ = LargeArray<uint64_t>(size + size / 8);
     runtime_.parallel_for(slices_.size(), [&](size_t number, int) {
       std::vector<uint64_t*> places(buckets);
       for (size_t i = 0; i < buckets; ++i)
@@ -142,9 +142,10 @@ class NeighbourSearch {
       };
       const uint64_t first_key = first_bucket << kGroupBits, key_count = buckets << kGroupBits;
       for_each_variant(pass, slices_[number], [&, first_key, key_count](uint64_t key, uint32_t member) {
-        keys[held] = key - first_key, members[held] = member;
+        keys[held] = key - first_key;
+        members[held] = member;
         held += key - first_key < key_count ? 1 : 0;
-        if (held == kHeld) store(kHeld), held = 0;
+        if (held == kHeld) store(std::exchange(held, 0));
       });
       store(held);
     });
@@ -166,10 +167,7 @@ class NeighbourSearch {
 }  // namespace
 
 Gpu* choose_gpu_for(const ReceptorSet& set, Runtime& runtime) {
-  double variants = 0;
-  for (size_t longest = 1; longest <= kLongestCdr3; ++longest) {
-    if (set.length(longest).items != 0) variants += static_cast<double>(VariantPass(set, longest).variants());
-  }
+  const double variants = count_variants(set);
   return runtime.choose_gpu(variants * costs::kVariantOnCore / runtime.settings().threads,
                             variants * costs::kVariantOnGpu + costs::kGpuJobSeconds);
 }
@@ -177,24 +175,20 @@ Gpu* choose_gpu_for(const ReceptorSet& set, Runtime& runtime) {
 void NeighbourJob::run(const PairSink& take) {
   if (const auto on_ranks = find_neighbours_on_ranks(*this, take)) {
     compared += *on_ranks;
-    return;
+  } else {
+    run(passes_of(set), take);
   }
-  std::vector<VariantPart> passes;
-  for (uint32_t longest = 1; longest <= kLongestCdr3; ++longest) {
-    if (set.length(longest).items != 0) passes.push_back({longest});
-  }
-  run(passes, take);
 }
 
-void NeighbourJob::run(std::span<const VariantPart> parts, const PairSink& take) {
+void NeighbourJob::run(std::span<const VariantRange> ranges, const PairSink& take) {
   NeighbourSearch on_cores(runtime, stop, take);
   std::unique_ptr<GpuNeighbours> on_gpu;
-  for (const VariantPart part : parts) {
-    GpuNeighbours::Outcome outcome{.left = {part}};
+  for (const VariantRange range : ranges) {
+    GpuNeighbours::Outcome outcome{.left = {range}};
     std::atomic<bool> gave_pairs = false;
     const auto find_on_gpu = [&] {
       if (!on_gpu) on_gpu = make_gpu_neighbours(*gpu, runtime, set);
-      outcome = on_gpu->find(part, stop, [&](std::span<const ItemPair> pairs, int worker) {
+      outcome = on_gpu->find(range, stop, [&](std::span<const ItemPair> pairs, int worker) {
         gave_pairs = true;
         take(pairs, worker);
       });
@@ -204,7 +198,7 @@ void NeighbourJob::run(std::span<const VariantPart> parts, const PairSink& take)
       if (gave_pairs) throw DeviceError("the GPU failed after it had given some pairs; run the job again");
     }
     compared += outcome.compared;
-    for (const VariantPart left : outcome.left) on_cores.run(VariantPass(set, left.longest), left);
+    for (const VariantRange left : outcome.left) on_cores.run(VariantPass(set, left.longest), left);
   }
   compared += on_cores.compared();
 }

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <optional>
+
 #include "engine/receptors/variants.h"
 
 namespace kindb {
@@ -9,12 +11,12 @@ class GpuNeighbours {
  public:
   struct Outcome {
     uint64_t compared = 0;
-    std::vector<VariantPart> left;  // to the cores, because they do not fit
+    std::vector<VariantRange> left;  // to the cores, because they do not fit
   };
 
   virtual ~GpuNeighbours() = default;
 
-  virtual Outcome find(VariantPart part, const std::stop_token& stop, const PairSink& take) = 0;
+  virtual Outcome find(VariantRange range, const std::stop_token& stop, const PairSink& take) = 0;
 };
 
 [[nodiscard]] std::unique_ptr<GpuNeighbours> make_gpu_neighbours(Gpu& gpu, Runtime& runtime, const ReceptorSet& set);
@@ -22,7 +24,8 @@ class GpuNeighbours {
 // The GPU for a search of this set, or null for the cores. It is started if need be.
 [[nodiscard]] Gpu* choose_gpu_for(const ReceptorSet& set, Runtime& runtime);
 
-// One search, and its cost.
+// One search, and the comparisons that it made. Borrows the set and the runtime. run() throws Cancelled if it is
+// stopped.
 struct NeighbourJob {
   const ReceptorSet& set;
   Runtime& runtime;
@@ -34,8 +37,12 @@ struct NeighbourJob {
   // rounds as `memory` or `gpu_memory` demands, and pairs are never held. If the GPU fails with device=auto, `gpu`
   // becomes null and the cores go on, unless they would repeat a pair; then this throws DeviceError.
   void run(const PairSink& take);
-  // The same for the pairs that belong to some parts, in this process alone.
-  void run(std::span<const VariantPart> parts, const PairSink& take);
+  // The same for the pairs that belong to some ranges, in this process alone.
+  void run(std::span<const VariantRange> ranges, const PairSink& take);
 };
+
+// Runs the job on the settings' team, and returns the pairs compared. Nothing, and no pair is given, if there is no
+// team or the job is one piece.
+[[nodiscard]] std::optional<uint64_t> find_neighbours_on_ranks(const NeighbourJob& job, const PairSink& take);
 
 }  // namespace kindb

@@ -1,10 +1,10 @@
-#include "engine/receptors/overlap.h"
-
 #include <fmt/core.h>
 
 #include <algorithm>
 #include <mutex>
 #include <utility>
+
+#include "engine/receptors/pair_summaries.h"
 
 namespace kindb {
 namespace {
@@ -19,7 +19,7 @@ struct Clone {
 
 class Clones {
  public:
-  // With `classes`, which gives each item's first, a repertoire has one clone for a whole class, under that first item.
+  // `classes` is empty, or gives each item the first item of its class. A repertoire then has one clone for each class.
   Clones(const ReceptorSet& set, std::span<const uint32_t> classes) : firsts_(set.items() + 1) {
     std::vector<uint32_t> next_in_class(classes.size());
     for (size_t item = classes.size(); item-- > 0;) {
@@ -64,7 +64,7 @@ class Clones {
   std::vector<uint32_t> firsts_;
 };
 
-// The mean is halved at the end.
+// For kMean this is twice the score, so that sums stay whole. They are halved at the end.
 Sum pair_score(OverlapMeasure measure, uint64_t a, uint64_t b) {
   switch (measure) {
     case OverlapMeasure::kPairs:

@@ -19,7 +19,7 @@ const T& take_front(std::span<const T>& all) {
 PartnerFinder::PartnerFinder(const ReceptorSet& set) : set_(set) {
   const std::span<const ReceptorSet::Row> all = set.all_rows();
   for (uint32_t item = 0; item < set.items(); ++item) {
-    std::vector<uint32_t>& rows = rows_by_id_[set.traits(item).side];
+    std::vector<uint32_t>& rows = rows_by_id_[set.traits(item).set_index];
     for (const ReceptorSet::Row& row : set.rows(item)) rows.push_back(&row - all.data());
   }
   for (std::vector<uint32_t>& rows : rows_by_id_)
@@ -30,7 +30,7 @@ NeighbourStream::End PartnerFinder::end_at(uint32_t row) const { return {set_.it
 
 void PartnerFinder::start(End end, std::optional<int64_t> id) {
   end_ = end;
-  rows_left_ = rows_by_id_[set_.two_sides() ? end : kA];
+  rows_left_ = rows_by_id_[set_.two_sets() ? end : kA];
   if (id)
     rows_left_ = std::ranges::equal_range(rows_left_, *id, {}, [&](uint32_t row) { return set_.all_rows()[row].id; });
   partners_left_ = {};
@@ -49,10 +49,10 @@ std::span<const PartnerFinder::Partner> PartnerFinder::partners_of(uint32_t item
   const std::string_view cdr3 = set_.cdr3(item);
   const Traits traits = set_.traits(item);
   const Nearness& nearness = set_.nearness();
-  for (size_t number = 0; number < indexes_.size() && traits.unresolved == 0; ++number) {
+  for (size_t number = 0; number < indexes_.size(); ++number) {
     for (const uint32_t slot : indexes_[number].candidates(cdr3, nearness)) {
       const uint32_t other = number * kIndexItems + slot;
-      if (other == item || !traits.meets(set_.traits(other), set_.two_sides())) continue;
+      if (other == item || !traits.meets(set_.traits(other), set_.two_sets())) continue;
       const int distance = edit_distance(cdr3, set_.cdr3(other), nearness.metric);
       if (distance <= nearness.max_distance) looked_up_.push_back({other, static_cast<uint32_t>(distance)});
     }
@@ -76,7 +76,7 @@ const PartnerFinder::Pair* PartnerFinder::next(const Poll& poll) {
     if (!partner_rows_left_.empty()) {
       pair_ = {own_, {partner_.item, &take_front(partner_rows_left_)}, static_cast<int>(partner_.distance)};
       if (end_ == kB) std::swap(pair_.a, pair_.b);
-      if (set_.two_sides() || pair_.a.row->id < pair_.b.row->id) return &pair_;
+      if (set_.two_sets() || pair_.a.row->id < pair_.b.row->id) return &pair_;
     } else if (!partners_left_.empty()) {
       partner_ = take_front(partners_left_);
       partner_rows_left_ = set_.rows(partner_.item);

@@ -3,7 +3,7 @@
 
 #include <optional>
 
-#include "engine/receptors/index.h"
+#include "engine/receptors/cdr3_index.h"
 #include "engine/receptors/neighbour_stream.h"
 
 namespace kindb {

@@ -9,6 +9,7 @@
 #include <utility>
 
 #include "engine/core/error.h"
+#include "engine/io/cell.h"
 #include "engine/io/line_reader.h"
 
 namespace kindb {
@@ -27,8 +28,7 @@ std::string upper_name(std::string_view text) {
 bool keeps_first_number(std::string_view family) {
   constexpr std::string_view kFamilies =
       " TRBV3 TRBV4 TRBV5 TRBV6 TRBV7 TRBV8 TRBV10 TRBV11 TRBV12 TRBV20 TRBV21 TRBV22 TRBV23 TRBV24 TRBV25 TRBV29 "
-      "TRBJ1 "
-      "TRBJ2 TRAV1 TRAV8 TRAV9 TRAV12 TRAV13 TRAV26 TRAV38 ";
+      "TRBJ1 TRBJ2 TRAV1 TRAV8 TRAV9 TRAV12 TRAV13 TRAV26 TRAV38 ";
   return kFamilies.find(fmt::format(" {} ", family)) != std::string_view::npos ||
          (family.starts_with("IG") && family[3] == 'V');
 }
@@ -82,9 +82,7 @@ std::string imgt_gene(std::string_view call) {
                                       : (gene[at] == '.' || gene[at] == '_') && !is_digit(gene[at + 1]);
     if (ends && !imgt_locus(gene).empty()) gene.resize(at);
   }
-  if (gene == "UNRESOLVED" || gene == "UNKNOWN" || gene == "NONE" || gene == "NULL" || gene == "NA" || gene == "N/A" ||
-      gene == "NAN" || gene == "-" || gene == "." || gene.ends_with("-X"))
-    return "";
+  if (is_missing(gene) || gene == "UNRESOLVED" || gene.ends_with("-X")) return "";
   const bool padded = gene.size() > 5 && (gene[4] == '0' || gene.find("-0") != std::string::npos);
   if (imgt_locus(gene).empty() || (!padded && !call.starts_with("TCR") && !call.starts_with("tcr"))) return gene;
   // Adaptive lists ties after a slash.

@@ -20,7 +20,7 @@ struct Receptor {
 };
 
 enum class Metric : uint8_t { kLevenshtein, kHamming };
-// Those that must match.
+// The genes that must match.
 enum class Genes : uint8_t { kIgnore, kV, kVj };
 
 // When two receptors are neighbours. Known loci must always agree.
@@ -35,7 +35,7 @@ struct Nearness {
 // Puts `text` in `cdr3` in upper case. Throws InputError unless it is 1 to kLongestCdr3 letters.
 void fold_cdr3(std::string_view text, std::string& cdr3);
 
-// More than any limit if the metric cannot compare the two.
+// INT_MAX if the metric cannot compare the two, as Hamming's cannot if their lengths differ.
 [[nodiscard]] int edit_distance(std::string_view a, std::string_view b, Metric metric);
 
 // The first gene of a call in any vendor's spelling, as IMGT spells it, without the allele. Empty if it is unresolved.

@@ -74,15 +74,15 @@ ReceptorBatch ReceptorPacker::take(BatchMemory& memory) {
 
 void ReceptorPacker::sort_into(ReceptorBatch& batch) const {
   for (const Placing placing : placings_) {
-    batch.starts[placing.share + 1] += placing.bytes;
-    ++batch.share_rows[placing.share];
+    batch.starts[placing.partition + 1] += placing.bytes;
+    ++batch.partition_rows[placing.partition];
   }
   std::partial_sum(batch.starts.begin(), batch.starts.end(), batch.starts.begin());
   auto places = batch.starts;
   const char* from = packed_.data();
   for (const Placing placing : placings_) {
-    short_copy(&batch.bytes[places[placing.share]], from, placing.bytes);
-    places[placing.share] += placing.bytes;
+    short_copy(&batch.bytes[places[placing.partition]], from, placing.bytes);
+    places[placing.partition] += placing.bytes;
     from += placing.bytes;
   }
 }

@@ -9,9 +9,10 @@
 
 namespace kindb {
 
-// Its rows are sorted into shares by a hash of the CDR3, so that equal ones are found within one share of every batch.
+// Its rows are sorted into partitions by a hash of the CDR3, so that equal ones are found within one partition of every
+// batch.
 struct ReceptorBatch {
-  static constexpr size_t kShares = 256;
+  static constexpr size_t kPartitions = 256;
 
   struct Row {
     int64_t id;
@@ -25,19 +26,17 @@ struct ReceptorBatch {
 
   // Calls visit(cdr3, row), in the order that they were added.
   template <class Visit>
-  void for_each_in(size_t share, Visit visit) const {
-    for (const char *at = bytes.data() + starts[share], *end = bytes.data() + starts[share + 1]; at != end;) {
+  void for_each_in(size_t partition, Visit visit) const {
+    for (const char *at = bytes.data() + starts[partition], *end = bytes.data() + starts[partition + 1]; at != end;) {
       const auto lead = static_cast<uint8_t>(*at++);
       const std::string_view cdr3(at, lead % kWholeRow + 1);
       at += cdr3.size();
       Row row{0, 1, 0, 0};
-      if (lead >= kWholeRow) {
-        std::memcpy(&row, at, sizeof row), at += sizeof row;
-      } else {
-        uint32_t id = 0;
-        std::memcpy(&id, at, sizeof id), at += sizeof id;
-        row.id = id;
-      }
+      uint32_t small_id = 0;
+      const bool whole = lead >= kWholeRow;
+      whole ? std::memcpy(&row, at, sizeof row) : std::memcpy(&small_id, at, sizeof small_id);
+      if (!whole) row.id = small_id;
+      at += whole ? sizeof row : sizeof small_id;
       visit(cdr3, row);
     }
   }
@@ -50,11 +49,11 @@ struct ReceptorBatch {
   // id: it then counts 1, and has the first repertoire and kind.
   static constexpr size_t kWholeRow = kLongestCdr3;
   LargeArray<char> bytes;
-  std::array<size_t, kShares + 1> starts{};
-  std::array<uint32_t, kShares> share_rows{};
+  std::array<size_t, kPartitions + 1> starts{};
+  std::array<uint32_t, kPartitions> partition_rows{};
 };
 
-// Aligned, so that each thread's has cache lines of its own.
+// Makes batches, for one thread. It is aligned so that two threads' packers never use the same cache line.
 class alignas(128) ReceptorPacker {
  public:
   void add(int64_t id, const Receptor& receptor);
@@ -65,7 +64,7 @@ class alignas(128) ReceptorPacker {
 
  private:
   struct Placing {
-    uint8_t share;
+    uint8_t partition;
     uint8_t bytes;
   };
 

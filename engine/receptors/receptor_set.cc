@@ -11,12 +11,12 @@
 
 namespace kindb {
 
-// One share of every batch. It fits a core's cache, and has no item in common with another.
-struct ReceptorSet::Share {
+// The rows of all batches whose CDR3s hash alike. They fit a core's cache, and no item spans two partitions.
+struct ReceptorSet::Partition {
   size_t number = 0;
-  std::span<uint32_t> items_of_rows;  // numbered within the share, as they first came
+  std::span<uint32_t> items_of_rows;  // numbered within the partition, as they first came
   size_t items = 0;
-  // For each length: how many the share has, and later where its next one goes in the set.
+  // For each length: how many the partition has, and later where its next one goes in the set.
   struct Places {
     uint32_t item = 0, row = 0;
   };
@@ -30,72 +30,43 @@ struct alignas(128) ReceptorSet::Scratch {
     uint32_t traits;
   };
   std::vector<Item> items;
-  std::vector<uint32_t> slots;  // an item plus 1, under as much of its hash as fits
+  std::vector<uint32_t> slots;  // a hash table: an item plus 1 in the low bits, and part of its hash above
   std::vector<uint32_t> next_rows;
 };
 
-// 0 if unresolved.
-uint32_t ReceptorSet::gene_number(std::string_view call) {
-  if (call.empty()) return 0;
-  const uint32_t number = calls_(call);
-  if (number == keys_of_calls_.size()) {
-    const std::string key = gene_key(call);
-    keys_of_calls_.push_back(key.empty() ? 0 : gene_keys_(key) + 1);
-  }
-  return keys_of_calls_[number];
-}
-
-void ReceptorSet::add(ReceptorBatch batch, int64_t id_offset, int side) {
-  constexpr size_t kMostGenes = 1 << 23, kMostLoci = 127;
+void ReceptorSet::add(ReceptorBatch batch, int64_t id_offset, int set_index) {
   if (batch.rows == 0) return;
   Added& added = added_.emplace_back(Added{std::move(batch), id_offset, {}, {}});
   for (std::string& name : std::exchange(added.batch.repertoires, {})) {
-    const uint32_t number = repertoire_names_[side](name);
-    if (number == repertoire_numbers_[side].size()) {
-      repertoire_numbers_[side].push_back(repertoires_.size());
-      repertoires_.push_back({std::move(name), side});
-    }
-    added.repertoires.push_back(repertoire_numbers_[side][number]);
+    added.repertoires.push_back(repertoire_numbers_(name + static_cast<char>(set_index)));
+    if (added.repertoires.back() == repertoires_.size()) repertoires_.push_back({std::move(name), set_index});
   }
   const std::vector<std::string> names = std::exchange(added.batch.names, {});
-  std::vector<uint32_t> genes, loci(names.size());
-  for (const std::string& name : names) genes.push_back(gene_number(name));
   added.kinds.reserve(added.batch.kinds.size());
-  for (const ReceptorBatch::Kind kind : std::exchange(added.batch.kinds, {})) {
-    const uint32_t v = genes[kind.v], j = genes[kind.j];
-    if (loci[kind.locus] == 0 && !names[kind.locus].empty()) loci[kind.locus] = loci_(names[kind.locus]) + 1;
-    Traits traits{};
-    traits.side = side;
-    traits.locus = loci[kind.locus];
-    const bool both = nearness_.genes == Genes::kVj;
-    const bool unresolved = nearness_.genes != Genes::kIgnore && (v == 0 || (both && j == 0));
-    if (nearness_.genes != Genes::kIgnore) traits.genes = required_genes_.of_words(v, both ? j : 0);
-    traits.unresolved = unresolved && !nearness_.unresolved_match;
-    has_genes_ = has_genes_ || !unresolved;
-    added.kinds.push_back({std::bit_cast<uint32_t>(traits), v == 0 && j == 0 ? 0 : gene_pairs_.of_words(v, j) + 1});
+  for (const auto [v, j, locus] : std::exchange(added.batch.kinds, {})) {
+    added.kinds.push_back(pairing_.kind_of({.v = names[v], .j = names[j], .locus = names[locus]}, set_index));
+    has_genes_ = has_genes_ || !added.kinds.back().lacks_genes;
   }
   row_count_ += added.batch.rows;
-  if (required_genes_.size() > kMostGenes || loci_.size() > kMostLoci)
-    throw InputError("a search takes at most 2^23 combinations of genes and 127 loci");
 }
 
 template <class Visit>
-void ReceptorSet::for_each_row(const Share& share, Visit visit) const {
-  uint32_t* item = share.items_of_rows.data();
+void ReceptorSet::for_each_row(const Partition& partition, Visit visit) const {
+  uint32_t* item = partition.items_of_rows.data();
   for (const Added& added : added_) {
-    added.batch.for_each_in(share.number, [&](std::string_view cdr3, const ReceptorBatch::Row& row) {
-      const Added::Kind kind = added.kinds[row.kind];
-      visit(cdr3, kind.traits, Row{row.id + added.id_offset, row.count, added.repertoires[row.repertoire], kind.genes},
-            *item++);
+    added.batch.for_each_in(partition.number, [&](std::string_view cdr3, const ReceptorBatch::Row& row) {
+      const Pairing::Kind& kind = added.kinds[row.kind];
+      visit(cdr3, std::bit_cast<uint32_t>(kind.traits),
+            Row{row.id + added.id_offset, row.count, added.repertoires[row.repertoire], kind.genes}, *item++);
     });
   }
 }
 
-void ReceptorSet::find_items(Share& share, Scratch& scratch) const {
+void ReceptorSet::find_items(Partition& partition, Scratch& scratch) const {
   scratch.items.clear();
-  scratch.slots.assign(std::bit_ceil(share.items_of_rows.size() * 3 / 2 + 1), 0);
+  scratch.slots.assign(std::bit_ceil(partition.items_of_rows.size() * 3 / 2 + 1), 0);
   const uint32_t mask = scratch.slots.size() - 1;
-  for_each_row(share, [&](std::string_view cdr3, uint32_t traits, const Row&, uint32_t& item) {
+  for_each_row(partition, [&](std::string_view cdr3, uint32_t traits, const Row&, uint32_t& item) {
     const uint64_t hash = XXH3_64bits(cdr3.data(), cdr3.size()) + traits * uint64_t{0x9E3779B97F4A7C15};
     const uint32_t tag = static_cast<uint32_t>(hash >> 24) & ~mask;
     const auto holds_other = [&](uint32_t slot) {
@@ -108,30 +79,31 @@ void ReceptorSet::find_items(Share& share, Scratch& scratch) const {
     if (scratch.slots[at] == 0) {
       scratch.items.push_back({cdr3.data(), static_cast<uint32_t>(cdr3.size()), traits});
       scratch.slots[at] = tag | scratch.items.size();
-      ++share.places[cdr3.size()].item;
+      ++partition.places[cdr3.size()].item;
     }
-    ++share.places[cdr3.size()].row;
+    ++partition.places[cdr3.size()].row;
     item = (scratch.slots[at] & mask) - 1;
   });
-  share.items = scratch.items.size();
+  partition.items = scratch.items.size();
 }
 
-void ReceptorSet::place_items(Share& share, Scratch& scratch) {
+void ReceptorSet::place_items(Partition& partition, Scratch& scratch) {
   // Until an item is placed, this is its number of rows.
-  scratch.next_rows.assign(share.items, 0);
-  for (const uint32_t item : share.items_of_rows) ++scratch.next_rows[item];
+  scratch.next_rows.assign(partition.items, 0);
+  for (const uint32_t item : partition.items_of_rows) ++scratch.next_rows[item];
   uint32_t placed = 0;
-  for_each_row(share, [&](std::string_view cdr3, uint32_t traits, const Row& row, uint32_t item) {
+  for_each_row(partition, [&](std::string_view cdr3, uint32_t traits, const Row& row, uint32_t item) {
     if (item == placed) {
       ++placed;
       Length& length = lengths_[cdr3.size()];
-      Share::Places& next = share.places[cdr3.size()];
+      Partition::Places& next = partition.places[cdr3.size()];
       char* entry = &length.bytes[(next.item - length.first_item) * length.stride()];
       std::memcpy(entry, &traits, sizeof traits);
       short_copy(entry + sizeof traits, cdr3.data(), cdr3.size());
-      // There are more streams of writes than a core foresees.
-      __builtin_prefetch(entry + 128, 1), __builtin_prefetch(rows_.data() + next.row + 8, 1),
-          __builtin_prefetch(first_rows_.data() + next.item + 16, 1);
+      // Each length is written in three places, which is more than a core's own prefetcher follows.
+      __builtin_prefetch(entry + 128, 1);
+      __builtin_prefetch(rows_.data() + next.row + 8, 1);
+      __builtin_prefetch(first_rows_.data() + next.item + 16, 1);
       first_rows_[next.item++] = next.row;
       next.row += std::exchange(scratch.next_rows[item], next.row);
     }
@@ -141,27 +113,28 @@ void ReceptorSet::place_items(Share& share, Scratch& scratch) {
 
 void ReceptorSet::finish(Runtime& runtime, const std::stop_token& stop) {
   BatchMemory unlimited;
-  for (const int side : {0, 1}) add(std::exchange(singles_.at(side), {}).take(unlimited), 0, side);
+  for (const int set_index : {0, 1}) add(std::exchange(singles_.at(set_index), {}).take(unlimited), 0, set_index);
   const LargeArray<uint32_t> items_of_rows(row_count_);
-  std::vector<Share> shares(ReceptorBatch::kShares);
-  for (size_t number = 0, first = 0; number < shares.size(); first += shares[number++].items_of_rows.size()) {
+  std::vector<Partition> partitions(ReceptorBatch::kPartitions);
+  for (size_t number = 0, first = 0; number < partitions.size(); first += partitions[number++].items_of_rows.size()) {
     size_t rows = 0;
-    for (const Added& added : added_) rows += added.batch.share_rows[number];
-    shares[number].number = number;
-    shares[number].items_of_rows = items_of_rows.subspan(first, rows);
+    for (const Added& added : added_) rows += added.batch.partition_rows[number];
+    partitions[number].number = number;
+    partitions[number].items_of_rows = items_of_rows.subspan(first, rows);
   }
   std::vector<Scratch> scratch(runtime.settings().threads);
-  runtime.parallel_for(shares.size(), [&](size_t number, int worker) {
+  runtime.parallel_for(partitions.size(), [&](size_t number, int worker) {
     throw_if_stopped(stop);
-    find_items(shares[number], scratch[worker]);
+    find_items(partitions[number], scratch[worker]);
   });
 
-  Share::Places next;
+  Partition::Places next;
   for (size_t letters = 0; letters < lengths_.size(); ++letters) {
     const uint32_t first_item = next.item;
-    for (Share& share : shares) {
-      const Share::Places own = std::exchange(share.places[letters], next);
-      next.item += own.item, next.row += own.row;
+    for (Partition& partition : partitions) {
+      const Partition::Places own = std::exchange(partition.places[letters], next);
+      next.item += own.item;
+      next.row += own.row;
     }
     lengths_[letters] = {letters, first_item, next.item - first_item, {}};
   }
@@ -173,14 +146,17 @@ void ReceptorSet::finish(Runtime& runtime, const std::stop_token& stop) {
     if (length.items == 0) return;
     const size_t bytes = length.items * length.stride() + 2 * kLongestCdr3;  // vectors read past the last
     length.bytes.reserve(bytes);
-    ask_for_huge_pages(length.bytes.data(), bytes);
+    constexpr size_t kHugePage = 2 << 20;
+    const size_t skipped = -reinterpret_cast<uintptr_t>(length.bytes.data()) % kHugePage;
+    if (bytes >= skipped + kHugePage)
+      madvise(length.bytes.data() + skipped, (bytes - skipped) / kHugePage * kHugePage, MADV_HUGEPAGE);
     length.bytes.resize(bytes);
   });
-  // Threads work on shares that lie far apart, or they would wait for each other to touch the same fresh pages.
-  runtime.parallel_for(shares.size(), [&](size_t turn, int worker) {
+  // Threads work on partitions that lie far apart, or they would wait for each other to touch the same fresh pages.
+  runtime.parallel_for(partitions.size(), [&](size_t turn, int worker) {
     constexpr size_t kOddStep = 159;
     throw_if_stopped(stop);
-    place_items(shares[turn * kOddStep % shares.size()], scratch[worker]);
+    place_items(partitions[turn * kOddStep % partitions.size()], scratch[worker]);
   });
   added_.clear();
 }

@@ -5,25 +5,14 @@
 #include <deque>
 #include <vector>
 
+#include "engine/receptors/pairing.h"
 #include "engine/receptors/receptor_batch.h"
 #include "engine/runtime/runtime.h"
 
 namespace kindb {
 
-// What besides its CDR3 decides whom a receptor can pair with.
-struct Traits {
-  uint32_t genes : 23;      // that must match
-  uint32_t unresolved : 1;  // one of them is, so it pairs with nothing
-  uint32_t locus : 7;       // 0 if unknown
-  uint32_t side : 1;        // of a search between two sets
-
-  [[nodiscard]] constexpr bool meets(Traits other, bool two_sides) const {
-    return genes == other.genes && (side != other.side) == two_sides &&
-           (locus == other.locus || locus == 0 || other.locus == 0);
-  }
-};
-
 // Receptors in memory, ready for a search. Rows with equal CDR3s and traits are one item, which is searched once.
+// One thread fills it. After finish() it is immutable, and any threads may read it.
 class ReceptorSet {
  public:
   struct Row {
@@ -33,7 +22,8 @@ class ReceptorSet {
     uint32_t genes;       // tells apart a repertoire's clones with one CDR3
   };
 
-  // Items are numbered by length, and then in an order that depends only on the rows.
+  // The items with one length of CDR3. Items are numbered by length, and then in an order that depends only on the
+  // rows.
   struct Length {
     size_t letters = 0;
     uint32_t first_item = 0;
@@ -51,23 +41,23 @@ class ReceptorSet {
 
   struct Repertoire {
     std::string name;
-    int side;
+    int set_index;
   };
 
-  // With `two_sides`, only receptors of different sides pair.
-  ReceptorSet(const Nearness& nearness, bool two_sides) : nearness_(nearness), two_sides_(two_sides) {}
+  // With `two_sets`, rows are added with a set_index of 0 or 1, and pair only with those of the other.
+  ReceptorSet(const Nearness& nearness, bool two_sets) : nearness_(nearness), two_sets_(two_sets) {}
   // Another set's items without their rows, which is all that find_neighbours reads.
-  ReceptorSet(const Nearness& nearness, bool two_sides, std::array<Length, kLongestCdr3 + 1> lengths)
-      : nearness_(nearness), two_sides_(two_sides), lengths_(std::move(lengths)) {}
+  ReceptorSet(const Nearness& nearness, bool two_sets, std::array<Length, kLongestCdr3 + 1> lengths)
+      : nearness_(nearness), two_sets_(two_sets), lengths_(std::move(lengths)) {}
 
   // Give all rows one at a time, or all in batches. `id_offset` is added to a batch's ids.
-  void add(int64_t id, const Receptor& receptor, int side = 0) { singles_.at(side).add(id, receptor); }
-  void add(ReceptorBatch batch, int64_t id_offset, int side);
+  void add(int64_t id, const Receptor& receptor, int set_index = 0) { singles_.at(set_index).add(id, receptor); }
+  void add(ReceptorBatch batch, int64_t id_offset, int set_index);
   // Call once, after the last add().
   void finish(Runtime& runtime, const std::stop_token& stop = {});
 
   [[nodiscard]] const Nearness& nearness() const { return nearness_; }
-  [[nodiscard]] bool two_sides() const { return two_sides_; }
+  [[nodiscard]] bool two_sets() const { return two_sets_; }
   [[nodiscard]] const std::vector<Repertoire>& repertoires() const { return repertoires_; }
   [[nodiscard]] const Length& length(size_t letters) const { return lengths_[letters]; }
 
@@ -77,11 +67,11 @@ class ReceptorSet {
   // What the `memory` setting leaves for a search of this set: at least a quarter of it. Variants may take half of
   // that.
   [[nodiscard]] size_t spare_memory(const Settings& settings) const;
-  // The setting that would leave so much.
+  // The `memory` setting that would leave `spare_bytes`.
   [[nodiscard]] size_t memory_for(size_t spare_bytes) const;
 
   [[nodiscard]] size_t row_count() const { return row_count_; }
-  // Item by item.
+  // The rows of the first item, then those of the second, and so on.
   [[nodiscard]] std::span<const Row> all_rows() const { return rows_; }
   [[nodiscard]] uint32_t item_of(uint32_t row) const;
   [[nodiscard]] uint32_t items() const { return first_rows_.size() - 1; }
@@ -92,32 +82,29 @@ class ReceptorSet {
   [[nodiscard]] std::string_view cdr3(uint32_t item) const;
   [[nodiscard]] Traits traits(uint32_t item) const;
   // Whether an item's rows pair with each other, at distance 0.
-  [[nodiscard]] bool rows_pair(uint32_t item) const { return !two_sides_ && traits(item).unresolved == 0; }
+  [[nodiscard]] bool rows_pair(uint32_t item) const { return traits(item).meets(traits(item), two_sets_); }
 
  private:
-  // A batch, and the set's numbers for its own.
+  // A batch, with the set's numbers for the batch's repertoires and kinds.
   struct Added {
-    struct Kind {
-      uint32_t traits, genes;
-    };
     ReceptorBatch batch;
     int64_t id_offset;
     std::vector<uint32_t> repertoires;
-    std::vector<Kind> kinds;
+    std::vector<Pairing::Kind> kinds;
   };
-  struct Share;
+  struct Partition;
   struct Scratch;
 
-  uint32_t gene_number(std::string_view call);
   // Calls visit(cdr3, traits, row, the row's place in items_of_rows).
   template <class Visit>
-  void for_each_row(const Share& share, Visit visit) const;
-  void find_items(Share& share, Scratch& scratch) const;
-  void place_items(Share& share, Scratch& scratch);
+  void for_each_row(const Partition& partition, Visit visit) const;
+  void find_items(Partition& partition, Scratch& scratch) const;
+  void place_items(Partition& partition, Scratch& scratch);
   [[nodiscard]] const Length& length_of(uint32_t item) const;
 
   Nearness nearness_;
-  bool two_sides_;
+  bool two_sets_;
+  Pairing pairing_{nearness_};
   std::array<Length, kLongestCdr3 + 1> lengths_;
   std::array<ReceptorPacker, 2> singles_;
   std::deque<Added> added_;
@@ -127,10 +114,7 @@ class ReceptorSet {
   LargeArray<uint32_t> first_rows_;
 
   std::vector<Repertoire> repertoires_;
-  std::array<Numbering, 2> repertoire_names_;
-  std::array<std::vector<uint32_t>, 2> repertoire_numbers_;
-  Numbering calls_, gene_keys_, loci_, gene_pairs_, required_genes_;
-  std::vector<uint32_t> keys_of_calls_;
+  Numbering repertoire_numbers_;  // of each name, with its set_index after it
 };
 
 }  // namespace kindb

@@ -13,9 +13,9 @@ namespace {
 // are known only then.
 class SharedRepertoireFile {
  public:
-  SharedRepertoireFile(std::unique_ptr<ByteStream> bytes, const RepertoireFile& file, const RepertoireOptions& options,
+  SharedRepertoireFile(std::unique_ptr<ByteStream> bytes, const Sample& file, const RepertoireOptions& options,
                        BatchMemory& memory)
-      : path_(file.path), memory_(memory) {
+      : path_(file.paths[0]), memory_(memory) {
     auto first = std::make_unique<RepertoireReader>(std::move(bytes), file, options);
     result_.head = first->head();
     blocks_ = first->table().take_blocks();
@@ -119,7 +119,7 @@ class SharedRepertoireFile {
 }  // namespace
 
 // A thread takes a file of its own while there are any, and then helps with the blocks of those that are left.
-std::vector<RepertoireBatches> read_repertoires(std::span<const RepertoireFile> files, const RepertoireOptions& options,
+std::vector<RepertoireBatches> read_repertoires(std::span<const Sample> files, const RepertoireOptions& options,
                                                 Runtime& runtime, BatchMemory& memory, const std::stop_token& stop) {
   std::vector<RepertoireBatches> results(files.size());
   std::vector<std::stop_source> stops(files.size());
@@ -130,7 +130,7 @@ std::vector<RepertoireBatches> read_repertoires(std::span<const RepertoireFile> 
   runtime.parallel_for(files.size(), [&](size_t number, int) {
     if (stops[number].stop_requested()) return;
     try {
-      auto bytes = open_bytes(files[number].path, runtime.read_options(stops[number].get_token()));
+      auto bytes = open_bytes(files[number].paths[0], runtime.read_options(stops[number].get_token()));
       results[number] =
           SharedRepertoireFile(std::move(bytes), files[number], options, memory).read(runtime, stops[number]);
     } catch (const SideFile&) {

@@ -3,8 +3,8 @@
 
 #include <exception>
 
-#include "engine/receptors/head.h"
 #include "engine/receptors/receptor_batch.h"
+#include "engine/receptors/repertoire_head.h"
 #include "engine/runtime/runtime.h"
 
 namespace kindb {
@@ -19,7 +19,7 @@ struct RepertoireBatches {
 
 // One for each file. Without `keep_going`, those after the first error that is no SideFile mean nothing. Batches that
 // `memory` has no room for are left out.
-[[nodiscard]] std::vector<RepertoireBatches> read_repertoires(std::span<const RepertoireFile> files,
+[[nodiscard]] std::vector<RepertoireBatches> read_repertoires(std::span<const Sample> files,
                                                               const RepertoireOptions& options, Runtime& runtime,
                                                               BatchMemory& memory, const std::stop_token& stop);
 

@@ -45,9 +45,9 @@ bool stands_for_no_cdr3(std::string_view text) {
 RepertoireReader::RepertoireReader(std::shared_ptr<const RepertoireHead> head, const std::string& path)
     : path_(path), table_(head->separator, path), head_(std::move(head)) {}
 
-RepertoireReader::RepertoireReader(std::unique_ptr<ByteStream> bytes, const RepertoireFile& file,
+RepertoireReader::RepertoireReader(std::unique_ptr<ByteStream> bytes, const Sample& file,
                                    const RepertoireOptions& options)
-    : path_(file.path),
+    : path_(file.paths[0]),
       table_(std::move(bytes), path_, options.block_bytes, options.encoding),
       head_(std::make_shared<RepertoireHead>(table_, file, options.columns)) {
   table_.start(head_->separator);

@@ -4,8 +4,8 @@
 
 #include "engine/core/numbering.h"
 #include "engine/io/cell.h"
-#include "engine/receptors/head.h"
 #include "engine/receptors/receptor.h"
+#include "engine/receptors/repertoire_head.h"
 
 namespace kindb {
 
@@ -29,8 +29,7 @@ struct RepertoireTally {
 // InputError with the file, the line and the cause.
 class RepertoireReader {
  public:
-  RepertoireReader(std::unique_ptr<ByteStream> bytes, const RepertoireFile& file,
-                   const RepertoireOptions& options = {});
+  RepertoireReader(std::unique_ptr<ByteStream> bytes, const Sample& file, const RepertoireOptions& options = {});
   // For later blocks of a file whose head another has read. They are given to table().
   RepertoireReader(std::shared_ptr<const RepertoireHead> head, const std::string& path);
 

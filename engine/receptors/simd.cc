@@ -98,7 +98,7 @@ class BucketComparison {
     if (comparer_.members.size() < group.size()) comparer_.members.resize(2 * group.size());
     if (comparer_.letters.size() < (group.size() + 2) * kSlot) comparer_.letters.resize((2 * group.size() + 2) * kSlot);
     const hn::CappedTag<uint8_t, 16> d;
-    size_t count = 0, second_side = 0;
+    size_t count = 0, second_set = 0;
     ends_ = {};
     uint64_t last = UINT64_MAX;
     for (const uint64_t entry : group) {
@@ -111,18 +111,18 @@ class BucketComparison {
                    reinterpret_cast<uint8_t*>(slot(count) + at));
       }
       comparer_.members[count] = {length.first_item + item_of(entry), length.traits(item_of(entry))};
-      second_side += comparer_.members[count].traits.side;
+      second_set += comparer_.members[count].traits.set_index;
       ends_[shorter_of(entry)] = ++count;
     }
     for (int shorter = 1; shorter <= kMostEdits; ++shorter)
       ends_[shorter] = std::max(ends_[shorter], ends_[shorter - 1]);
-    return !pass_.set.two_sides() || (second_side != 0 && second_side != count);
+    return !pass_.set.two_sets() || (second_set != 0 && second_set != count);
   }
 
   template <bool Indels, int Shorter, int Edits>
   HWY_INLINE void compare(size_t a, size_t first) {
     const GroupComparer::Member* members = comparer_.members.data();
-    const bool two_sides = pass_.set.two_sides();
+    const bool two_sets = pass_.set.two_sets();
     const char* slots = slot(0);
     const size_t end = ends_[Shorter];
     const auto longest = static_cast<uint32_t>(pass_.longest);
@@ -132,7 +132,7 @@ class BucketComparison {
       if (near_count_ > near_.size() - kBatch) settle();
       size_t count = near_count_;
       for (const size_t batch_end = std::min(end, b + kBatch); b < batch_end; ++b) {
-        if (!near.a.traits.meets(members[b].traits, two_sides)) continue;
+        if (!near.a.traits.meets(members[b].traits, two_sets)) continue;
         near.b = members[b].item;
         near.alignment =
             align<Indels, Shorter, Edits>(Diagonals{slots + a * kSlot, slots + b * kSlot, longest, longest - Shorter});

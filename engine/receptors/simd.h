@@ -4,14 +4,14 @@
 
 namespace kindb::simd {
 
-// Compares the items that share each variant of one bucket. One a thread.
+// Compares the items that share each variant of one bucket. Each thread has its own.
 struct GroupComparer {
   struct Member {
     uint32_t item;
     Traits traits;
   };
 
-  // Gets each pair at the one variant that its alignment names, and so once in the whole search.
+  // Gets each pair once in the whole search: only at the variant that the pair's least alignment gives.
   std::function<void(std::span<const ItemPair>)> take;
   std::stop_token stop;
   uint64_t compared = 0;
@@ -22,7 +22,7 @@ struct GroupComparer {
   std::vector<ItemPair> pairs;
 };
 
-// An entry is a group above a member. They are in order of group, and within one, of member.
+// An entry has its group in the high 32 bits and its member in the low. Entries are sorted.
 void compare_groups(const VariantPass& pass, size_t bucket, std::span<const uint64_t> entries, GroupComparer& comparer);
 
 }  // namespace kindb::simd

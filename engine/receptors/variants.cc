@@ -34,6 +34,20 @@ size_t VariantPass::variants_of_one(int shorter) const {
   return ways;
 }
 
+std::vector<VariantRange> passes_of(const ReceptorSet& set) {
+  std::vector<VariantRange> passes;
+  for (uint32_t longest = 1; longest <= kLongestCdr3; ++longest) {
+    if (set.length(longest).items != 0) passes.push_back({longest});
+  }
+  return passes;
+}
+
+double count_variants(const ReceptorSet& set) {
+  size_t variants = 0;
+  for (const VariantRange pass : passes_of(set)) variants += VariantPass(set, pass.longest).variants();
+  return static_cast<double>(variants);
+}
+
 const VariantKeys::Words& VariantPass::random_words() {
   static const VariantKeys::Words words = [] {
     VariantKeys::Words all;

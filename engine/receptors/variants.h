@@ -16,7 +16,7 @@ struct ItemPair {
 // Calls with one worker number, which is below the runtime's threads, never overlap.
 using PairSink = std::function<void(std::span<const ItemPair> pairs, int worker)>;
 
-// With three edits to spare, such a string's diagonals fit 32 bits.
+// Up to this length, the comparison of two strings, shifted by up to three edits, fits a 32-bit mask.
 constexpr size_t kLongestShortCdr3 = 28;
 
 // Places in a string, ascending; those not used are UINT32_MAX.
@@ -49,17 +49,17 @@ struct VariantKeys {
   }
 };
 
-// One of `parts` ranges of the variants of the pass for one length.
-struct VariantPart {
+// The variants of the pass for one length, or one of `count` equal ranges of its buckets.
+struct VariantRange {
   uint32_t longest;
-  uint32_t part = 0;
-  uint32_t parts = 1;
+  uint32_t index = 0;
+  uint32_t count = 1;
 
-  [[nodiscard]] size_t first_bucket(size_t buckets) const { return buckets * part / parts; }
-  [[nodiscard]] size_t end_bucket(size_t buckets) const { return buckets * (part + 1) / parts; }
+  [[nodiscard]] size_t first_bucket(size_t buckets) const { return buckets * index / count; }
+  [[nodiscard]] size_t end_bucket(size_t buckets) const { return buckets * (index + 1) / count; }
 };
 
-// The part of a search that finds the pairs whose longer string has `longest` letters.
+// A search makes one pass for each length. A pass finds the pairs whose longer string has `longest` letters.
 class VariantPass {
  public:
   // A member is an item of the pass: how much shorter it is than the longest, and its number within its length.
@@ -89,7 +89,12 @@ class VariantPass {
   [[nodiscard]] int bucket_bits() const;
 };
 
-// With sums[t] the running hash of the string moved t places left, deleting the t-th letter at p adds steps[t][p].
+// The passes that the set needs, shortest first.
+[[nodiscard]] std::vector<VariantRange> passes_of(const ReceptorSet& set);
+// In all of those passes.
+[[nodiscard]] double count_variants(const ReceptorSet& set);
+
+// Each deletion moves the later letters one place left. steps[t][p] is what the hash gains if the t-th is at p.
 template <class Visit>
 void VariantPass::for_each_key(int shorter, uint32_t item, Visit visit) const {
   const ReceptorSet::Length& own = length(shorter);

@@ -17,27 +17,17 @@ Nearness nearness_of(const Call& call) {
           std::ranges::count(call.columns, "measure", &Column::name) != 0};
 }
 
-std::vector<Column> ReceptorJob::with_arguments(From from, std::vector<Column> columns, bool takes_other) {
-  columns.push_back(from == From::kFiles ? Column{"source", "TEXT", Column::kRequiredList}
-                                         : Column{"collection", "TEXT", Column::kRequired});
-  columns.push_back({"max_distance", "INTEGER", Column::kRequired});
-  if (takes_other) columns.push_back({"other", "TEXT", Column::kOptional});
-  columns.insert(columns.end(), {{"metric", "TEXT", Column::kOptional}, {"genes", "TEXT", Column::kOptional}});
-  if (from == From::kFiles) columns.push_back({"name_from", "TEXT", Column::kOptional});
-  return columns;
-}
-
-ReceptorJob::ReceptorJob(Connection& connection, const Call& call, From from)
+ReceptorJob::ReceptorJob(Connection& connection, const Call& call)
     : connection_(connection), runtime_(connection.runtime()), set_(nearness_of(call), !call["other"].is_null()) {
   // Both tables are read from one snapshot.
   std::vector<Open<ReceptorTable>> tables;
   BatchMemory memory(runtime_->settings().memory);
-  for (int side = 0; side < (set_.two_sides() ? 2 : 1); ++side) {
-    const char* argument = side == 1 ? "other" : from == From::kFiles ? "source" : "collection";
-    if (from == From::kTables) {
-      tables.emplace_back(connection, call[argument].text())->add_all_to(set_, side, memory);
+  for (int set_index = 0; set_index < (set_.two_sets() ? 2 : 1); ++set_index) {
+    if (!call["collection"].is_null()) {
+      tables.emplace_back(connection, call[set_index == 0 ? "collection" : "other"].text())
+          ->add_all_to(set_, set_index, memory);
     } else {
-      RepertoireSource(connection, call, argument).add_all_to(set_, side, memory);
+      RepertoireSource(connection, call, set_index == 0 ? "source" : "other").add_all_to(set_, set_index, memory);
     }
   }
   memory.require_fit();

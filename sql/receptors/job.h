@@ -1,7 +1,7 @@
 // A search over whole sets of receptors, which come from tables or straight from files.
 #pragma once
 
-#include "engine/receptors/summaries.h"
+#include "engine/receptors/pair_summaries.h"
 #include "sql/adapter/relation.h"
 #include "sql/connection/connection.h"
 
@@ -12,14 +12,9 @@ namespace kindb::sql {
 
 class ReceptorJob {
  public:
-  enum class From : uint8_t { kTables, kFiles };
-
-  // The arguments that it reads, after a relation's own columns.
-  [[nodiscard]] static std::vector<Column> with_arguments(From from, std::vector<Column> columns,
-                                                          bool takes_other = true);
-
-  // Loads the receptors. Those of files are numbered from 1 on each side.
-  ReceptorJob(Connection& connection, const Call& call, From from);
+  // Loads the receptors of a call's `collection` or `source`, and of its `other`. Those of files are numbered from 1
+  // in each set. Borrows the connection. Throws InputError if they do not fit in `memory`.
+  ReceptorJob(Connection& connection, const Call& call);
 
   [[nodiscard]] const ReceptorSet& set() const { return set_; }
   [[nodiscard]] Runtime& runtime() const { return *runtime_; }
@@ -43,7 +38,7 @@ class ReceptorJob {
     return result;
   }
 
-  // To kindb_last_run.
+  // Sets kindb_last_run.
   void report(const NeighbourJob& job) const;
 
  private:

@@ -71,12 +71,10 @@ void RepertoireSource::require_not_guessed(const std::string& name, std::string_
                   other_path, path(), guessed_column_, name));
 }
 
-void RepertoireSource::add_all_to(ReceptorSet& set, int side, BatchMemory& memory) {
-  std::vector<RepertoireFile> files;
-  for (const Sample& file : files_) files.push_back({file.paths[0], file.in_directory});
+void RepertoireSource::add_all_to(ReceptorSet& set, int set_index, BatchMemory& memory) {
   options_.block_bytes = memory.block_bytes(runtime_->settings().threads);
   std::vector<RepertoireBatches> results = run_polled(*runtime_, connection_.poll(), [&](const std::stop_token& stop) {
-    return read_repertoires(files, options_, *runtime_, memory, stop);
+    return read_repertoires(files_, options_, *runtime_, memory, stop);
   });
   int64_t next_id = 1;
   for (RepertoireBatches& file : results) {
@@ -89,7 +87,7 @@ void RepertoireSource::add_all_to(ReceptorSet& set, int side, BatchMemory& memor
     for (ReceptorBatch& batch : std::exchange(file.batches, {})) {
       for (std::string& repertoire : batch.repertoires) repertoire = repertoire_name(repertoire);
       const int64_t first_id = std::exchange(next_id, next_id + batch.rows);
-      set.add(std::move(batch), first_id, side);
+      set.add(std::move(batch), first_id, set_index);
     }
     for (std::string& warning : file.warnings) connection_.warn(std::move(warning));
   }
@@ -100,8 +98,7 @@ void RepertoireSource::add_all_to(ReceptorSet& set, int side, BatchMemory& memor
 void RepertoireSource::open_file() {
   const Sample& file = files_[next_file_ - 1];
   const auto open = [&] {
-    reader_.emplace(read_ahead(path(), runtime_->read_options({}), 4 << 20, connection_.poll()),
-                    RepertoireFile{path(), file.in_directory}, options_);
+    reader_.emplace(read_ahead(path(), runtime_->read_options({}), 4 << 20, connection_.poll()), file, options_);
   };
   open();
   bool has_several_names = false;

@@ -18,7 +18,7 @@ class RepertoireSource {
   RepertoireSource(Connection& connection, std::vector<Sample> files, RepertoireOptions options);
 
   // In place of next(): reads them all, on every core. Their ids count from 1.
-  void add_all_to(ReceptorSet& set, int side, BatchMemory& memory);
+  void add_all_to(ReceptorSet& set, int set_index, BatchMemory& memory);
 
   // Null at the end. Valid until the next call, as are the reader's row and the path.
   const Receptor* next();

@@ -1,7 +1,7 @@
 // A receptor's record holds what searches need, so that they read no SQLite table.
 #pragma once
 
-#include "engine/receptors/index.h"
+#include "engine/receptors/cdr3_index.h"
 #include "sql/catalogue/record_log.h"
 
 namespace kindb::sql {

@@ -37,7 +37,7 @@ class ReceptorRowsCursor final : public RowsCursor {
 }  // namespace
 
 std::string_view stored_locus(std::string_view given) {
-  if (is_missing(given) || is_any_of(given, {"unknown", "unresolved", "multi"})) return {};
+  if (is_missing(given) || is_any_of(given, {"unresolved", "multi"})) return {};
   const std::string_view known = imgt_locus(given);
   return known.empty() ? given : known;
 }
@@ -69,7 +69,7 @@ std::shared_ptr<const ReceptorSnapshot> ReceptorTable::take_snapshot(std::vector
   return fresh;
 }
 
-void ReceptorTable::add_all_to(ReceptorSet& set, int side, BatchMemory& memory) {
+void ReceptorTable::add_all_to(ReceptorSet& set, int set_index, BatchMemory& memory) {
   constexpr size_t kBytesARow = 16;  // of a plain list of CDR3s
   const int threads = connection().settings().threads;
   const size_t run_slots = memory.block_bytes(threads) / kBytesARow;
@@ -83,17 +83,13 @@ void ReceptorTable::add_all_to(ReceptorSet& set, int side, BatchMemory& memory) 
           packers[worker].add(key.id, decode_receptor(reader.bytes(slot)));
         },
         [&](size_t run, int worker) { batches[run] = packers[worker].take(memory); });
-    for (ReceptorBatch& batch : batches) set.add(std::move(batch), 0, side);
+    for (ReceptorBatch& batch : batches) set.add(std::move(batch), 0, set_index);
   }
 }
 
 std::vector<ReceptorTable::Hit> ReceptorTable::search(const Receptor& query, const Nearness& nearness) {
-  const std::string v = gene_key(query.v), j = gene_key(query.j);
-  const auto agrees = [&](const Receptor& other) {
-    return (query.locus.empty() || other.locus.empty() || query.locus == other.locus) &&
-           (nearness.genes == Genes::kIgnore || (!v.empty() && gene_key(other.v) == v)) &&
-           (nearness.genes != Genes::kVj || (!j.empty() && gene_key(other.j) == j));
-  };
+  Pairing pairing(nearness);
+  const Traits traits = pairing.kind_of(query).traits;
   const std::shared_ptr<const ReceptorSnapshot> now = snapshot();
   std::vector<Hit> hits;
   for (size_t number = 0; number < now->segments.size(); ++number) {
@@ -105,7 +101,8 @@ std::vector<ReceptorTable::Hit> ReceptorTable::search(const Receptor& query, con
       if (slot >= now->segments[number].records) break;
       const Receptor other = decode_receptor(reader.bytes(slot));
       const int distance = edit_distance(query.cdr3, other.cdr3, nearness.metric);
-      if (distance > nearness.max_distance || !agrees(other)) continue;
+      if (distance > nearness.max_distance || !traits.meets(pairing.kind_of(other).traits, /*two_sets=*/false))
+        continue;
       const RecordKey key = reader.key(slot);
       if (now->segments[number].dead == 0 || record_of(key.id) == key.number) hits.push_back({distance, key.id});
     }

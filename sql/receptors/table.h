@@ -1,7 +1,7 @@
 // CREATE VIRTUAL TABLE tcr USING receptors;
 #pragma once
 
-#include "engine/receptors/index.h"
+#include "engine/receptors/cdr3_index.h"
 #include "engine/receptors/receptor_set.h"
 #include "sql/catalogue/collection.h"
 
@@ -29,7 +29,7 @@ class ReceptorTable final : public CollectionOf<ReceptorTable, ReceptorSnapshot>
 
   using CollectionOf::CollectionOf;
 
-  void add_all_to(ReceptorSet& set, int side, BatchMemory& memory);
+  void add_all_to(ReceptorSet& set, int set_index, BatchMemory& memory);
 
   struct Hit {
     int distance;

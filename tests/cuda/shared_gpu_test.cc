@@ -2,7 +2,7 @@
 #include <cuda_runtime.h>
 
 #include "engine/filter/marker.h"
-#include "engine/receptors/summaries.h"
+#include "engine/receptors/pair_summaries.h"
 #include "engine/runtime/gpu.h"
 #include "engine/search/search.h"
 #include "engine/sketch/file_sketches.h"

@@ -3,7 +3,7 @@
 #include <set>
 
 #include "engine/receptors/neighbour_stream.h"
-#include "engine/receptors/overlap.h"
+#include "engine/receptors/pair_summaries.h"
 #include "engine/runtime/gpu.h"
 #include "tests/support/backends.h"
 #include "tests/support/files.h"
@@ -14,10 +14,9 @@ namespace {
 
 using RowPairs = std::vector<std::array<int64_t, 3>>;
 
-ReceptorSet set_of(std::span<const OwnedReceptor> rows, const Nearness& nearness, size_t second_side,
-                   Runtime& runtime) {
-  ReceptorSet set(nearness, second_side < rows.size());
-  for (size_t id = 0; id < rows.size(); ++id) set.add(id, rows[id].view(), id >= second_side ? 1 : 0);
+ReceptorSet set_of(std::span<const OwnedReceptor> rows, const Nearness& nearness, size_t second_set, Runtime& runtime) {
+  ReceptorSet set(nearness, second_set < rows.size());
+  for (size_t id = 0; id < rows.size(); ++id) set.add(id, rows[id].view(), id >= second_set ? 1 : 0);
   set.finish(runtime);
   return set;
 }
@@ -40,10 +39,10 @@ TEST_P(Neighbouring, PairsEqualBruteForceAtEveryDistanceLengthAndMemoryLimit) {
     const Nearness nearness{trial % 4, static_cast<Metric>(trial / 4 % 2), static_cast<Genes>(trial % 3)};
     const std::vector<OwnedReceptor> rows =
         awkward_receptors(400, nearness.max_distance == 3 ? 50 : kLongestCdr3, random);
-    const size_t second_side = trial % 5 == 1 ? 150 : rows.size();
+    const size_t second_set = trial % 5 == 1 ? 150 : rows.size();
     RowPairs expected;
-    for (size_t a = 0; a < second_side; ++a) {
-      for (size_t b = second_side < rows.size() ? second_side : a + 1; b < rows.size(); ++b) {
+    for (size_t a = 0; a < second_set; ++a) {
+      for (size_t b = second_set < rows.size() ? second_set : a + 1; b < rows.size(); ++b) {
         if (const auto distance = plain_nearness(rows[a], rows[b], nearness))
           expected.push_back({int64_t(a), int64_t(b), *distance});
       }
@@ -52,7 +51,7 @@ TEST_P(Neighbouring, PairsEqualBruteForceAtEveryDistanceLengthAndMemoryLimit) {
     Settings limited = settings();
     if (trial % 2 == trial / 8 % 2) limited.memory = 300'000, limited.gpu_memory = 2'500'000;
     Runtime runtime(limited);
-    const ReceptorSet set = set_of(rows, nearness, second_side, runtime);
+    const ReceptorSet set = set_of(rows, nearness, second_set, runtime);
     ASSERT_TRUE(streamed_pairs(set, runtime) == expected) << trial;
     NeighbourJob job{set, runtime, {}};
     const auto counts = count_pairs(job);

@@ -46,7 +46,7 @@ std::string row_text(const Receptor& row) {
 std::vector<std::string> read_row_by_row(const std::string& path) {
   std::vector<std::string> seen;
   const std::string error = error_of([&] {
-    RepertoireReader reader(open_bytes(path), {path});
+    RepertoireReader reader(open_bytes(path), {.paths = {path}});
     while (const Receptor* row = reader.next()) seen.push_back(row_text(*row));
     std::ranges::copy(reader.warnings(), std::back_inserter(seen));
   });
@@ -59,8 +59,8 @@ std::vector<std::string> unpacked(const RepertoireBatches& file) {
   for (const ReceptorBatch& batch : file.batches) {
     const size_t first = seen.size();
     seen.resize(first + batch.rows);
-    for (size_t share = 0; share < ReceptorBatch::kShares; ++share) {
-      batch.for_each_in(share, [&](std::string_view cdr3, const ReceptorBatch::Row& row) {
+    for (size_t partition = 0; partition < ReceptorBatch::kPartitions; ++partition) {
+      batch.for_each_in(partition, [&](std::string_view cdr3, const ReceptorBatch::Row& row) {
         const auto [v, j, locus] = batch.kinds.at(row.kind);
         seen.at(first + row.id) = row_text({batch.repertoires.at(row.repertoire), cdr3, batch.names[v], batch.names[j],
                                             batch.names[locus], row.count});
@@ -75,21 +75,22 @@ TEST(RepertoireBatches, AnyBlocksAndThreadsGiveTheRowsWarningsAndErrorsOfOneRead
   Random random(1);
   const Scratch scratch;
   for (int trial = 0; trial < count_from_environment("KINDB_TRIALS", 24); ++trial) {
-    const std::vector<RepertoireFile> paths{{scratch.write("a.csv", awkward_repertoire(trial % 4 == 0, random))},
-                                            {scratch.write("b.csv.gz", gzip(awkward_repertoire(false, random)))}};
+    const std::vector<Sample> paths{{.paths = {scratch.write("a.csv", awkward_repertoire(trial % 4 == 0, random))}},
+                                    {.paths = {scratch.write("b.csv.gz", gzip(awkward_repertoire(false, random)))}}};
     Runtime runtime({.threads = 1 + trial % 5});
     BatchMemory memory;
     const auto files =
         read_repertoires(paths, {.block_bytes = trial % 6 == 1 ? 7 : 50 + random() % 2000}, runtime, memory, {});
     for (size_t file = 0; file < (files[0].error ? 1 : 2); ++file)
-      ASSERT_EQ(unpacked(files[file]), read_row_by_row(paths[file].path)) << trial;
+      ASSERT_EQ(unpacked(files[file]), read_row_by_row(paths[file].paths[0])) << trial;
   }
 }
 
 TEST(RepertoireBatches, AnErrorDoesNotWaitForALaterPipe) {
   const Scratch scratch;
-  const std::vector<RepertoireFile> paths{{scratch.write("bad.txt", "CASSF\nCASS1F\n")}, {scratch / "silent"}};
-  ASSERT_EQ(mkfifo(paths[1].path.c_str(), 0600), 0);
+  const std::vector<Sample> paths{{.paths = {scratch.write("bad.txt", "CASSF\nCASS1F\n")}},
+                                  {.paths = {scratch / "silent"}}};
+  ASSERT_EQ(mkfifo(paths[1].paths[0].c_str(), 0600), 0);
   Runtime runtime({.threads = 2});
   BatchMemory memory;
   EXPECT_THAT(unpacked(read_repertoires(paths, {}, runtime, memory, {})[0])[0],

@@ -20,7 +20,7 @@ void parse(std::string_view parser, std::string_view input) {
   auto bytes = PrefixedStream::peek(decompress(std::make_unique<PrefixedStream>(input), "input"));
   if (parser == "sequences") return parse_sequences(input, std::move(bytes));
   if (parser == "repertoires") {
-    for (RepertoireReader reader(std::move(bytes), {"input"}); reader.next() != nullptr;)
+    for (RepertoireReader reader(std::move(bytes), {.paths = {"input"}}); reader.next() != nullptr;)
       static_cast<void>(reader.annotations());
     return;
   }

@@ -1,4 +1,4 @@
-#include "engine/receptors/layout.h"
+#include "engine/receptors/repertoire_layout.h"
 
 #include <fmt/core.h>
 
@@ -152,9 +152,7 @@ class LayoutFinder {
     // A list may have row numbers beside it, and a vaguer name.
     const auto with_names =
         ranked([](const ColumnClues& clues) { return clues.bare.empty() ? std::nullopt : ColumnClues::Rank(0); });
-    if (columns.empty() && with_names.size() == 1 &&
-        is_any_of(columns_[with_names[0]].bare, {"sequence", "sequences", "aa", "peptide"}))
-      columns = with_names;
+    if (columns.empty() && with_names.size() == 1 && columns_[with_names[0]].is_named_sequence()) columns = with_names;
     for (size_t column = 0; column < columns_.size(); ++column) {
       const bool meant = columns.empty() ? columns_[column].mentions_cdr3() : std::ranges::count(columns, column) != 0;
       if (meant && columns_[column].mostly(looks_like_nucleotides))

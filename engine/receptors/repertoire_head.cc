@@ -1,4 +1,4 @@
-#include "engine/receptors/head.h"
+#include "engine/receptors/repertoire_head.h"
 
 #include <fmt/format.h>
 
@@ -105,7 +105,7 @@ bool take_as_table(const TableReader& table, const ChosenColumns& chosen, Repert
 
 // Whether a list's first line is unlike the CDR3s below it.
 bool is_title(std::string_view line, const ColumnClues& below) {
-  if (is_any_of(line, {"sequence", "sequences", "aa", "peptide"})) return true;
+  if (ColumnClues(line, {}).is_named_sequence()) return true;
   if (below.values.empty() || looks_like_junction(line)) return false;
   if (is_cdr3_text(line, /*with_marks=*/true) && has_lower_case(line) &&
       std::ranges::none_of(below.values, has_lower_case))
@@ -116,7 +116,7 @@ bool is_title(std::string_view line, const ColumnClues& below) {
 }
 
 // Whether the file is a plain list. R quotes each line, and a spreadsheet may add empty cells.
-bool take_as_list(const TableReader& table, const RepertoireFile& file, RepertoireHead& head) {
+bool take_as_list(const TableReader& table, const Sample& file, RepertoireHead& head) {
   const auto lines = table.head(TableReader::kWholeLines);
   const bool decorated = std::ranges::any_of(
       lines, [](const HeadRow& line) { return line[0].find_last_of("\",;\t") + 1 == line[0].size(); });
@@ -156,15 +156,15 @@ bool shows_junctions(const TableReader& table) {
 
 }  // namespace
 
-RepertoireHead::RepertoireHead(const TableReader& table, const RepertoireFile& file, const ChosenColumns& chosen) {
-  const auto fail = [&](std::string_view cause) { throw InputError(fmt::format("{}: {}", file.path, cause)); };
+RepertoireHead::RepertoireHead(const TableReader& table, const Sample& file, const ChosenColumns& chosen) {
+  const auto fail = [&](std::string_view cause) { throw InputError(fmt::format("{}: {}", file.paths[0], cause)); };
   bool readable = false;
   try {
     readable = take_as_table(table, chosen, *this) || take_as_list(table, file, *this);
   } catch (const InputError& error) {
     fail(error.what());
   }
-  if (!readable && file.in_directory && !shows_junctions(table)) throw SideFile(file.path + ": has no CDR3s");
+  if (!readable && file.in_directory && !shows_junctions(table)) throw SideFile(file.paths[0] + ": has no CDR3s");
   for (const std::vector<std::string>& names : chosen.names) {
     for (const std::string& name : names) {
       if (chosen.required && !name.empty() && !layout.column_named(name))

@@ -1,4 +1,4 @@
-#include "engine/receptors/index.h"
+#include "engine/receptors/cdr3_index.h"
 
 #include <array>
 #include <bit>
@@ -86,7 +86,11 @@ class TrieWalk {
     if (first == end || letter_at(entry(end - 1), depth) < letter) return end;
     while (first < end) {
       const size_t middle = (first + end) / 2;
-      letter_at(entry(middle), depth) < letter ? first = middle + 1 : end = middle;
+      if (letter_at(entry(middle), depth) < letter) {
+        first = middle + 1;
+      } else {
+        end = middle;
+      }
     }
     return first;
   }

@@ -2,15 +2,11 @@
 #pragma once
 
 #include "engine/core/error.h"
+#include "engine/io/sample.h"
 #include "engine/io/table_reader.h"
-#include "engine/receptors/layout.h"
+#include "engine/receptors/repertoire_layout.h"
 
 namespace kindb {
-
-struct RepertoireFile {
-  std::string path;
-  bool in_directory = false;  // it was found in one, so it may be a sample sheet or a report
-};
 
 // How repertoire files are read.
 struct RepertoireOptions {
@@ -27,7 +23,7 @@ class SideFile : public InputError {
 
 struct RepertoireHead {
   // Throws SideFile, or InputError if the file is neither a table with CDR3s nor a list of them, or could be misread.
-  RepertoireHead(const TableReader& table, const RepertoireFile& file, const ChosenColumns& chosen);
+  RepertoireHead(const TableReader& table, const Sample& file, const ChosenColumns& chosen);
 
   char separator = TableReader::kWholeLines;
   size_t rows_to_skip = 0;

@@ -1,4 +1,4 @@
-#include "engine/receptors/summaries.h"
+#include "engine/receptors/pair_summaries.h"
 
 #include <algorithm>
 

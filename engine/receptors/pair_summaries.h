@@ -1,8 +1,24 @@
+// What can be learnt from all the pairs of a set without holding them. Each function runs the job, and throws what
+// it throws.
 #pragma once
 
-#include "engine/receptors/summaries.h"
+#include "engine/receptors/neighbours.h"
 
 namespace kindb {
+
+// The pairs of rows at each distance.
+[[nodiscard]] std::array<uint64_t, kMostEdits + 1> count_pairs(NeighbourJob& job);
+
+// For each item, the first that it is linked with, directly or not.
+[[nodiscard]] std::vector<uint32_t> link_items(NeighbourJob& job);
+
+struct ClusteredRow {
+  int64_t id;
+  uint32_t item;
+  uint32_t cluster;
+};
+// Single linkage, in order of id. Clusters are numbered from 1 in order of their first rows.
+[[nodiscard]] std::vector<ClusteredRow> cluster_receptors(NeighbourJob& job);
 
 // What a pair of neighbouring clones adds, from their counts. The last two are whole indices, for distance 0 only.
 enum class OverlapMeasure : uint8_t { kProduct, kPairs, kMin, kMax, kMean, kJaccard, kMorisitaHorn };
