@@ -70,7 +70,7 @@ class SharedGpu : public OnBackend {
     return Filter(options).with({{packer.bytes}}, runtime);
   }
   ReceptorSet receptors() {
-    ReceptorSet set({2});
+    ReceptorSet set({2}, /*two_sets=*/false);
     for (int id = 0; id < 100000; ++id) set.add(id, OwnedReceptor{.cdr3 = "CAS" + random_bases(13, random_)}.view(), 0);
     set.finish(cores_);
     return set;
