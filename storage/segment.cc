@@ -69,8 +69,9 @@ bool Section::is_sound(size_t chunk, size_t block, std::span<const std::byte> by
 }
 
 void Section::copy(size_t record, size_t offset, std::span<std::byte> out) const {
-  const size_t chunk = record / per_chunk_, begin = record % per_chunk_ * shape_.record_size + offset,
-               block = begin / kBlockBytes;
+  const size_t chunk = record / per_chunk_;
+  const size_t begin = record % per_chunk_ * shape_.record_size + offset;
+  const size_t block = begin / kBlockBytes;
   if (record < shape_.records && !out.empty() && offset + out.size() <= shape_.record_size &&
       begin % kBlockBytes + out.size() <= kBlockBytes) {
     const auto stored = block_of(chunks_[chunk].payload, block);

@@ -151,8 +151,6 @@ class StatementCache {
     statement->step();
   }
 
-  void clear() { statements_.clear(); }
-
  private:
   struct Resetter {
     void operator()(Statement* statement) const { statement->reset(); }

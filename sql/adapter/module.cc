@@ -1,6 +1,8 @@
 // SQLite's virtual-table callbacks, for table functions and writable tables alike.
 #include <fmt/core.h>
 
+#include <algorithm>
+
 #include "engine/io/file_guard.h"
 #include "engine/runtime/process.h"
 #include "sql/adapter/kept_rows.h"
@@ -21,22 +23,24 @@ struct Connected : sqlite3_vtab {
   sqlite3* db;
   std::shared_ptr<Table> table;  // null for a function
   Relation relation;
+  std::vector<Plan> plans;  // each different one so far; SQLite remembers a plan by its number here
   OpenCursor* unstarted = nullptr;
 };
 
+// What lasts from one start of a cursor to the next.
 struct CursorState {
   CursorState(Database db, const Relation& relation) : check(db), own(relation.make_cursor()), kept(db, *own) {}
 
+  std::optional<InputScope> inputs;  // for a function that may read files
   CallCheck check;
   std::unique_ptr<Cursor> own;
   KeptRows kept;
+  std::unique_ptr<Call> call;
 };
 
 struct OpenCursor : sqlite3_vtab_cursor {
-  std::optional<InputScope> inputs;  // for a function that may read files
   std::unique_ptr<CursorState> state;
   Cursor* cursor = nullptr;  // the one in `state` that gives this call's rows
-  std::unique_ptr<Call> call;
   bool has_row = false;
   int64_t row_number = 0;
   std::optional<uint64_t> call_hash;
@@ -93,11 +97,14 @@ int with_table(sqlite3_vtab* vtab, Body body) {
 }
 
 int best_index(sqlite3_vtab* vtab, sqlite3_index_info* info) {
-  int verdict = SQLITE_OK;
+  std::optional<Plan> plan;
   const int status = guard(&vtab->zErrMsg, [&] {
-    verdict = choose_plan(connected(vtab).relation, connected(vtab).table != nullptr, *info);
+    std::vector<Plan>& plans = connected(vtab).plans;
+    plan = choose_plan(connected(vtab).relation, connected(vtab).table != nullptr, *info);
+    info->idxNum = static_cast<int>(std::find(plans.begin(), plans.end(), plan) - plans.begin());
+    if (plan && info->idxNum == std::ssize(plans)) plans.push_back(*plan);
   });
-  return status != SQLITE_OK ? status : verdict;
+  return status == SQLITE_OK && !plan ? SQLITE_CONSTRAINT : status;
 }
 
 int open_cursor(sqlite3_vtab* vtab, sqlite3_vtab_cursor** out) {
@@ -109,10 +116,7 @@ int open_cursor(sqlite3_vtab* vtab, sqlite3_vtab_cursor** out) {
 int close_cursor(sqlite3_vtab_cursor* base) {
   const std::unique_ptr<OpenCursor, DeleteUnlessForked> closing(&opened(base), opened(base).deleter);
   OpenCursor* heir = std::exchange(connected(base->pVtab).unstarted, nullptr);
-  if (heir != nullptr && heir != closing.get()) {
-    heir->state = std::move(closing->state);
-    heir->call = std::move(closing->call);
-  }
+  if (heir != nullptr && heir != closing.get()) heir->state = std::move(closing->state);
   return SQLITE_OK;
 }
 
@@ -123,7 +127,7 @@ int next_row(sqlite3_vtab_cursor* base) {
   return guard(&base->pVtab->zErrMsg, [&] { open.has_row = open.cursor->next(); });
 }
 
-int filter(sqlite3_vtab_cursor* base, int columns_used, const char* plan, int count, sqlite3_value** values) {
+int filter(sqlite3_vtab_cursor* base, int plan, const char* /*plan_text*/, int count, sqlite3_value** values) {
   OpenCursor& open = opened(base);
   Connected& vtab = connected(base->pVtab);
   vtab.unstarted = nullptr;
@@ -131,15 +135,15 @@ int filter(sqlite3_vtab_cursor* base, int columns_used, const char* plan, int co
   open.row_number = 0;
   open.call_hash.reset();
   return guard(&vtab.zErrMsg, [&] {
-    std::optional<Call> call =
-        read_plan(vtab.relation, columns_used, plan != nullptr ? plan : "", std::span(values, count));
+    std::optional<Call> call = follow_plan(vtab.relation, vtab.plans.at(plan), std::span(values, count));
     if (!call) return;
-    if (vtab.relation.direct_only && !open.inputs) open.inputs.emplace();
     if (!open.state) open.state = std::make_unique<CursorState>(Database(vtab.db), vtab.relation);
-    open.state->check.apply(vtab.relation, vtab.table != nullptr, *call);
-    const auto previous = std::exchange(open.call, std::make_unique<Call>(std::move(*call)));
-    open.cursor = vtab.table ? open.state->own.get() : &open.state->kept.cursor_for(*open.call);
-    open.cursor->start(*open.call);
+    CursorState& state = *open.state;
+    if (vtab.relation.direct_only && !state.inputs) state.inputs.emplace();
+    state.check.apply(vtab.relation, vtab.table != nullptr, *call);
+    const auto previous = std::exchange(state.call, std::make_unique<Call>(std::move(*call)));
+    open.cursor = vtab.table ? state.own.get() : &state.kept.cursor_for(*state.call);
+    open.cursor->start(*state.call);
     open.has_row = open.cursor->next();
   });
 }
@@ -147,9 +151,9 @@ int filter(sqlite3_vtab_cursor* base, int columns_used, const char* plan, int co
 int column_value(sqlite3_vtab_cursor* base, sqlite3_context* context, int column) {
   OpenCursor& open = opened(base);
   return guard(&base->pVtab->zErrMsg, [&] {
-    const auto& argument = open.call->arguments[column];
+    const auto& argument = open.state->call->arguments[column];
     if (argument.size() == 1) return Result(context).set(argument[0]);
-    const auto give = open.cursor != &open.state->kept ? open.call->columns[column].give : nullptr;
+    const auto give = open.cursor != &open.state->kept ? open.state->call->columns[column].give : nullptr;
     give != nullptr ? give(*open.cursor, Result(context)) : open.cursor->column(column, Result(context));
   });
 }
@@ -159,7 +163,7 @@ int rowid(sqlite3_vtab_cursor* base, sqlite3_int64* out) {
   OpenCursor& open = opened(base);
   return guard(&base->pVtab->zErrMsg, [&] {
     if (!open.call_hash)
-      open.call_hash = connected(base->pVtab).table ? 0 : std::hash<std::string>()(open.call->fingerprint());
+      open.call_hash = connected(base->pVtab).table ? 0 : std::hash<std::string>()(open.state->call->fingerprint());
     *out = static_cast<int64_t>(*open.call_hash + open.cursor->row_key().value_or(open.row_number));
   });
 }

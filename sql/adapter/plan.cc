@@ -1,6 +1,6 @@
 #include "sql/adapter/plan.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <array>
@@ -11,21 +11,10 @@
 namespace kindb::sql {
 namespace {
 
-struct Comparison {
-  unsigned char code;
-  std::string_view symbol;
-};
 // In the order of Constraint::Operator.
-constexpr std::array<Comparison, 5> kComparisons{{{SQLITE_INDEX_CONSTRAINT_EQ, "="},
-                                                  {SQLITE_INDEX_CONSTRAINT_LT, "<"},
-                                                  {SQLITE_INDEX_CONSTRAINT_LE, "<="},
-                                                  {SQLITE_INDEX_CONSTRAINT_GT, ">"},
-                                                  {SQLITE_INDEX_CONSTRAINT_GE, ">="}}};
-constexpr std::string_view kIn = " IN", kOrderBy = "ORDER BY ", kDescending = " DESC", kLimit = "LIMIT",
-                           kOffset = "OFFSET";
-// The plan's number holds a bit for each of the first columns that is used. Its text has a step for any later one.
-constexpr int kColumnsInNumber = 31;
-constexpr std::string_view kUses = "USES ";
+constexpr std::array kSqliteComparisons{SQLITE_INDEX_CONSTRAINT_EQ, SQLITE_INDEX_CONSTRAINT_LT,
+                                        SQLITE_INDEX_CONSTRAINT_LE, SQLITE_INDEX_CONSTRAINT_GT,
+                                        SQLITE_INDEX_CONSTRAINT_GE};
 
 int column_named(std::span<const Column> columns, std::string_view name) {
   return static_cast<int>(std::ranges::find(columns, name, &Column::name) - columns.begin());
@@ -41,35 +30,31 @@ class Planner {
   Planner(const Relation& relation, bool is_table, sqlite3_index_info& info)
       : relation_(relation), is_table_(is_table), info_(info) {}
 
-  int plan() {
-    for (int column = kColumnsInNumber; column < std::ssize(relation_.columns); ++column) {
-      if ((info_.colUsed >> column & 1) != 0) add(std::string(kUses).append(relation_.columns[column].name));
-    }
-    if (!pass_arguments()) return SQLITE_CONSTRAINT;
+  std::optional<Plan> plan() {
+    if (!pass_arguments()) return std::nullopt;
     for (int i = 0; i < info_.nConstraint; ++i) pass_constraint(i);
-    const bool limited = !is_table_ && pass_limit();
-    pass_order(limited);
-    // A search that seems cheap ends up in the inner loop of a join. SQLite also plans each arm of an OR without the
-    // arguments, which must lose, but not fail.
-    // A function that can look rows up costs less, so that it does so wherever it must be the inner loop.
+    pass_order(/*limited=*/!is_table_ && pass_limit());
+    // A function is costly, or it would end up in the inner loop of a join. Where it must be there, the plan that looks
+    // rows up is to win. SQLite also plans each arm of an OR without the arguments, and that plan must lose, not fail.
     const double whole_cost = is_table_ ? 1e6 : 1e12;
     const double narrowed_cost = !is_table_ ? whole_cost / 2 : unique_ ? 10 : 1e4;
     info_.estimatedCost = !complete_ ? 1e99 : narrowed_ ? narrowed_cost : whole_cost;
     info_.estimatedRows = !is_table_ ? 100 : unique_ ? 1 : narrowed_ ? 1000 : 100000;
-    info_.idxNum = static_cast<int>(info_.colUsed & INT32_MAX);
-    info_.idxStr = sqlite3_mprintf("%s", text_.c_str());
+    info_.idxStr = sqlite3_mprintf("%s", fmt::to_string(fmt::join(words_, ",")).c_str());
     info_.needToFreeIdxStr = 1;
-    return info_.idxStr != nullptr ? SQLITE_OK : SQLITE_NOMEM;
+    plan_.columns_used = info_.colUsed;
+    return plan_;
   }
 
  private:
   [[nodiscard]] int column_at(int index) const { return index < 0 && is_table_ ? 0 : index; }
 
-  void add(std::string_view step) { text_.append(text_.empty() ? "" : ",").append(step); }
-
-  void pass(int constraint, std::string_view name, std::string_view symbol) {
-    info_.aConstraintUsage[constraint].argvIndex = ++passed_;
-    add(std::string(name).append(symbol));
+  void pass(int constraint, Plan::Step step) {
+    plan_.steps.push_back(step);
+    info_.aConstraintUsage[constraint].argvIndex = static_cast<int>(plan_.steps.size());
+    if (step.column < 0) return words_.push_back(step.column == Plan::Step::kLimit ? "LIMIT" : "OFFSET");
+    words_.push_back(std::string(relation_.columns[step.column].name) +
+                     (step.is_list ? " IN" : Constraint::kSymbols[step.comparison]));
   }
 
   bool pass_arguments() {
@@ -89,30 +74,31 @@ class Planner {
         continue;
       }
       const bool list = argument.role == Column::kRequiredList && sqlite3_vtab_in(&info_, usable, 1) != 0;
-      pass(usable, argument.name, list ? kIn : "=");
+      pass(usable, {column, Constraint::kEqual, list});
       info_.aConstraintUsage[usable].omit = 1;
     }
     return true;
   }
 
   void pass_constraint(int i) {
-    const auto& constraint = info_.aConstraint[i];
-    const auto* comparison = std::ranges::find(kComparisons, constraint.op, &Comparison::code);
-    if (constraint.usable == 0 || comparison == kComparisons.end() || column_at(constraint.iColumn) < 0) return;
-    const Column& column = relation_.columns[column_at(constraint.iColumn)];
+    const int number = column_at(info_.aConstraint[i].iColumn);
+    const auto* comparison = std::ranges::find(kSqliteComparisons, info_.aConstraint[i].op);
+    if (info_.aConstraint[i].usable == 0 || comparison == kSqliteComparisons.end() || number < 0) return;
+    const Column& column = relation_.columns[number];
     if (column.is_argument() || (planning_without_text && !is_numeric(column))) return;
-    const bool equality = constraint.op == SQLITE_INDEX_CONSTRAINT_EQ;
-    if (!column.takes_constraints()) {
-      if (equality && !is_table_) pass_lookup(i, column);
-      return;
-    }
-    if (column.type == "TEXT" && (!equality || sqlite3_stricmp(sqlite3_vtab_collation(&info_, i), "BINARY") != 0))
-      return;
+    const bool equality = *comparison == SQLITE_INDEX_CONSTRAINT_EQ;
+    const bool join = !is_table_ && equality && may_be_a_join(i);
+    const std::string collation = lower_case(sqlite3_vtab_collation(&info_, i));
+    // A cursor compares bytes. KeptRows, which looks up a function's other columns, follows SQLite's own collations.
+    const bool usable = column.takes_constraints()
+                            ? column.type != "TEXT" || (equality && collation == "binary")
+                            : join && (collation == "binary" || collation == "nocase" || collation == "rtrim");
+    if (!usable) return;
     // An IN list that is not taken whole would run the search once for each of its values.
     const bool list = column.role != Column::kKey && sqlite3_vtab_in(&info_, i, 1) != 0;
-    pass(i, column.name, list ? kIn : comparison->symbol);
+    pass(i, {number, static_cast<Constraint::Operator>(comparison - kSqliteComparisons.begin()), list});
     unique_ = unique_ || (equality && column.role >= Column::kKey);
-    narrowed_ = narrowed_ || is_table_ || (equality && may_be_a_join(i));
+    narrowed_ = narrowed_ || is_table_ || join;
   }
 
   [[nodiscard]] bool may_be_a_join(int constraint) const {
@@ -121,22 +107,15 @@ class Planner {
            sqlite3_vtab_rhs_value(&info_, constraint, &literal) != SQLITE_OK;
   }
 
-  void pass_lookup(int constraint, const Column& column) {
-    const std::string collation = lower_case(sqlite3_vtab_collation(&info_, constraint));
-    if (!may_be_a_join(constraint) || (collation != "binary" && collation != "nocase" && collation != "rtrim")) return;
-    pass(constraint, column.name, "=");
-    narrowed_ = true;
-  }
-
   // LIMIT is never omitted: SQLite then drops terms that it did not show us.
   bool pass_limit() {
-    const int before = passed_;
+    const size_t before = plan_.steps.size();
     for (int i = 0; i < info_.nConstraint && relation_.gives_order; ++i) {
       if (info_.aConstraint[i].usable == 0) continue;
-      if (info_.aConstraint[i].op == SQLITE_INDEX_CONSTRAINT_LIMIT) pass(i, kLimit, "");
-      if (info_.aConstraint[i].op == SQLITE_INDEX_CONSTRAINT_OFFSET) pass(i, kOffset, "");
+      if (info_.aConstraint[i].op == SQLITE_INDEX_CONSTRAINT_LIMIT) pass(i, {Plan::Step::kLimit});
+      if (info_.aConstraint[i].op == SQLITE_INDEX_CONSTRAINT_OFFSET) pass(i, {Plan::Step::kOffset});
     }
-    return passed_ != before;
+    return plan_.steps.size() != before;
   }
 
   void pass_order(bool limited) {
@@ -145,16 +124,17 @@ class Planner {
       order.push_back({column_at(term.iColumn), term.desc != 0});
     if (order.empty() || !relation_.gives_order || !relation_.gives_order(order, limited)) return;
     info_.orderByConsumed = 1;
-    for (const OrderTerm& term : order) {
-      add(fmt::format("{}{}{}", kOrderBy, relation_.columns[term.column].name, term.descending ? kDescending : ""));
-    }
+    for (const OrderTerm& term : order)
+      words_.push_back(
+          fmt::format("ORDER BY {}{}", relation_.columns[term.column].name, term.descending ? " DESC" : ""));
+    plan_.order = std::move(order);
   }
 
   const Relation& relation_;
   bool is_table_;
   sqlite3_index_info& info_;
-  std::string text_;
-  int passed_ = 0;
+  Plan plan_;
+  std::vector<std::string> words_;
   bool complete_ = true;
   bool unique_ = false;
   bool narrowed_ = false;
@@ -173,61 +153,42 @@ std::vector<OwnedValue> values_of(sqlite3_value* given, bool list) {
 
 }  // namespace
 
-int choose_plan(const Relation& relation, bool is_table, sqlite3_index_info& info) {
+std::optional<Plan> choose_plan(const Relation& relation, bool is_table, sqlite3_index_info& info) {
   return Planner(relation, is_table, info).plan();
 }
 
-std::optional<Call> read_plan(const Relation& relation, int columns_used, std::string_view plan,
-                              std::span<sqlite3_value*> values) {
+std::optional<Call> follow_plan(const Relation& relation, const Plan& plan, std::span<sqlite3_value*> values) {
   planning_without_text = false;
   Call call;
   call.columns = relation.columns;
   call.arguments.resize(relation.columns.size());
-  call.columns_used = columns_used;
-  for (size_t next = 0; !plan.empty();) {
-    std::string_view step = plan.substr(0, plan.find(','));
-    plan.remove_prefix(std::min(plan.size(), step.size() + 1));
-    if (step.starts_with(kUses)) {
-      call.columns_used |= uint64_t{1} << column_named(call.columns, step.substr(kUses.size()));
-      continue;
-    }
-    if (step.starts_with(kOrderBy)) {
-      step.remove_prefix(kOrderBy.size());
-      call.order.push_back({column_named(call.columns, step.substr(0, step.find(' '))), step.ends_with(kDescending)});
-      continue;
-    }
-    sqlite3_value* value = values[next++];
-    if (step == kLimit || step == kOffset) {
+  call.order = plan.order;
+  call.columns_used = plan.columns_used;
+  for (size_t at = 0; at < plan.steps.size(); ++at) {
+    const auto [column, comparison, is_list] = plan.steps[at];
+    if (column < 0) {
       constexpr int64_t kMost = INT64_MAX / 4;
-      const int64_t count = Value(value).integer();
-      call.limit = call.limit.value_or(0) + (count >= 0 ? std::min(count, kMost) : step == kLimit ? kMost : 0);
-      continue;
-    }
-    if (void* pointer = Value(value).pointer(Call::kPointerTag)) {
+      const int64_t count = Value(values[at]).integer();
+      call.limit = call.limit.value_or(0) + (count >= 0                     ? std::min(count, kMost)
+                                             : column == Plan::Step::kLimit ? kMost
+                                                                            : 0);
+    } else if (void* pointer = Value(values[at]).pointer(Call::kPointerTag)) {
       call.pointer = pointer;
-      continue;
-    }
-    const size_t name_length = step.find_first_of(" =<>");
-    const int column = column_named(call.columns, step.substr(0, name_length));
-    const std::string_view symbol = step.substr(name_length);
-    std::vector<OwnedValue> given = values_of(value, symbol == kIn);
-    if (given.empty()) return std::nullopt;
-    if (call.columns[column].is_argument()) {
+    } else if (std::vector<OwnedValue> given = values_of(values[at], is_list); given.empty()) {
+      return std::nullopt;
+    } else if (call.columns[column].is_argument()) {
       call.arguments[column] = std::move(given);
     } else {
-      const auto comparison =
-          symbol == kIn ? 0 : std::ranges::find(kComparisons, symbol, &Comparison::symbol) - kComparisons.begin();
       auto& all = call.columns[column].takes_constraints() ? call.constraints : call.lookups;
-      all.push_back({column, static_cast<Constraint::Operator>(comparison), std::move(given), symbol == kIn});
+      all.push_back({column, comparison, std::move(given), is_list});
     }
   }
   for (size_t column = 0; column < call.columns.size(); ++column) {
     const Column& argument = call.columns[column];
-    if (argument.is_argument() && !argument.is_optional() && call.arguments[column].empty()) {
-      throw InputError(fmt::format(
-          "{} needs its `{}` argument, as in: {} (to the right of a RIGHT or FULL JOIN, call it in a subquery)",
-          relation.name, argument.name, relation.example));
-    }
+    if (!argument.is_argument() || argument.is_optional() || !call.arguments[column].empty()) continue;
+    throw InputError(fmt::format(
+        "{} needs its `{}` argument, as in: {} (to the right of a RIGHT or FULL JOIN, call it in a subquery)",
+        relation.name, argument.name, relation.example));
   }
   return call;
 }
@@ -274,14 +235,13 @@ void CallCheck::refuse_unset_options(const Relation& function, const Call& call)
 // can be recognised only now. SQLITE_SCHEMA makes SQLite plan the statement again and rerun it.
 void CallCheck::plan_again_if_from_row_value(const Column& column, Value value) {
   if (sqlite3_value_frombind(value.raw()) != 0) return;
-  if (!row_value_statement_)
-    row_value_statement_ = std::ranges::find_if(running(), &RunningStatement::has_row_value_in);
-  if (*row_value_statement_ == running().end()) return;
-  const RunningStatement& statement = **row_value_statement_;
-  if (value.type() == Value::Type::kText && !statement.has("collate")) return;
-  planning_without_text = statement.can_start_again;
-  throw SqlError(statement.can_start_again ? SQLITE_SCHEMA : SQLITE_ERROR,
-                 fmt::format("a row-value IN cannot compare {0} correctly in this statement; write +{0}", column.name));
+  for (const RunningStatement& statement : running()) {
+    if (!statement.has_row_value_in || (value.type() == Value::Type::kText && !statement.has_collation)) continue;
+    planning_without_text = statement.can_start_again;
+    throw SqlError(
+        statement.can_start_again ? SQLITE_SCHEMA : SQLITE_ERROR,
+        fmt::format("a row-value IN cannot compare {0} correctly in this statement; write +{0}", column.name));
+  }
 }
 
 const std::vector<OwnedValue>& Call::list(std::string_view argument) const {

@@ -1,5 +1,4 @@
-// Planning, written once for every relation. A plan travels from xBestIndex to xFilter as the text that EXPLAIN QUERY
-// PLAN shows, such as "collection=,rank<=,ref IN,ORDER BY ani DESC,LIMIT".
+// Planning, written once for every relation.
 #pragma once
 
 #include "sql/adapter/relation.h"
@@ -8,15 +7,36 @@
 
 namespace kindb::sql {
 
-// Returns SQLITE_CONSTRAINT if an argument is not yet available, so that SQLite reorders the join.
-int choose_plan(const Relation& relation, bool is_table, sqlite3_index_info& info);
+// What xBestIndex chose, for xFilter to follow.
+struct Plan {
+  // The meaning of one of xFilter's values.
+  struct Step {
+    static constexpr int kLimit = -1;
+    static constexpr int kOffset = -2;
+
+    int column;  // or one of those two
+    Constraint::Operator comparison = Constraint::kEqual;
+    bool is_list = false;
+
+    bool operator==(const Step&) const = default;
+  };
+
+  std::vector<Step> steps;
+  std::vector<OrderTerm> order;
+  uint64_t columns_used = 0;
+
+  bool operator==(const Plan&) const = default;
+};
+
+// Fills in `info`, with a text for EXPLAIN QUERY PLAN such as "collection=,rank<=,ref IN,LIMIT,ORDER BY ani DESC".
+// Nothing if an argument is not yet available, in which case SQLite must reorder the join.
+std::optional<Plan> choose_plan(const Relation& relation, bool is_table, sqlite3_index_info& info);
 
 // Nothing if a NULL rules out every row. Throws InputError with the usage if a required argument is missing.
-std::optional<Call> read_plan(const Relation& relation, int columns_used, std::string_view plan,
-                              std::span<sqlite3_value*> values);
+std::optional<Call> follow_plan(const Relation& relation, const Plan& plan, std::span<sqlite3_value*> values);
 
-// Finds what SQLite did not tell the planner, and would lose rows by. It reads the statement's text at most once, so it
-// lasts as long as a cursor.
+// Finds what SQLite did not tell the planner, and would lose rows by. It lasts as long as a cursor, and reads the
+// statement's text at most once.
 class CallCheck {
  public:
   explicit CallCheck(Database db) : db_(db) {}
@@ -31,7 +51,6 @@ class CallCheck {
 
   Database db_;
   std::optional<std::vector<RunningStatement>> running_;
-  std::optional<std::vector<RunningStatement>::const_iterator> row_value_statement_;
 };
 
 }  // namespace kindb::sql

@@ -39,6 +39,7 @@ struct Column {
 // Only a hint: SQLite checks it again on every row.
 struct Constraint {
   enum Operator : uint8_t { kEqual, kLess, kAtMost, kGreater, kAtLeast };
+  static constexpr const char* kSymbols[] = {"=", "<", "<=", ">", ">="};
 
   int column;
   Operator comparison;

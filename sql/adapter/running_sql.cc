@@ -13,20 +13,6 @@ bool is_word_letter(unsigned char letter) {
   return letter >= 0x80 || std::isalnum(letter) != 0 || letter == '_' || letter == '$';
 }
 
-// Removes a quoted name or string from the front of `sql`, and returns what it holds.
-std::string take_quoted(std::string_view& sql) {
-  const char mark = sql[0] == '[' ? ']' : sql[0];
-  std::string held;
-  for (bool doubled = true; doubled;) {
-    const size_t end = std::min(sql.find(mark, 1), sql.size());
-    held += sql.substr(1, end - 1);
-    sql.remove_prefix(std::min(end + 1, sql.size()));
-    doubled = mark != ']' && sql.starts_with(mark);
-    if (doubled) held += mark;
-  }
-  return held;
-}
-
 std::vector<std::string> words_of(std::string_view sql) {
   std::vector<std::string> words;
   while (!sql.empty()) {
@@ -86,6 +72,26 @@ void add_named_texts(std::vector<SqlText>& texts, size_t number, std::vector<Sto
   }
 }
 
+void note_what_is_in(const SqlText& text, RunningStatement& statement) {
+  struct Bracket {
+    bool in_list = false;
+    bool has_comma = false;
+  };
+  std::vector<Bracket> open(1);
+  bool after_where = false;  // An OR before that is INSERT OR REPLACE, or belongs to a join's ON.
+  for (size_t at = 1; at + 1 < text.words.size(); ++at) {
+    const std::string& word = text.words[at];
+    if (word == "(") open.push_back({.in_list = open.back().in_list || text.words[at - 1] == "in"});
+    if (word == ",") open.back().has_comma = true;
+    if (word == ")" && open.back().has_comma && text.words[at + 1] == "in") statement.has_row_value_in = true;
+    if (word == ")" && open.size() > 1) open.pop_back();
+    if (word == "collate") statement.has_collation = true;
+    if (word == "collate" && open.back().in_list) statement.has_collation_in_list = true;
+    if (word == "where") after_where = true;
+    if (word == "left" || word == "full" || (word == "or" && after_where)) statement.hides_conditions = true;
+  }
+}
+
 bool is_equality(std::string_view word) { return word == "=" || word == "==" || word == "in" || word == "is"; }
 
 }  // namespace
@@ -101,49 +107,14 @@ std::vector<RunningStatement> running_statements(Database db) {
     std::vector<StoredSql> stored = stored_sql(db, writing);
     for (size_t number = 0; number < texts.size(); ++number) add_named_texts(texts, number, stored);
     running.push_back({on_first_step && !(writing && db.in_transaction()), std::move(texts)});
+    for (const SqlText& text : running.back().texts) note_what_is_in(text, running.back());
     if (on_first_step) break;
   }
   return running;
 }
 
-bool SqlText::has(std::string_view word) const { return std::ranges::find(words, word) != words.end(); }
-
-bool RunningStatement::has(std::string_view word) const {
-  return std::ranges::any_of(texts, [&](const SqlText& text) { return text.has(word); });
-}
-
-bool RunningStatement::has_row_value_in() const {
-  for (const auto& [home, words] : texts) {
-    std::vector<bool> has_comma{false};  // for each open bracket
-    for (size_t at = 0; at + 1 < words.size(); ++at) {
-      if (words[at] == "(") has_comma.push_back(false);
-      if (words[at] == ",") has_comma.back() = true;
-      if (words[at] != ")" || has_comma.size() == 1) continue;
-      if (has_comma.back() && words[at + 1] == "in") return true;
-      has_comma.pop_back();
-    }
-  }
-  return false;
-}
-
-bool RunningStatement::has_collation_in_list() const {
-  for (const auto& [home, words] : texts) {
-    int depth = 0;  // of brackets, from the one that opens a list
-    for (size_t at = 1; at < words.size(); ++at) {
-      if (words[at] == "(" && (depth > 0 || words[at - 1] == "in")) ++depth;
-      if (words[at] == ")" && depth > 0) --depth;
-      if (words[at] == "collate" && depth > 0) return true;
-    }
-  }
-  return false;
-}
-
 bool RunningStatement::may_hide_equality_on(std::string_view column) const {
-  const auto has_or = [](const SqlText& text) {
-    const auto where = std::ranges::find(text.words, "where");  // INSERT OR REPLACE does not count
-    return std::find(where, text.words.end(), "or") != text.words.end();
-  };
-  if (!has("left") && !has("full") && std::ranges::none_of(texts, has_or)) return false;
+  if (!hides_conditions) return false;
   for (const auto& [home, words] : texts) {
     for (size_t at = std::ranges::find(words, "where") - words.begin() + 1; at < words.size(); ++at) {
       if (words[at] != column) continue;

@@ -17,8 +17,6 @@ struct SqlText {
   std::string home;
   // Names, strings, operators and punctuation, unquoted and in lower case.
   std::vector<std::string> words;
-
-  [[nodiscard]] bool has(std::string_view word) const;
 };
 
 struct RunningStatement {
@@ -26,13 +24,12 @@ struct RunningStatement {
   bool can_start_again;
   // Its own text, then that of each view, table and trigger that it may use, directly or not.
   std::vector<SqlText> texts;
+  bool has_row_value_in = false;  // as in `(a, b) IN ...`
+  bool has_collation = false;
+  bool has_collation_in_list = false;  // as in `a IN (SELECT b COLLATE c ...)`
+  bool hides_conditions = false;       // has a LEFT JOIN or an OR, whose conditions SQLite may not pass on
 
-  [[nodiscard]] bool has(std::string_view word) const;
-  // As in `(a, b) IN ...`.
-  [[nodiscard]] bool has_row_value_in() const;
-  // As in `a IN (SELECT b COLLATE c ...)`.
-  [[nodiscard]] bool has_collation_in_list() const;
-  // Whether WHERE may test `column` with = or IN where SQLite does not pass that on: after a LEFT JOIN, or under OR.
+  // Whether WHERE may test `column` with = or IN without SQLite passing that on.
   [[nodiscard]] bool may_hide_equality_on(std::string_view column) const;
 };
 

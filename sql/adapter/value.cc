@@ -19,9 +19,7 @@ std::string quote(std::string_view text, char mark) {
 // value, and in versions 3.52.0 to 3.53.4 crashes on a copy.
 template <class Number>
 bool spells(std::string_view text) {
-  constexpr std::string_view kSpaces = " \t\n\v\f\r";
-  text.remove_prefix(std::min(text.size(), text.find_first_not_of(kSpaces)));
-  text = text.substr(0, text.find_last_not_of(kSpaces) + 1);
+  text = trim_spaces(text);
   if (text.starts_with('+') && !text.starts_with("+-")) text.remove_prefix(1);
   if (text.empty() || text.find_first_of("nN") != std::string_view::npos) return false;  // "inf" and "nan" are words
   Number number{};
@@ -94,6 +92,25 @@ bool Result::unwanted() const { return sqlite3_vtab_nochange(context_) != 0; }
 
 std::string quote_name(std::string_view name) { return quote(name, '`'); }  // "..." would fall back to a string
 std::string quote_text(std::string_view text) { return quote(text, '\''); }
+
+std::string take_quoted(std::string_view& sql) {
+  const char mark = sql[0] == '[' ? ']' : sql[0];
+  std::string held;
+  for (bool doubled = true; doubled;) {
+    const size_t end = std::min(sql.find(mark, 1), sql.size());
+    held += sql.substr(1, end - 1);
+    sql.remove_prefix(std::min(end + 1, sql.size()));
+    doubled = mark != ']' && sql.starts_with(mark);
+    if (doubled) held += mark;
+  }
+  return held;
+}
+
+std::string_view trim_spaces(std::string_view text) {
+  constexpr std::string_view kSpaces = " \t\n\v\f\r";
+  text.remove_prefix(std::min(text.size(), text.find_first_not_of(kSpaces)));
+  return text.substr(0, text.find_last_not_of(kSpaces) + 1);
+}
 
 std::string lower_case(std::string_view text) {
   std::string lower(text);

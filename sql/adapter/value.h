@@ -96,6 +96,9 @@ class Result {
 // `name` as an SQL identifier, and `text` as an SQL string.
 [[nodiscard]] std::string quote_name(std::string_view name);
 [[nodiscard]] std::string quote_text(std::string_view text);
+// Removes a quoted name or string from the front of `sql`, and returns what it holds.
+[[nodiscard]] std::string take_quoted(std::string_view& sql);
+[[nodiscard]] std::string_view trim_spaces(std::string_view text);
 [[nodiscard]] std::string lower_case(std::string_view text);
 
 }  // namespace kindb::sql

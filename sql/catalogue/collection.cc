@@ -10,28 +10,17 @@
 namespace kindb::sql {
 namespace {
 
-std::string_view trim(std::string_view text) {
-  text.remove_prefix(std::min(text.size(), text.find_first_not_of(" \t\r\n")));
-  return text.substr(0, text.find_last_not_of(" \t\r\n") + 1);
-}
-
-std::string unquote(std::string_view text) {
-  if (text.size() < 2 || (text[0] != '\'' && text[0] != '"') || text.back() != text[0]) return std::string(text);
-  std::string plain;
-  for (size_t at = 1; at + 1 < text.size(); at += text[at] == text[0] ? 2 : 1) plain += text[at];
-  return plain;
-}
-
 Options parse_options(std::span<const std::string_view> words) {
   Options options;
   for (const std::string_view word : words) {
     const size_t equals = word.find('=');
     if (equals == std::string_view::npos)
       throw InputError(fmt::format("option `{}` needs a value, as in name=value", word));
-    const std::string name = lower_case(trim(word.substr(0, equals)));
-    if (!options.emplace(name, unquote(trim(word.substr(equals + 1)))).second) {
+    const std::string name = lower_case(trim_spaces(word.substr(0, equals)));
+    std::string_view value = trim_spaces(word.substr(equals + 1));
+    const bool quoted = (value.starts_with('\'') || value.starts_with('"')) && value.ends_with(value[0]);
+    if (!options.emplace(name, quoted ? take_quoted(value) : std::string(value)).second)
       throw InputError(fmt::format("option `{}` is given twice", name));
-    }
   }
   return options;
 }

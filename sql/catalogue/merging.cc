@@ -28,8 +28,8 @@ bool RecordLog::begin_write() {
   return unless_damaged_or_full(catalogue_->connection(), [&] { return catalogue_->begin_write(collection_); });
 }
 
-// A segment joins those after it once they reach a quarter of its size. Sizes then fall geometrically, so a search
-// meets few segments, and a record is rewritten a logarithmic number of times.
+// A segment is merged with the later ones once they reach a quarter of its size. Each segment is then much smaller than
+// the one before, so a search meets few segments, and a record is rewritten only a logarithmic number of times.
 void RecordLog::prepare_change() {
   constexpr int64_t kRatio = 4;
   if (!begin_write()) return;

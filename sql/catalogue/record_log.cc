@@ -121,14 +121,16 @@ void RecordLog::for_each_live(const SegmentRow& row, const std::function<void(si
   require_all_met(row, dead.size(), visit_live(reader(row), 0, row.records, dead, visit));
 }
 
-// An interrupt may end the transaction, and a draft with it, so polling waits until no thread is reading.
+// An interrupt may end the transaction, which frees a draft. So we poll only between groups of runs, when no thread is
+// reading.
 void RecordLog::for_each_live_in_runs(const SegmentRow& row, size_t run_slots,
                                       const std::function<void(size_t, RecordKey, int)>& visit,
                                       const std::function<void(size_t, int)>& end_run) {
   const std::vector<int64_t> dead = dead_of(row);
   const SegmentReader records = reader(row);
   const auto runtime = catalogue_->connection().runtime();
-  const size_t slots = row.records, runs = (slots + run_slots - 1) / run_slots;
+  const size_t slots = row.records;
+  const size_t runs = (slots + run_slots - 1) / run_slots;
   const size_t runs_a_poll = 4 * runtime->settings().threads;
   std::atomic<size_t> met = 0;
   for (size_t first = 0; first < runs; first += runs_a_poll) {
@@ -165,7 +167,8 @@ int64_t RecordLog::prepare_append(size_t records) {
 }
 
 void RecordLog::append(std::vector<Record> records) {
-  const int64_t first = records.at(0).key.number, count = std::ssize(records);
+  const int64_t first = records.at(0).key.number;
+  const int64_t count = std::ssize(records);
   const auto owner = std::make_shared<const std::vector<Record>>(std::move(records));
   const std::optional<SegmentRow> last = std::exchange(last_, std::nullopt);
   Draft* draft = last ? catalogue_->drafts().find(last->id) : nullptr;

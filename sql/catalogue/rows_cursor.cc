@@ -2,8 +2,6 @@
 
 #include <fmt/format.h>
 
-#include <array>
-
 namespace kindb::sql {
 
 void RowsCursor::start(const Call& call) {
@@ -15,7 +13,6 @@ void RowsCursor::start(const Call& call) {
     return;
   }
   static_cast<void>(collection_.log());  // refuses options that cannot be read
-  constexpr std::array kOperators{"=", "<", "<=", ">", ">="};
   std::string sql = collection_.select_rows() + " WHERE 1";
   std::vector<Value> parameters;
   for (const Constraint& constraint : call.constraints) {
@@ -24,7 +21,7 @@ void RowsCursor::start(const Call& call) {
       sql += fmt::format(" AND id IN ({})", fmt::join(*ids, ","));
       continue;
     }
-    sql += fmt::format(" AND {} {} ?", column.name, kOperators.at(constraint.comparison));
+    sql += fmt::format(" AND {} {} ?", column.name, Constraint::kSymbols[constraint.comparison]);
     parameters.emplace_back(constraint.values[0].raw());
   }
   const OrderTerm order = call.order.empty() ? OrderTerm{0, false} : call.order[0];

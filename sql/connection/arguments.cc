@@ -57,9 +57,7 @@ std::vector<int> gpu_numbers_of(std::string_view name, std::string_view given) {
   std::vector<int> numbers;
   for (size_t begin = 0, end = 0; begin <= given.size(); begin = end + 1) {
     end = std::min(given.find(',', begin), given.size());
-    std::string_view digits = given.substr(begin, end - begin);
-    while (digits.starts_with(' ')) digits.remove_prefix(1);
-    while (digits.ends_with(' ')) digits.remove_suffix(1);
+    const std::string_view digits = trim_spaces(given.substr(begin, end - begin));
     int number = -1;
     const char* read = std::from_chars(digits.data(), digits.data() + digits.size(), number).ptr;
     if (read != digits.data() + digits.size() || number < 0 || number > kLastNumber || numbers.size() == kMostGpus)

@@ -32,7 +32,8 @@ std::optional<std::string> find_table_from(const SqlText& caller, Database db, s
   }
   if (const size_t dot = name.find('.'); dot != std::string_view::npos) {
     // Written in a view, "main" meant the file that holds the view.
-    const bool means_home = attached && lower_case(name).starts_with("main.") && caller.has(lower_case(name));
+    const bool means_home =
+        attached && lower_case(name).starts_with("main.") && std::ranges::count(caller.words, lower_case(name)) != 0;
     add(means_home ? caller.home : name.substr(0, dot), name.substr(dot + 1));
   }
   for (const std::string& quoted : readings) {
