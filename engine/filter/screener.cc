@@ -10,8 +10,9 @@
 #include <utility>
 
 #include "engine/io/compress.h"
+#include "engine/io/file_names.h"
 #include "engine/io/read_ahead.h"
-#include "engine/io/sources.h"
+#include "engine/io/read_names.h"
 #include "engine/runtime/costs.h"
 
 namespace kindb {
@@ -193,6 +194,7 @@ std::shared_ptr<ReadsFile> Screener::read_first_file(ScreenedReads& batch) {
   if (ended_ || sliced_ || bytes_held_ > runtime_.settings().memory / 8) return nullptr;
   const MateFiles& sample = *(batch.sample = &samples_[next_sample_]);
   const bool first = !files_[0];
+  const std::optional<FileVersion> opened = first ? version_of(sample.path) : std::nullopt;
   if (first) open_sample(sample);
   files_[0]->skip(std::exchange(reads_given_, 0));
   Reads& reads = batch.files[0];
@@ -204,12 +206,13 @@ std::shared_ptr<ReadsFile> Screener::read_first_file(ScreenedReads& batch) {
     end_sample();
     return mates;
   }
-  if (!interleaved_) interleaved_ = reads.size() > 1 && look_interleaved(reads.name(0), reads.name(1));
+  if (!interleaved_) interleaved_ = look_interleaved(reads);
   batch.paired = *interleaved_ || !sample.mates.empty();
   bytes_held_ += reads.bytes();
   if (first && !batch.paired) {
     slices_.emplace(sample.path, runtime_.read_options(stop_.get_token()), kSliceBytes, files_[0]->offset());
-    sliced_ = slices_->size() != 0;
+    // Slices open the file anew, so it must still be the one that gave the first batch.
+    sliced_ = slices_->size() != 0 && version_of(sample.path) == opened;
   }
   return files_[1];
 }

@@ -14,7 +14,7 @@ struct ScreenOptions {
   // If either is set, a read that reaches both matches, in place of Filter::matches.
   std::optional<uint64_t> min_hits;
   std::optional<double> min_fraction;
-  std::optional<bool> interleaved;  // by default, as a file's first two names suggest
+  std::optional<bool> interleaved;  // by default, as a file's first names suggest
   bool keep_text = false;
 };
 

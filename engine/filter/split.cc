@@ -9,6 +9,15 @@
 
 namespace kindb {
 
+SplitCounts& SplitCounts::operator+=(const SplitCounts& more) {
+  for (const int matched : {0, 1}) {
+    reads[matched] += more.reads[matched];
+    bases[matched] += more.bases[matched];
+  }
+  on_gpu = on_gpu || more.on_gpu;
+  return *this;
+}
+
 void classify_reads(Runtime& runtime, const ClassifyJob& job, const std::function<void(ClassifiedReads&)>& visit,
                     const Poll& poll) {
   const auto& outputs = job.outputs;
@@ -51,7 +60,8 @@ void classify_reads(Runtime& runtime, const ClassifyJob& job, const std::functio
 }
 
 SplitCounts split_reads(Runtime& runtime, std::shared_ptr<const Filter> filter, std::vector<MateFiles> samples,
-                        ScreenOptions options, const SplitPaths& paths, const Poll& poll) {
+                        ScreenOptions options, const SplitPaths& paths, const Poll& poll,
+ const std::function<void(const ClassifiedReads&)>& observe) {
   const std::array outputs{paths[0][0], paths[0][1], paths[1][0], paths[1][1]};
   if ((outputs[0].empty() && !outputs[1].empty()) || (outputs[2].empty() && !outputs[3].empty()))
     throw InputError("there is an output for second mates, but none for the first");
@@ -69,12 +79,12 @@ SplitCounts split_reads(Runtime& runtime, std::shared_ptr<const Filter> filter, 
   SplitCounts counts;
   bool fasta = false, fastq = false;
   const auto write = [&](ClassifiedReads& batch) {
-    fasta = fasta || batch.has_fasta, fastq = fastq || batch.has_fastq;
+    fasta = fasta || batch.has_fasta;
+ fastq = fastq || batch.has_fastq;
     if (job.options.keep_text && fasta && fastq)
       throw InputError(fmt::format("{}: FASTA and FASTQ cannot be written to one file", batch.path));
-    counts.on_gpu = counts.on_gpu || batch.counts.on_gpu;
-    for (const int matched : {0, 1})
-      counts.reads[matched] += batch.counts.reads[matched], counts.bases[matched] += batch.counts.bases[matched];
+    counts += batch.counts;
+    if (observe) observe(batch);
     for (size_t output = 0; output < outputs.size(); ++output) files.write(output, batch.made[output]);
   };
   classify_reads_on_ranks(runtime, job, write, poll);

@@ -14,6 +14,8 @@ struct SplitCounts {
   std::array<uint64_t, 2> reads{};
   std::array<uint64_t, 2> bases{};
   bool on_gpu = false;  // some of them
+
+  SplitCounts& operator+=(const SplitCounts& more);
 };
 
 struct ClassifyJob {
@@ -38,8 +40,9 @@ void classify_reads(Runtime& runtime, const ClassifyJob& job, const std::functio
 
 // Copies each record, byte for byte and in order, to its file, compressed as that file's suffix says. The files appear
 // only when all are whole. Returns when the job is done. Throws InputError for a bad input or a failed write, and
-// otherwise as Screener does.
+// otherwise as Screener does. `observe`, if given, sees each batch.
 SplitCounts split_reads(Runtime& runtime, std::shared_ptr<const Filter> filter, std::vector<MateFiles> samples,
-                        ScreenOptions options, const SplitPaths& paths, const Poll& poll);
+                        ScreenOptions options, const SplitPaths& paths, const Poll& poll,
+ const std::function<void(const ClassifiedReads&)>& observe = nullptr);
 
 }  // namespace kindb

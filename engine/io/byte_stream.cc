@@ -14,6 +14,7 @@
 #include "engine/core/error.h"
 #include "engine/io/file_guard.h"
 #include "engine/io/file_version.h"
+#include "engine/io/gzip.h"
 #include "engine/io/pipe_claim.h"
 
 namespace kindb {
@@ -129,6 +130,22 @@ size_t PrefixedStream::read(std::span<char> out) {
   const size_t count = prefix_.copy(out.data(), out.size());
   prefix_.remove_prefix(count);
   return count + (rest_ && count < out.size() ? rest_->read(out.subspan(count)) : 0);
+}
+
+std::string read_start(const std::string& path, size_t bytes) {
+  const auto start_of = [&](ByteStream& stream) {
+    std::string start(bytes, 0);
+    start.resize(stream.read(start));
+    return start;
+  };
+  auto file = std::make_unique<File>(path, ReadOptions());
+  const std::string raw = start_of(*file);
+  try {
+    // ISA-L inflates 64 KiB ahead if it is given that much, which would be most of a listing's time.
+    if (raw.starts_with(kGzipMagic)) return start_of(*inflate_gzip(std::make_unique<PrefixedStream>(raw), path));
+  } catch (const InputError&) {  // NOLINT(bugprone-empty-catch): those bytes were too few
+  }
+  return start_of(*decompress(std::make_unique<PrefixedStream>(raw, std::move(file)), path));
 }
 
 std::unique_ptr<ByteStream> open_raw(const std::string& path, const ReadOptions& options, uint64_t offset) {

@@ -40,7 +40,11 @@ class PrefixedStream final : public ByteStream {
 [[nodiscard]] std::unique_ptr<ByteStream> open_raw(const std::string& path, const ReadOptions& options = {},
                                                    uint64_t offset = 0);
 
-// Undoes gzip, BGZF, zstd, xz or bzip2, whichever the content is. `path` is for messages.
+// A glance at a regular file: about its first `bytes` of text, decompressed. It does not count as an input to the file
+// guard. Throws InputError.
+[[nodiscard]] std::string read_start(const std::string& path, size_t bytes);
+
+// Undoes gzip, BGZF, zstd, xz or bzip2, whichever the content is. `path` is for messages. Throws InputError for an archive.
 [[nodiscard]] std::unique_ptr<ByteStream> decompress(std::unique_ptr<ByteStream> raw, const std::string& path);
 
 [[nodiscard]] inline std::unique_ptr<ByteStream> open_bytes(const std::string& path, const ReadOptions& options = {}) {

@@ -89,22 +89,4 @@ void ReadsFile::parse(Reads& reads, std::string_view text, Alphabet alphabet, bo
   if (keep_text) reads.text_ = text;
 }
 
-bool are_mates(std::string_view first, std::string_view second) {
-  if (first == second) return true;
-  const size_t stem = first.size() - 1;
-  return first.size() > 2 && first.size() == second.size() && first[stem] == '1' && second[stem] == '2' &&
-         first.substr(0, stem) == second.substr(0, stem) &&
-         std::string_view("/._-:R").find(first[stem - 1]) != std::string_view::npos;
-}
-
-bool look_interleaved(std::string_view first, std::string_view second) {
-  if (first.empty() || !are_mates(first, second)) return false;
-  if (first == second || first.ends_with("/1")) return true;
-  // The Sequence Read Archive's accession.spot.mate
-  const std::string_view spot = first.substr(0, first.size() - 2);
-  const size_t dot = spot.find_last_not_of("0123456789");
-  return first.ends_with(".1") && dot + 1 < spot.size() && dot != std::string_view::npos && spot[dot] == '.' &&
-         spot.substr(1).starts_with("RR");
-}
-
 }  // namespace kindb

@@ -79,9 +79,4 @@ class ReadsFile {
   size_t memory_;
 };
 
-// Whether these are the names of a read and its mate: the same, or the same but for a final /1 and /2, or the like.
-[[nodiscard]] bool are_mates(std::string_view first, std::string_view second);
-// The same for neighbours in one file, where names such as SRR7.1 and SRR7.2 are a count instead.
-[[nodiscard]] bool look_interleaved(std::string_view first, std::string_view second);
-
 }  // namespace kindb

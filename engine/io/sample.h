@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstdint>
 #include <optional>
 #include <string>
 #include <vector>
@@ -23,9 +24,17 @@ struct Sample {
   std::string path = {};                  // the first, made absolute
   std::optional<std::string> stamp = {};  // the files' sizes and times of change; a pipe has none
   bool in_directory = false;              // found there, and not asked for by name
+  std::string pool = {};                  // the sample that a sheet or its folder puts it in, if any
+
+  // Both keep this sample's name, and leave `other` with no paths. pair_with() is for samples of one file each.
+  void absorb(Sample& other);
+  void pair_with(Sample& other);
+
+  [[nodiscard]] std::vector<MateFiles> by_mates() const;
 };
 
-// Joins the files that are mates into one sample, in the first mate's place. FASTA files are mates only if `fasta_too`.
-[[nodiscard]] std::vector<Sample> pair_mates(std::vector<Sample> files, bool fasta_too);
+// Joins the samples of each pool, in the place of the first and under the pool's name. With `by_folder`, a sample that
+// is in no pool is in that of its folder.
+void pool_samples(std::vector<Sample>& samples, bool by_folder);
 
 }  // namespace kindb

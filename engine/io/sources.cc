@@ -1,56 +1,21 @@
 #include "engine/io/sources.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 #include <glob.h>
-#include <strings.h>
 #include <sys/stat.h>
 
 #include <algorithm>
-#include <array>
 #include <filesystem>
-#include <set>
-#include <span>
-#include <unordered_set>
+#include <unordered_map>
 
+#include "engine/io/directory.h"
 #include "engine/io/file_guard.h"
 #include "engine/io/file_version.h"
-#include "engine/io/line_reader.h"
+#include "engine/io/source_list.h"
 
 namespace kindb {
 namespace {
-
-namespace fs = std::filesystem;
-using namespace std::string_view_literals;
-
-constexpr std::array kSequenceSuffixes{".fa"sv,  ".fna"sv, ".fasta"sv, ".fas"sv,
-                                       ".ffn"sv, ".frn"sv, ".fq"sv,    ".fastq"sv};
-constexpr std::array kProteinSuffixes{".faa"sv, ".pep"sv, ".fa"sv, ".fasta"sv, ".fas"sv};
-constexpr std::array kTableSuffixes{".tsv"sv, ".csv"sv, ".txt"sv, ".tab"sv, ".airr"sv};
-constexpr std::array kCompressionSuffixes{".gz"sv, ".bgz"sv, ".zst"sv, ".xz"sv, ".bz2"sv};
-
-bool strip_suffix(std::string& name, std::span<const std::string_view> suffixes) {
-  const auto match = std::ranges::find_if(suffixes, [&](std::string_view suffix) {
-    return name.size() > suffix.size() &&
-           strncasecmp(&name[name.size() - suffix.size()], suffix.data(), suffix.size()) == 0;
-  });
-  if (match != suffixes.end()) name.resize(name.size() - match->size());
-  return match != suffixes.end();
-}
-
-std::span<const std::string_view> suffixes_of(SourceKind kind) {
-  if (kind == SourceKind::kGenomes || kind == SourceKind::kDna) return kSequenceSuffixes;
-  return kind == SourceKind::kProtein ? kProteinSuffixes : kTableSuffixes;
-}
-
-bool is_of_kind(std::string path, SourceKind kind) {
-  strip_suffix(path, kCompressionSuffixes);
-  return strip_suffix(path, suffixes_of(kind));
-}
-
-// Most paths need no tidying, which is slow for a hundred thousand of them.
-bool is_tidy(const std::string& path) {
-  return path.starts_with('/') && path.find("/.") == std::string::npos && path.find("//") == std::string::npos;
-}
 
 class Lister {
  public:
@@ -58,13 +23,18 @@ class Lister {
 
   void add_source(const std::string& source) try {
     if (source.empty() || source.find('\0') != std::string::npos) throw InputError("the source is not a path");
-    source.starts_with('@') && !fs::exists(source) ? add_list(source.substr(1)) : add_pattern(source);
-  } catch (const fs::filesystem_error& error) {
+    pool_.clear();
+    source.starts_with('@') && !std::filesystem::exists(source) ? add_list(source.substr(1)) : add_pattern(source);
+  } catch (const std::filesystem::filesystem_error& error) {
     throw InputError(
         fmt::format("{}: {}", error.path1().empty() ? source : error.path1().string(), error.code().message()));
   }
 
-  std::vector<Sample> files;
+  // A file that one source passes over may be named by another.
+  SourceListing finish() && {
+    std::erase_if(listing_.passed_over, [&](const std::string& path) { return places_.contains(absolute_path(path)); });
+    return std::move(listing_);
+  }
 
  private:
   void add_pattern(const std::string& pattern) {
@@ -84,77 +54,70 @@ class Lister {
   }
 
   void add_list(const std::string& list) {
-    for (LineReader lines(open_bytes(list), list); auto entry = lines.next();) {
-      if (entry->size() > 2 && entry->starts_with('"') && entry->ends_with('"'))
-        entry = entry->substr(1, entry->size() - 2);
+    for (const ListEntry& entry : read_source_list(list)) {
       try {
-        add_pattern(std::string(*entry));
+        if (!entry.sample.empty() && kind_ == SourceKind::kTables)
+          throw InputError("a list of repertoires has one path on each line, and no other column");
+        pool_ = entry.sample;
+        add_pattern(entry.source);
       } catch (const InputError& error) {
-        lines.fail(error.what());
+        throw InputError(fmt::format("{}: {}", entry.place, error.what()));
       }
     }
-    if (files.empty()) throw InputError(fmt::format("{}: lists no file", list));
   }
 
   void add_path(const std::string& path) {
-    if (!fs::is_directory(path)) return add_file(path);
-    std::vector<std::string> found;
-    std::set<fs::path> visited;
-    walk(path, visited, found);
-    if (found.empty()) {
-      throw InputError(fmt::format("{}: holds no {} file ({})", path,
-                                   kind_ == SourceKind::kTables ? "table" : "sequence",
-                                   fmt::join(suffixes_of(kind_), " ")));
+    if (!std::filesystem::is_directory(path)) return add_file(path);
+    DirectoryFiles files = list_directory(path, kind_, poll_);
+    if (files.taken.empty()) {
+      throw InputError(fmt::format("{}: holds no {}{}", path,
+                                   kind_ == SourceKind::kTables ? "table file (.tsv .csv .txt .tab .airr)" : "sequence file",
+                                   files.passed_over.empty() ? "" : ", only " + some_of(files.passed_over)));
     }
-    std::ranges::sort(found);
-    for (const std::string& file : found) add_file(file, /*in_directory=*/true);
+    // The directory is made absolute once, since that takes a system call.
+    const size_t given_length = path.size() + (path.ends_with('/') ? 0 : 1);
+    std::string folder = absolute_path(path.substr(0, given_length - 1) + "/x");
+    folder.pop_back();
+    places_.reserve(places_.size() + files.taken.size());
+    for (std::string& file : files.taken) {
+      std::string absolute = folder + file.substr(given_length);
+      add_file(std::move(file), std::move(absolute), /*in_directory=*/true);
+    }
+    std::ranges::move(files.passed_over, std::back_inserter(listing_.passed_over));
   }
 
-  // Follows links to directories, in name order so that the same one of two routes to a directory always wins.
-  void walk(const fs::path& directory, std::set<fs::path>& visited, std::vector<std::string>& found) {
-    if (!visited.insert(fs::canonical(directory)).second) return;
-    std::set<fs::path> below;
-    for (const fs::directory_entry& entry : fs::directory_iterator(directory)) {
-      tick();
-      if (entry.is_directory()) {
-        below.insert(entry.path());
-      } else if (!entry.is_regular_file() && entry.exists()) {
-        continue;  // nobody may ever write to a pipe that merely lies here
-      } else if (const std::string name = entry.path().filename();
-                 is_of_kind(name, kind_) && !name.starts_with("._")) {  // macOS keeps attributes there
-        found.push_back(entry.path());
-      }
-    }
-    for (const fs::path& path : below) walk(path, visited, found);
-  }
+  void add_file(const std::string& path) { add_file(path, absolute_path(path), /*in_directory=*/false); }
 
-  void add_file(const std::string& path, bool in_directory = false) {
-    tick();
+  void add_file(std::string path, std::string absolute, bool in_directory) {
+    if (poll_ && ++files_seen_ % 256 == 0) poll_();
+    if (const auto [place, is_new] = places_.emplace(absolute, listing_.samples.size()); !is_new) {
+      Sample& file = listing_.samples[place->second];
+      if (!pool_.empty() && !file.pool.empty() && file.pool != pool_)
+        throw InputError(fmt::format("{} is given to both {} and {}", path, file.pool, pool_));
+      if (!pool_.empty()) file.pool = pool_;
+      return;
+    }
     note_input(path);
-    Sample file{.paths = {path},
-                .name = name_from_file(path, kind_),
-                .path = absolute_path(path),
-                .in_directory = in_directory};
+    Sample file{.paths = {}, .name = name_from_file(path, kind_), .path = std::move(absolute), .in_directory = in_directory, .pool = pool_};
     if (const auto version = version_of(path)) {
       file.bytes = version->bytes;
       file.stamp = fmt::format("{}:{}.{:09}", version->bytes, version->seconds, version->nanoseconds);
     }
-    if (seen_.insert(file.path).second) files.push_back(std::move(file));
-  }
-
-  void tick() {
-    if (++ticks_ % 256 == 0 && poll_) poll_();
+    file.paths.push_back(std::move(path));
+    listing_.samples.push_back(std::move(file));
   }
 
   const Poll& poll_;
   SourceKind kind_;
-  size_t ticks_ = 0;
-  std::unordered_set<std::string> seen_;
+  std::string pool_;  // of the sheet's row that is being listed
+  size_t files_seen_ = 0;
+  std::unordered_map<std::string, size_t> places_;  // in the listing, by absolute path
+  SourceListing listing_;
 };
 
 }  // namespace
 
-std::vector<Sample> list_sources(std::span<const std::string> sources, SourceKind kind, const Poll& poll,
+SourceListing list_sources(std::span<const std::string> sources, SourceKind kind, const Poll& poll,
                                  const std::function<void(std::string_view)>& skip) {
   Lister lister(poll, kind);
   for (const std::string& source : sources) {
@@ -165,38 +128,19 @@ std::vector<Sample> list_sources(std::span<const std::string> sources, SourceKin
       skip(error.what());
     }
   }
-  return std::move(lister.files);
+  return std::move(lister).finish();
 }
 
 std::vector<std::string> list_source(const std::string& source, const Poll& poll, SourceKind kind) {
   std::vector<std::string> paths;
-  for (const Sample& file : list_sources({&source, 1}, kind, poll)) paths.push_back(file.paths[0]);
+  for (const Sample& file : list_sources({&source, 1}, kind, poll).samples) paths.push_back(file.paths[0]);
   return paths;
 }
 
-std::string name_from_file(const std::string& path, SourceKind kind) {
-  if (path == "-") return "stdin";
-  std::string name = path.substr(path.rfind('/') + 1);
-  strip_suffix(name, kCompressionSuffixes);
-  strip_suffix(name, suffixes_of(kind));
-  return name;
-}
-
-bool is_sequence_file(std::string path) { return is_of_kind(std::move(path), SourceKind::kDna); }
-
-bool is_reads_file(std::string path) {
-  strip_suffix(path, kCompressionSuffixes);
-  return strip_suffix(path, std::span(kSequenceSuffixes).last(2));
-}
-
-std::string absolute_path(const std::string& path) {
-  if (path == "-" || is_tidy(path)) return path;
-  if (std::string joined = fs::current_path().string() + '/' + path; !path.starts_with('/') && is_tidy(joined))
-    return joined;
-  // Dropping "a/.." is wrong when a is a link, so such a path has its directory resolved.
-  const fs::path full = fs::absolute(path);
-  const bool climbs = std::find(full.begin(), full.end(), "..") != full.end();
-  return climbs ? fs::weakly_canonical(full.parent_path()) / full.filename() : full.lexically_normal();
+std::string some_of(std::span<const std::string> paths) {
+  constexpr size_t kMostShown = 3;
+  return fmt::format("{}{}", fmt::join(paths.first(std::min(paths.size(), kMostShown)), ", "),
+                     paths.size() > kMostShown ? ", ..." : "");
 }
 
 }  // namespace kindb

@@ -13,8 +13,8 @@ void screen_reads(Session& session, const Given& given) {
   const std::vector<std::string>& sources = given.list("reads");
   if (sources.size() > 2) {
     throw InputError(
-        "screen takes one source of reads, and then one of their mates; for several samples, give a directory or a "
-        "quoted glob");
+        "screen takes one source of reads, and then one of their mates; for several samples, give a directory, a "
+        "quoted glob or @sheet.csv");
   }
   const std::string table = choose_table(session, given, "kmer_filter");
   if (!given.has("table") && !has_table(session, table))
@@ -23,6 +23,7 @@ void screen_reads(Session& session, const Given& given) {
       fmt::format("collection = {} AND source = {}{}{}", sql::quote_text(table), sql::quote_text(sources[0]),
                   sources.size() == 2 ? " AND mates = " + sql::quote_text(sources[1]) : "",
                   given.conditions({"interleaved", "min-hits", "min-fraction"}));
+  arguments += " AND sample_from = " + sql::quote_text(given.text("sample-from", "file"));
   std::string outputs;
   bool reads_on_screen = false;
   for (const std::string name : {"matched", "unmatched"}) {
@@ -44,15 +45,17 @@ void screen_reads(Session& session, const Given& given) {
         arguments);
     return;
   }
-  const bool by_sample = sql::names_directory(given.text("matched")) || sql::names_directory(given.text("unmatched"));
+  const bool to_directory = sql::names_directory(given.text("matched")) || sql::names_directory(given.text("unmatched"));
   const std::string summary = fmt::format(
       "SELECT {}reads, matched_reads, unmatched_reads, round(100.0 * matched_reads / reads, 3) AS matched_percent, "
-      "bases, matched_bases, unmatched_bases FROM filter_split WHERE {}{}",
-      by_sample ? "file, " : "", arguments, outputs);
+      "bases, matched_bases, unmatched_bases, sample FROM filter_split WHERE {}{}",
+      to_directory ? "file, " : "", arguments, outputs);
   if (!reads_on_screen || session.prints_to_file()) return static_cast<void>(session.print(summary));
-  session.query(summary, [](const sql::Statement& row) {
-    tell(fmt::format("{} of {} matched", row[1].integer(), counted(row[0].integer(), "read")));
+  std::vector<std::pair<std::string, std::string>> lines;
+  session.query(summary, [&](const sql::Statement& row) {
+    lines.emplace_back(row[7].text(), fmt::format("{} of {} matched", row[1].integer(), counted(row[0].integer(), "read")));
   });
+  for (const auto& [sample, line] : lines) tell(lines.size() == 1 ? line : fmt::format("{}: {}", sample, line));
 }
 
 }  // namespace
@@ -65,7 +68,7 @@ Verb screen_verb() {
           "kindb screen host.kindb R1.fq.gz R2.fq.gz --unmatched clean_R1.fq.gz --unmatched-mates clean_R2.fq.gz",
       .parameters =
           {{"reads", Parameter::kPositionals,
-            "a file, directory, glob, - or @list.txt, and then another for their mates"},
+            "a file, directory, glob, -, @list.txt or @sheet.csv, and then another for their mates"},
            {"matched", Parameter::kOption, "Write matching reads here, compressed as the suffix says, or to -"},
            {"unmatched", Parameter::kOption,
             "Write the other reads here; a directory/ gets a file for each input file"},
@@ -73,6 +76,7 @@ Verb screen_verb() {
            {"unmatched-mates", Parameter::kOption, "The same for the other reads"},
            {"interleaved", Parameter::kOption,
             "1 or 0: whether one file holds both mates (default: as its names suggest)"},
+           {"sample-from", Parameter::kOption, "file (default), or folder to count each folder's files as one sample"},
            {"min-hits", Parameter::kOption, "Match with this many k-mer hits (default: more than chance explains)"},
            {"min-fraction", Parameter::kOption, "Match if this share of a read's k-mers hit"},
            {"per-read", Parameter::kFlag, "Print each read's hits instead"},

@@ -4,6 +4,9 @@
 // SELECT bytes, fill, estimated_fpr FROM filter_info('host');
 #include <fmt/core.h>
 
+#include <unordered_map>
+
+#include "engine/io/mate_evidence.h"
 #include "sql/connection/arguments.h"
 #include "sql/connection/listing.h"
 #include "sql/filters/split_plan.h"
@@ -22,6 +25,8 @@ std::vector<Column> with_screen_arguments(std::vector<Column> columns,
                                  {"min_hits", "INTEGER", Column::kOptional},
                                  {"min_fraction", "REAL", Column::kOptional}});
   for (const std::string_view name : paths) columns.push_back({name, "TEXT", Column::kOptional});
+  columns.push_back({"sample_from", "TEXT", Column::kOptional});
+  columns.push_back({"sample", "TEXT", Column::kHidden});
   return columns;
 }
 
@@ -35,9 +40,15 @@ struct ScreenJob {
           {.sources = {std::string(source.text())}, .kind = source_kind(filter->options().params), .paired = paired});
     };
     // Screening a directory's mates apart would let a host read through whenever only its mate matched.
-    for (const Sample& sample : list(call["source"], call["mates"].is_null() && !options.interleaved))
-      samples.push_back({sample.paths[0], sample.pairs != 0 ? sample.paths[1] : ""});
+    samples = list(call["source"], call["mates"].is_null() && !options.interleaved);
     if (!call["mates"].is_null()) pair_with(list(call["mates"], /*paired=*/false));
+    pool_samples(samples, pools_by_folder(call["sample_from"]));
+    for (size_t sample = 0; sample < samples.size(); ++sample) {
+      for (MateFiles& files : samples[sample].by_mates()) {
+        sample_of_file.emplace(files.path, sample);
+        inputs.push_back(std::move(files));
+      }
+    }
     if (!call["min_hits"].is_null()) options.min_hits = integer_in("min_hits", call["min_hits"], 1, INT64_MAX);
     if (!call["min_fraction"].is_null()) options.min_fraction = fraction_of("min_fraction", call["min_fraction"]);
     if (options.interleaved == true && !call["mates"].is_null())
@@ -45,20 +56,23 @@ struct ScreenJob {
     if (filter->layers().empty()) connection.warn(fmt::format("{} is empty, so no read will match", table->name()));
   }
 
-  void pair_with(const std::vector<Sample>& mates) {
+  void pair_with(std::vector<Sample> mates) {
     if (mates.size() != samples.size())
       throw InputError(fmt::format("the source has {} files, but its mates have {}", samples.size(), mates.size()));
     for (size_t i = 0; i < mates.size(); ++i) {
-      if (mates[i].path == absolute_path(samples[i].path))
-        throw InputError(fmt::format("{} is given as its own mate", samples[i].path));
-      samples[i].mates = mates[i].paths[0];
+      if (mates[i].path == samples[i].path)
+        throw InputError(fmt::format("{} is given as its own mate", samples[i].paths[0]));
+      samples[i].pair_with(mates[i]);
+      samples[i].name = MateName::of(samples[i].name).sample;
     }
   }
 
   Open<FilterTable> table;
   std::shared_ptr<const Filter> filter;
   std::shared_ptr<Runtime> runtime;
-  std::vector<MateFiles> samples;
+  std::vector<Sample> samples;
+  std::vector<MateFiles> inputs;  // of all the samples
+  std::unordered_map<std::string, size_t> sample_of_file;
   ScreenOptions options;
 };
 
@@ -74,9 +88,11 @@ class ScreenCursor final : public Cursor {
   void start(const Call& call) override {
     batch_.reset();
     screener_.reset();
-    started_ = std::chrono::steady_clock::now(), reads_ = 0;
+    started_ = std::chrono::steady_clock::now();
+ reads_ = 0;
+    columns_ = call.columns;
     job_.emplace(*connection_, call);
-    screener_.emplace(*job_->runtime, job_->filter, job_->samples, job_->options);
+    screener_.emplace(*job_->runtime, job_->filter, job_->inputs, job_->options);
   }
 
   bool next() override {
@@ -110,12 +126,13 @@ class ScreenCursor final : public Cursor {
       case kMatched:
         return result.set(matched);
       default:
-        return;
+        if (columns_[column].name == "sample") result.set(job_->samples[job_->sample_of_file.at(batch_->sample->path)].name);
     }
   }
 
  private:
   std::shared_ptr<Connection> connection_;
+  std::span<const Column> columns_;
   std::optional<ScreenJob> job_;
   std::optional<Screener> screener_;
   std::unique_ptr<ScreenedReads> batch_;
@@ -130,21 +147,29 @@ Listing split_source(Connection& connection, const Call& call) {
       {{output("unmatched_to"), output("unmatched_mates_to")}, {output("matched_to"), output("matched_mates_to")}}};
   const auto started = std::chrono::steady_clock::now();
   const ScreenJob job(connection, call);
-  Listing rows;
-  uint64_t reads = 0;
-  for (const SplitPart& part : plan_split(job.samples, paths)) {
-    for (const std::string& path : {part.paths[0][0], part.paths[0][1], part.paths[1][0], part.paths[1][1]}) {
+  const std::vector<OutputGroup> groups = plan_split(job.samples, paths);
+  const bool by_sample = !call["sample_from"].is_null() || names_directory(paths[0][0]) || names_directory(paths[1][0]);
+  std::vector<SplitCounts> counts(by_sample ? job.samples.size() : 1);
+  const auto count = [&](const ClassifiedReads& batch) {
+    counts[by_sample ? job.sample_of_file.at(batch.path) : 0] += batch.counts;
+  };
+  SplitCounts total;
+  for (const OutputGroup& group : groups) {
+    for (const std::string& path : {group.paths[0][0], group.paths[0][1], group.paths[1][0], group.paths[1][1]}) {
       if (!path.empty()) connection.require_safe_to_overwrite(path);
     }
-    const SplitCounts counts =
-        split_reads(*job.runtime, job.filter, part.samples, job.options, part.paths, connection.poll());
-    connection.report_run(counts.on_gpu, "filter", reads += counts.reads[0] + counts.reads[1], started);
+    total += split_reads(*job.runtime, job.filter, group.inputs, job.options, group.paths, connection.poll(), count);
+  }
+  connection.report_run(total.on_gpu, "filter", total.reads[0] + total.reads[1], started);
+  Listing rows;
+  for (size_t sample = 0; sample < counts.size(); ++sample) {
     std::vector<Cell>& row = rows.emplace_back();
-    for (const auto& [unmatched, matched] : {counts.reads, counts.bases})
+    for (const auto& [unmatched, matched] : {counts[sample].reads, counts[sample].bases})
       row.insert(row.end(), {static_cast<int64_t>(unmatched + matched), static_cast<int64_t>(matched),
                              static_cast<int64_t>(unmatched)});
-    row.resize(call.columns.size());
-    if (part.samples.size() == 1) row.back() = part.samples[0].path;
+    if (counts.size() != job.samples.size()) continue;
+    row.resize(call.columns.size() - 2);
+    row.insert(row.end(), {job.samples[sample].name, job.samples[sample].paths[0]});
   }
   return rows;
 }

@@ -6,26 +6,38 @@
 #include <filesystem>
 #include <map>
 
+#include "engine/io/file_names.h"
+
 namespace kindb::sql {
 namespace {
 
-void require_distinct_file_names(const std::vector<MateFiles>& samples) {
-  std::map<std::string, std::string> path_of;
-  for (const MateFiles& sample : samples) {
-    for (const std::string& path : {sample.path, sample.mates}) {
-      if (path.empty()) continue;
-      if (path == "-")
-        throw InputError("standard input has no name for its output to take; name a file, not a directory");
-      const auto [first, is_new] = path_of.emplace(std::filesystem::path(path).filename().string(), path);
-      if (!is_new)
-        throw InputError(fmt::format("{} and {} would be written to one file; screen them apart", first->second, path));
+// Gives each input's output a path of its own.
+class NamesakeOutputs {
+ public:
+  std::string in(const std::filesystem::path& directory, const Sample& sample, const std::string& input) {
+    if (directory.empty() || input.empty()) return "";
+    if (input == "-") throw InputError("standard input has no name for its output to take; name a file, not a directory");
+    if (sample.pool.find('/') != std::string::npos || sample.pool == "." || sample.pool == "..")
+      throw InputError(fmt::format("the sample {} cannot be the name of a folder", sample.pool));
+    const auto [first, is_new] = inputs_.emplace(directory / sample.pool / file_name_of(input), input);
+    if (first->second != input) {
+      throw InputError(fmt::format("{} and {} would be written to one file; screen them apart, or with --sample-from folder",
+                                   first->second, input));
+    }
+    return first->first;
+  }
+
+  void make_directories() const {
+    for (const auto& [output, input] : inputs_) {
+      std::error_code error;
+      std::filesystem::create_directories(output.parent_path(), error);
+      if (error) throw InputError(fmt::format("{}: {}", output.parent_path().string(), error.message()));
     }
   }
-}
 
-std::string namesake_in(const std::filesystem::path& directory, const std::filesystem::path& input) {
-  return directory.empty() || input.empty() ? "" : (directory / input.filename()).string();
-}
+ private:
+  std::map<std::filesystem::path, std::string> inputs_;  // by output
+};
 
 }  // namespace
 
@@ -34,28 +46,29 @@ bool names_directory(const std::string& path) {
   return path.ends_with('/') || (path != "-" && std::filesystem::is_directory(path, absent));
 }
 
-std::vector<SplitPart> plan_split(const std::vector<MateFiles>& samples, const SplitPaths& outputs) {
-  if (std::ranges::none_of(outputs, [](const auto& both) { return std::ranges::any_of(both, names_directory); }))
-    return {{samples, outputs}};
+std::vector<OutputGroup> plan_split(std::span<const Sample> samples, const SplitPaths& outputs) {
+  if (std::ranges::none_of(outputs, [](const auto& both) { return std::ranges::any_of(both, names_directory); })) {
+    OutputGroup all{{}, outputs};
+    for (const Sample& sample : samples) std::ranges::move(sample.by_mates(), std::back_inserter(all.inputs));
+    return {all};
+  }
   for (const auto& [first, second] : outputs) {
     if (!second.empty()) throw InputError("a directory receives both mates' files; leave out the output for mates");
     if (!first.empty() && !names_directory(first))
       throw InputError(fmt::format("one output is a directory, so {0} must be too; write {0}/", first));
   }
-  require_distinct_file_names(samples);
-  std::vector<SplitPart> parts;
-  for (const MateFiles& sample : samples) {
-    SplitPaths paths;
-    for (const int matched : {0, 1})
-      paths[matched] = {namesake_in(outputs[matched][0], sample.path), namesake_in(outputs[matched][0], sample.mates)};
-    parts.push_back({{sample}, std::move(paths)});
+  NamesakeOutputs namesakes;
+  std::vector<OutputGroup> groups;
+  for (const Sample& sample : samples) {
+    for (const MateFiles& files : sample.by_mates()) {
+      SplitPaths paths;
+      for (const int matched : {0, 1})
+        paths[matched] = {namesakes.in(outputs[matched][0], sample, files.path), namesakes.in(outputs[matched][0], sample, files.mates)};
+      groups.push_back({{files}, std::move(paths)});
+    }
   }
-  for (const auto& [directory, unused] : outputs) {
-    std::error_code error;
-    if (!directory.empty()) std::filesystem::create_directories(directory, error);
-    if (error) throw InputError(fmt::format("{}: {}", directory, error.message()));
-  }
-  return parts;
+  namesakes.make_directories();
+  return groups;
 }
 
 }  // namespace kindb::sql

@@ -5,16 +5,17 @@
 
 namespace kindb::sql {
 
-struct SplitPart {
-  std::vector<MateFiles> samples;
+// Inputs whose reads go to the same files.
+struct OutputGroup {
+  std::vector<MateFiles> inputs;
   SplitPaths paths;
 };
 
 // An existing directory, or a name that ends in a slash.
 [[nodiscard]] bool names_directory(const std::string& path);
 
-// If the outputs are files, one part for all the samples. If they are directories, which are made, a part for each
-// sample, whose files are named as its own are.
-[[nodiscard]] std::vector<SplitPart> plan_split(const std::vector<MateFiles>& samples, const SplitPaths& outputs);
+// If the outputs are files, one group for all the samples. If they are directories, which are made, a group for each
+// file or pair, whose outputs are named as it is. A pooled sample's go in a folder with its name. Throws InputError.
+[[nodiscard]] std::vector<OutputGroup> plan_split(std::span<const Sample> samples, const SplitPaths& outputs);
 
 }  // namespace kindb::sql

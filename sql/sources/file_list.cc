@@ -2,9 +2,11 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <array>
 #include <unordered_map>
 
+#include "engine/io/mates.h"
 #include "sql/connection/arguments.h"
 
 namespace kindb::sql {
@@ -13,10 +15,18 @@ std::vector<Column> with_source_options(std::vector<Column> columns, Column::Rol
   columns.insert(columns.end(), {{"name_from", "TEXT", Column::kOptional},
                                  {"per_record", "INTEGER", Column::kOptional},
                                  {"paired", "INTEGER", Column::kOptional},
+{"sample_from", "TEXT", Column::kOptional},
                                  {"min_count", "INTEGER", min_count},
                                  {"skip_known", "INTEGER", Column::kOptional},
                                  {"keep_going", "INTEGER", Column::kOptional}});
   return columns;
+}
+
+bool pools_by_folder(Value sample_from) {
+  const std::string rule = sample_from.is_null() ? "file" : lower_case(sample_from.text());
+  if (rule != "file" && rule != "folder")
+    reject("sample_from", sample_from.text(), "file or folder (give a sheet of samples as the source @FILE)");
+  return rule == "folder";
 }
 
 SourceRequest source_options(const std::function<OwnedValue(std::string_view name)>& option) {
@@ -26,6 +36,7 @@ SourceRequest source_options(const std::function<OwnedValue(std::string_view nam
                         .name_from = name_rule_of(option("name_from")),
                         .per_record = flag_of("per_record", option("per_record")),
                         .paired = flag_of("paired", option("paired")),
+.by_folder = pools_by_folder(option("sample_from")),
                         .keep_going = flag_of("keep_going", option("keep_going")),
                         .columns = std::string(option("columns").text())};
   if (const OwnedValue min_count = option("min_count"); !min_count.is_null())
@@ -46,22 +57,40 @@ SourceRequest source_request(const Call& call) {
 std::vector<Sample> list_files(Connection& connection, const SourceRequest& request) {
   std::function<void(std::string_view)> skip;
   if (request.keep_going) skip = [&](std::string_view cause) { connection.skip(cause); };
-  std::vector<Sample> samples = list_sources(request.sources, request.kind, connection.poll(), skip);
+  SourceListing listing = list_sources(request.sources, request.kind, connection.poll(), skip);
+  std::vector<Sample>& samples = listing.samples;
   std::string reading = request.per_record ? " per_record" : "";
   if (request.min_count != Recipe::kByCoverage) reading += fmt::format(" min_count={}", request.min_count);
   if (!request.columns.empty()) reading += " columns=" + request.columns;
   for (Sample& file : samples) {
     if (file.stamp) *file.stamp += reading;
   }
-  if (request.paired) samples = pair_mates(std::move(samples), /*fasta_too=*/request.kind == SourceKind::kGenomes);
+  const bool genomes = request.kind == SourceKind::kGenomes;
+  const bool pooled = genomes && (request.by_folder || std::ranges::any_of(samples, [](const Sample& file) { return !file.pool.empty(); }));
+  if (pooled && request.per_record) throw InputError("per_record cannot be used on samples that are pooled by a sheet or by folder");
+  // Pairing also finds the index reads, which must stay out of a pool.
+  if (request.paired || pooled) {
+    const bool fasta_too = request.paired && genomes;
+    for (std::string& warning : pair_mates(listing, fasta_too, *connection.runtime(), connection.poll())) {
+      if (!pooled) connection.warn(std::move(warning));
+    }
+  }
+  if (pooled) pool_samples(samples, request.by_folder);
+  warn_of_passed_over(connection, listing.passed_over);
   std::unordered_map<std::string_view, const Sample*> by_name;
   for (Sample& sample : samples) {
     sample.name = name_by(request.name_from, sample.paths[0], std::move(sample.name));
-    if (request.kind != SourceKind::kGenomes || request.per_record) continue;
+    if (!genomes || request.per_record) continue;
     const auto [first, is_new] = by_name.emplace(sample.name, &sample);
     if (!is_new) throw InputError(name_clash(sample.name, first->second->paths[0], sample.paths[0]));
   }
-  return samples;
+  return std::move(samples);
+}
+
+void warn_of_passed_over(Connection& connection, std::span<const std::string> paths) {
+  if (paths.empty()) return;
+  connection.warn(fmt::format("passed over {} file{} with no sequences of this kind, index reads, or another form or part of a genome: {}",
+                              paths.size(), paths.size() == 1 ? "" : "s", some_of(paths)));
 }
 
 }  // namespace kindb::sql

@@ -15,6 +15,7 @@ struct SourceRequest {
   NameFrom name_from = NameFrom::kFile;
   bool per_record = false;
   bool paired = false;
+  bool by_folder = false;  // each folder's files are one sample
   int min_count = Recipe::kByCoverage;
   bool keep_going = false;   // a source that cannot be listed goes to Connection::skip
   std::string columns = {};  // that the user chose in repertoire tables
@@ -28,7 +29,13 @@ std::vector<Column> with_source_options(std::vector<Column> columns, Column::Rol
 // The same for a call, with its `source`.
 [[nodiscard]] SourceRequest source_request(const Call& call);
 
-// A sample's stamp also says how it is read. Throws InputError if two genomes would get one name.
+// Whether a `sample_from` argument asks for that.
+[[nodiscard]] bool pools_by_folder(Value sample_from);
+
+// Pairs mates if asked, and pools the samples of genomes. A sample's stamp also says how it is read. What is passed over
+// goes to the connection as a warning. Throws InputError if two genomes would get one name.
 [[nodiscard]] std::vector<Sample> list_files(Connection& connection, const SourceRequest& request);
+
+void warn_of_passed_over(Connection& connection, std::span<const std::string> paths);
 
 }  // namespace kindb::sql
