@@ -61,7 +61,7 @@ void classify_reads(Runtime& runtime, const ClassifyJob& job, const std::functio
 
 SplitCounts split_reads(Runtime& runtime, std::shared_ptr<const Filter> filter, std::vector<MateFiles> samples,
                         ScreenOptions options, const SplitPaths& paths, const Poll& poll,
- const std::function<void(const ClassifiedReads&)>& observe) {
+                        const std::function<void(const ClassifiedReads&)>& observe) {
   const std::array outputs{paths[0][0], paths[0][1], paths[1][0], paths[1][1]};
   if ((outputs[0].empty() && !outputs[1].empty()) || (outputs[2].empty() && !outputs[3].empty()))
     throw InputError("there is an output for second mates, but none for the first");
@@ -80,7 +80,7 @@ SplitCounts split_reads(Runtime& runtime, std::shared_ptr<const Filter> filter, 
   bool fasta = false, fastq = false;
   const auto write = [&](ClassifiedReads& batch) {
     fasta = fasta || batch.has_fasta;
- fastq = fastq || batch.has_fastq;
+    fastq = fastq || batch.has_fastq;
     if (job.options.keep_text && fasta && fastq)
       throw InputError(fmt::format("{}: FASTA and FASTQ cannot be written to one file", batch.path));
     counts += batch.counts;

@@ -43,6 +43,6 @@ void classify_reads(Runtime& runtime, const ClassifyJob& job, const std::functio
 // otherwise as Screener does. `observe`, if given, sees each batch.
 SplitCounts split_reads(Runtime& runtime, std::shared_ptr<const Filter> filter, std::vector<MateFiles> samples,
                         ScreenOptions options, const SplitPaths& paths, const Poll& poll,
- const std::function<void(const ClassifiedReads&)>& observe = nullptr);
+                        const std::function<void(const ClassifiedReads&)>& observe = nullptr);
 
 }  // namespace kindb

@@ -44,7 +44,8 @@ class PrefixedStream final : public ByteStream {
 // guard. Throws InputError.
 [[nodiscard]] std::string read_start(const std::string& path, size_t bytes);
 
-// Undoes gzip, BGZF, zstd, xz or bzip2, whichever the content is. `path` is for messages. Throws InputError for an archive.
+// Undoes gzip, BGZF, zstd, xz or bzip2, whichever the content is. `path` is for messages. Throws InputError for an
+// archive.
 [[nodiscard]] std::unique_ptr<ByteStream> decompress(std::unique_ptr<ByteStream> raw, const std::string& path);
 
 [[nodiscard]] inline std::unique_ptr<ByteStream> open_bytes(const std::string& path, const ReadOptions& options = {}) {

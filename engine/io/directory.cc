@@ -32,7 +32,8 @@ struct FoundFile {
 std::set<FileIdentity> files_open_in_process() {
   std::set<FileIdentity> files;
   for (const auto& descriptor : std::filesystem::directory_iterator("/proc/self/fd")) {
-    if (struct stat status{}; stat(descriptor.path().c_str(), &status) == 0) files.emplace(status.st_dev, status.st_ino);
+    if (struct stat status{}; stat(descriptor.path().c_str(), &status) == 0)
+      files.emplace(status.st_dev, status.st_ino);
   }
   return files;
 }
@@ -130,7 +131,8 @@ std::string_view stem_of(std::string_view path) {
 // be offered in order of form, after any that NCBI names as a whole assembly. It borrows their paths.
 class TakenGenomes {
  public:
-  explicit TakenGenomes(const std::string& directory) : above_(directory.starts_with('/') ? "" : std::filesystem::current_path().string() + '/') {}
+  explicit TakenGenomes(const std::string& directory)
+      : above_(directory.starts_with('/') ? "" : std::filesystem::current_path().string() + '/') {}
 
   static bool is_whole_assembly(std::string_view stem) {
     const std::string_view name = file_name_of(stem);
@@ -170,7 +172,7 @@ class TakenGenomes {
     GenomeForm form;
   };
 
-  std::string above_;  // what makes the paths absolute
+  std::string above_;                                                      // what makes the paths absolute
   std::array<std::unordered_map<std::string_view, GenomeForm>, 2> forms_;  // by stem: of genomes, and of reads
   std::unordered_map<std::string, Assembly> assemblies_;                   // by accession
 };

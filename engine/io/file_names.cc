@@ -22,7 +22,8 @@ constexpr std::array kCompressionSuffixes{".gz"sv, ".bgz"sv, ".zst"sv, ".xz"sv, 
 bool strip_suffix(std::string_view& name, std::span<const std::string_view> suffixes) {
   const auto match = std::ranges::find_if(suffixes, [&](std::string_view suffix) {
     return name.size() > suffix.size() && name[name.size() - suffix.size()] == '.' &&
-           strncasecmp(&name[name.size() - suffix.size()], suffix.data(), suffix.size()) == 0;  // NOLINT(bugprone-suspicious-stringview-data-usage)
+           strncasecmp(&name[name.size() - suffix.size()], suffix.data(), suffix.size()) ==
+               0;  // NOLINT(bugprone-suspicious-stringview-data-usage)
   });
   if (match != suffixes.end()) name.remove_suffix(match->size());
   return match != suffixes.end();
@@ -72,7 +73,9 @@ bool is_genes_file(std::string_view path) { return has_suffix_among(path, std::a
 
 std::string_view accession_in(std::string_view text) {
   constexpr size_t kPrefix = 4, kNumber = 9;
-  const auto end_of_digits = [&](size_t from) { return std::min(text.find_first_not_of("0123456789", from), text.size()); };
+  const auto end_of_digits = [&](size_t from) {
+    return std::min(text.find_first_not_of("0123456789", from), text.size());
+  };
   for (size_t at = text.size(); at != 0 && (at = text.rfind("GC", at - 1)) != std::string_view::npos;) {
     const std::string_view prefix = text.substr(at, kPrefix);
     size_t end = at + kPrefix + kNumber;
@@ -85,7 +88,8 @@ std::string_view accession_in(std::string_view text) {
 
 std::string absolute_path(const std::string& path) {
   if (path == "-" || is_tidy(path)) return path;
-  if (std::string joined = std::filesystem::current_path().string() + '/' + path; !path.starts_with('/') && is_tidy(joined))
+  if (std::string joined = std::filesystem::current_path().string() + '/' + path;
+      !path.starts_with('/') && is_tidy(joined))
     return joined;
   // Dropping "a/.." is wrong when a is a link, so such a path has its directory resolved.
   const std::filesystem::path full = std::filesystem::absolute(path);

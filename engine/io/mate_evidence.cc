@@ -30,7 +30,8 @@ MateName MateName::of(const std::string& name) {
     for (size_t at = name.size(); at-- > 1 + letters_before;) {
       if (name[at] != '1' && name[at] != '2') continue;
       const size_t begin = at - letters_before - 1, end = at + (name[at + 1] == 'P' || name[at + 1] == 'U' ? 2 : 1);
-      if (!parts_words(name, begin) || !parts_words(name, end) || (letters_before == 1 && (name[at - 1] | 0x20) != 'r')) continue;
+      if (!parts_words(name, begin) || !parts_words(name, end) || (letters_before == 1 && (name[at - 1] | 0x20) != 'r'))
+        continue;
       const std::string_view rest = std::string_view(name).substr(end);
       return {name.substr(0, begin).append(rest == "_001" ? "" : rest), name[at] - '0', name[at + 1] == 'U'};
     }
@@ -41,7 +42,8 @@ MateName MateName::of(const std::string& name) {
 bool differ_in_mate_marks(std::string_view first, std::string_view second) {
   const auto is_mark = [](std::string_view path, size_t at) {
     return at > 0 && at + 1 < path.size() && path[at] >= '1' && path[at] <= '4' &&
-           (parts_words(path, at - 1) || (path[at - 1] | 0x20) == 'r') && std::isdigit(static_cast<unsigned char>(path[at + 1])) == 0;
+           (parts_words(path, at - 1) || (path[at - 1] | 0x20) == 'r') &&
+           std::isdigit(static_cast<unsigned char>(path[at + 1])) == 0;
   };
   if (first.size() != second.size()) return false;
   for (size_t at = 0; at < first.size(); ++at) {
@@ -90,7 +92,8 @@ bool FirstReads::are_copies_of(const FirstReads& other) const {
   constexpr size_t kEnough = 20;
   for (size_t read = 0; read < std::min(count, other.count); ++read) {
     const std::string &own = reads[read].letters, &others = other.reads[read].letters;
-    if (own.find(others.substr(0, kEnough)) == std::string::npos && others.find(own.substr(0, kEnough)) == std::string::npos)
+    if (own.find(others.substr(0, kEnough)) == std::string::npos &&
+        others.find(own.substr(0, kEnough)) == std::string::npos)
       return false;
   }
   return true;
@@ -98,7 +101,8 @@ bool FirstReads::are_copies_of(const FirstReads& other) const {
 
 bool FirstReads::are_barcodes() const {
   constexpr size_t kLongestBarcode = 24;
-  return count != 0 && reads[0].letters.size() <= kLongestBarcode && reads[0].letters.size() == reads[count - 1].letters.size();
+  return count != 0 && reads[0].letters.size() <= kLongestBarcode &&
+         reads[0].letters.size() == reads[count - 1].letters.size();
 }
 
 }  // namespace kindb

@@ -6,6 +6,7 @@
 
 #include <algorithm>
 #include <array>
+#include <cctype>
 #include <map>
 #include <tuple>
 #include <unordered_map>
@@ -34,9 +35,17 @@ size_t common_prefix(std::string_view first, std::string_view second) {
 }
 
 // Higher for paths that are more alike.
-std::pair<bool, size_t> likeness_of_paths(const std::string& first, const std::string& second) {
-  const size_t common_suffix = std::mismatch(first.rbegin(), first.rend(), second.rbegin(), second.rend()).first - first.rbegin();
-  return {differ_in_mate_marks(first, second), common_prefix(first, second) + common_suffix};
+std::tuple<bool, size_t, size_t> likeness_of_paths(const std::string& first, const std::string& second) {
+  const size_t common_suffix =
+      std::mismatch(first.rbegin(), first.rend(), second.rbegin(), second.rend()).first - first.rbegin();
+  return {differ_in_mate_marks(first, second), common_prefix(first, second), common_suffix};
+}
+
+// As "gut_Fwd" and "gut_Rev" do, and neither "gut" and "skin" nor "gut_10" and "gut_11".
+bool part_at_a_word(const std::string& first, const std::string& second) {
+  const size_t at = common_prefix(first, second);
+  return at != 0 && std::string_view("._-").find(first[at - 1]) != std::string_view::npos &&
+         std::isalpha(static_cast<unsigned char>(first[at])) != 0;
 }
 
 // The whole words with which both names begin: "gut" for "gut_Fwd" and "gut_Rev".
@@ -51,7 +60,8 @@ bool all_names_agree(const std::string& first, const std::string& second, const 
                                  ReadsFile(open_bytes(second), second, Alphabet::kDna, /*keep_text=*/false, SIZE_MAX)};
   for (std::array<Reads, 2> reads;;) {
     if (poll) poll();
-    for (const int file : {0, 1}) files[file].read(reads[file], [](const Reads& some) { return some.size() == kReadsAtOnce; });
+    for (const int file : {0, 1})
+      files[file].read(reads[file], [](const Reads& some) { return some.size() == kReadsAtOnce; });
     if (reads[0].size() != reads[1].size() || reads[0].size() == 0) return reads[0].size() == reads[1].size();
     for (size_t read = 0; read < reads[0].size(); ++read) {
       if (!are_mates(reads[0].name(read), reads[1].name(read))) return false;
@@ -69,7 +79,8 @@ class MateFinder {
     const size_t at_once = 64 * static_cast<size_t>(runtime.settings().threads);
     for (size_t begin = 0; begin < files_.size(); begin += at_once) {
       if (poll) poll();
-      runtime.parallel_for(std::min(at_once, files_.size() - begin), [&](size_t i, int) { glance_at(files_[begin + i]); });
+      runtime.parallel_for(std::min(at_once, files_.size() - begin),
+                           [&](size_t i, int) { glance_at(files_[begin + i]); });
     }
   }
 
@@ -103,7 +114,9 @@ class MateFinder {
   // A barcode is a mate where it is named as that of the only file of longer reads, as in Drop-seq.
   void pass_over_index_reads() {
     if (std::ranges::none_of(files_, [](const MateCandidate& file) { return file.first.are_barcodes(); })) return;
-    const auto fragment = [](const MateCandidate& file) { return file.in_folder(fragment_name(file.first.reads[0].name)); };
+    const auto fragment = [](const MateCandidate& file) {
+      return file.in_folder(fragment_name(file.first.reads[0].name));
+    };
     std::unordered_map<std::string, std::vector<const MateCandidate*>> longer;
     for (const MateCandidate& file : files_) {
       if (file.is_fastq() && !file.first.are_barcodes()) longer[fragment(file)].push_back(&file);
@@ -141,10 +154,12 @@ class MateFinder {
   }
 
   static bool may_be_mates(const MateCandidate& a, const MateCandidate& b) {
-    const bool same_mate = a.first.mate != 0 || b.first.mate != 0
-                               ? a.first.mate == b.first.mate
-                               : a.name.mate != 0 && a.name.mate == b.name.mate && !differ_in_mate_marks(a.file->path, b.file->path);
-    return !same_mate && (a.first.agree_with(b.first) || b.first.agree_with(a.first)) && !a.first.are_copies_of(b.first);
+    const bool same_mate =
+        a.first.mate != 0 || b.first.mate != 0
+            ? a.first.mate == b.first.mate
+            : a.name.mate != 0 && a.name.mate == b.name.mate && !differ_in_mate_marks(a.file->path, b.file->path);
+    return !same_mate && (a.first.agree_with(b.first) || b.first.agree_with(a.first)) &&
+           !a.first.are_copies_of(b.first);
   }
 
   // Simulators give every sample's reads the same names, so a group may be large. Two files are paired if each has
@@ -154,7 +169,7 @@ class MateFinder {
     std::vector<std::optional<size_t>> likeliest(group.size());
     for (size_t i = 0; i < group.size(); ++i) {
       if (poll_ && i % 256 == 255) poll_();
-      std::optional<std::pair<bool, size_t>> best;
+      std::optional<std::tuple<bool, size_t, size_t>> best;
       for (size_t j = i - std::min(i, kReach); j < std::min(group.size(), i + kReach + 1); ++j) {
         if (j == i || !may_be_mates(*group[i], *group[j])) continue;
         const auto likeness = likeness_of_paths(group[i]->file->path, group[j]->file->path);
@@ -164,15 +179,18 @@ class MateFinder {
       if (likeliest[i] == i) undecided_.push_back(group[i]);
     }
     for (size_t i = 0; i < group.size(); ++i) {
-      if (const size_t j = likeliest[i].value_or(i); j > i && likeliest[j] == i) pair_if_confirmed(group[i], group[j]);
+      if (const size_t j = likeliest[i].value_or(i); j > i && likeliest[j] == i)
+        pair_if_confirmed(group[i], group[j], /*in_crowd=*/group.size() > 2);
     }
   }
 
-  void pair_if_confirmed(MateCandidate* first, MateCandidate* second) {
+  void pair_if_confirmed(MateCandidate* first, MateCandidate* second, bool in_crowd) {
     if (std::tie(second->first.mate, second->first.reads[0].name, second->file->path) <
         std::tie(first->first.mate, first->first.reads[0].name, first->file->path))
       std::swap(first, second);
     const bool numbered = first->first.mate != 0 || differ_in_mate_marks(first->file->path, second->file->path);
+    if (!numbered && in_crowd && !part_at_a_word(first->file->path, second->file->path))
+      return undecided_.push_back(first);
     if (numbered || all_names_agree(first->file->paths[0], second->file->paths[0], poll_))
       join(*first, *second, shared_name(first->file->name, second->file->name));
   }

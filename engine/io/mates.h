@@ -12,6 +12,7 @@ namespace kindb {
 //
 // A pipe cannot be looked into, so it is paired by its name. So is FASTA, if `fasta_too` and its names agree. A file
 // that cannot be read is left for its reader to report. Returns warnings for the user.
-[[nodiscard]] std::vector<std::string> pair_mates(SourceListing& listing, bool fasta_too, Runtime& runtime, const Poll& poll);
+[[nodiscard]] std::vector<std::string> pair_mates(SourceListing& listing, bool fasta_too, Runtime& runtime,
+                                                  const Poll& poll);
 
 }  // namespace kindb

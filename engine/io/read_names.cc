@@ -45,7 +45,8 @@ std::string fragment_name(std::string_view name) {
 int mate_number(std::string_view title) {
   const size_t blank = std::min(title.find_first_of(" \t"), title.size());
   const std::string_view comment = title.substr(std::min(blank + 1, title.size()));
-  if (comment.size() > 3 && comment[0] >= '1' && comment[0] <= '4' && (comment.substr(1, 3) == ":N:" || comment.substr(1, 3) == ":Y:"))
+  if (comment.size() > 3 && comment[0] >= '1' && comment[0] <= '4' &&
+      (comment.substr(1, 3) == ":N:" || comment.substr(1, 3) == ":Y:"))
     return comment[0] - '0';
   for (const std::string_view part : {title.substr(0, blank), title}) {
     const size_t slash = part.rfind('/');
@@ -64,9 +65,11 @@ bool look_interleaved(const Reads& reads) {
 
   // Other names may be a count, and FASTA may be contigs, so all the records at hand must be short and pair up alike.
   constexpr size_t kLongestMate = 1000;
-  if (!marked && (reads.size() < 4 || (first != second && first[first_difference(first, second) - 1] != '/'))) return false;
+  if (!marked && (reads.size() < 4 || (first != second && first[first_difference(first, second) - 1] != '/')))
+    return false;
   for (size_t read = 0; read < reads.size(); ++read) {
-    if (reads.length(read) > kLongestMate || mate_number(reads.name(read)) != mate_number(reads.name(read % 2))) return false;
+    if (reads.length(read) > kLongestMate || mate_number(reads.name(read)) != mate_number(reads.name(read % 2)))
+      return false;
     if (read % 2 == 1 && !are_mates(reads.name(read - 1), reads.name(read))) return false;
   }
   return reads.is_fastq() || reads.size() % 2 == 0;

@@ -62,13 +62,15 @@ std::optional<char> sheet_separator(const TableReader& table) {
 std::vector<ListEntry> read_sample_sheet(TableReader& table, char separator, const std::string& path) {
   const std::vector<SheetRow> head = table.head(separator);
   const auto header = std::ranges::find_if(head, [](const SheetRow& row) { return sample_column(row).has_value(); });
-  const bool has_header = header != head.end() && std::none_of(head.begin(), header, [](const SheetRow& row) {
-                            return std::ranges::any_of(row, [](const std::string& cell) { return is_sequence_file(cell); });
-                          });
+  const bool has_header =
+      header != head.end() && std::none_of(head.begin(), header, [](const SheetRow& row) {
+        return std::ranges::any_of(row, [](const std::string& cell) { return is_sequence_file(cell); });
+      });
   size_t samples_at = 0;
   table.start(separator);
   if (has_header) {
-    samples_at = sample_column(*header).value_or(0) + (has_row_names(*header, {header + 1, head.end()}, separator) ? 1 : 0);
+    samples_at =
+        sample_column(*header).value_or(0) + (has_row_names(*header, {header + 1, head.end()}, separator) ? 1 : 0);
     for (auto row = head.begin(); row <= header; ++row) table.next();
   }
   std::vector<SheetRow> rows;
@@ -86,13 +88,12 @@ std::vector<ListEntry> read_sample_sheet(TableReader& table, char separator, con
   }
   std::vector<ListEntry> entries;
   for (const SheetRow& row : rows) {
- const std::string place = fmt::format("{}, sample {}", path, row[samples_at]);
+    const std::string place = fmt::format("{}, sample {}", path, row[samples_at]);
     const size_t before = entries.size();
     for (size_t column = 0; column < row.size(); ++column) {
       if (has_files[column] && !is_missing(row[column])) entries.push_back({row[column], row[samples_at], place});
     }
-    if (entries.size() == before)
-      throw InputError(place + ": its row names no file that exists");
+    if (entries.size() == before) throw InputError(place + ": its row names no file that exists");
   }
   return entries;
 }
@@ -106,9 +107,11 @@ std::vector<ListEntry> read_source_list(const std::string& path) {
   for (LineReader lines(open_bytes(path), path); const auto line = lines.next_as_is();) {
     text.append(*line).push_back('\n');
     std::string source(trim_blanks(*line));
-    if (source.size() > 2 && source.starts_with('"') && source.ends_with('"')) source = source.substr(1, source.size() - 2);
+    if (source.size() > 2 && source.starts_with('"') && source.ends_with('"'))
+      source = source.substr(1, source.size() - 2);
     if (source.empty() || is_list_comment(source)) continue;
-    may_be_sheet = may_be_sheet || (source.find_first_of(TableReader::kSeparators) != std::string::npos && !is_on_disk(source));
+    may_be_sheet =
+        may_be_sheet || (source.find_first_of(TableReader::kSeparators) != std::string::npos && !is_on_disk(source));
     entries.push_back({std::move(source), "", fmt::format("{}:{}", path, lines.lines_read())});
   }
   if (may_be_sheet) {

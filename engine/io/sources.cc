@@ -70,9 +70,10 @@ class Lister {
     if (!std::filesystem::is_directory(path)) return add_file(path);
     DirectoryFiles files = list_directory(path, kind_, poll_);
     if (files.taken.empty()) {
-      throw InputError(fmt::format("{}: holds no {}{}", path,
-                                   kind_ == SourceKind::kTables ? "table file (.tsv .csv .txt .tab .airr)" : "sequence file",
-                                   files.passed_over.empty() ? "" : ", only " + some_of(files.passed_over)));
+      throw InputError(
+          fmt::format("{}: holds no {}{}", path,
+                      kind_ == SourceKind::kTables ? "table file (.tsv .csv .txt .tab .airr)" : "sequence file",
+                      files.passed_over.empty() ? "" : ", only " + some_of(files.passed_over)));
     }
     // The directory is made absolute once, since that takes a system call.
     const size_t given_length = path.size() + (path.ends_with('/') ? 0 : 1);
@@ -98,7 +99,11 @@ class Lister {
       return;
     }
     note_input(path);
-    Sample file{.paths = {}, .name = name_from_file(path, kind_), .path = std::move(absolute), .in_directory = in_directory, .pool = pool_};
+    Sample file{.paths = {},
+                .name = name_from_file(path, kind_),
+                .path = std::move(absolute),
+                .in_directory = in_directory,
+                .pool = pool_};
     if (const auto version = version_of(path)) {
       file.bytes = version->bytes;
       file.stamp = fmt::format("{}:{}.{:09}", version->bytes, version->seconds, version->nanoseconds);
@@ -118,7 +123,7 @@ class Lister {
 }  // namespace
 
 SourceListing list_sources(std::span<const std::string> sources, SourceKind kind, const Poll& poll,
-                                 const std::function<void(std::string_view)>& skip) {
+                           const std::function<void(std::string_view)>& skip) {
   Lister lister(poll, kind);
   for (const std::string& source : sources) {
     try {

@@ -12,11 +12,11 @@ namespace {
 // An option of another kind of collection would do nothing, which is an error, not something to ignore.
 void add_to_collection(Session& session, const Given& given) {
   const std::string kind = given.has("filter") ? "filter" : given.has("receptors") ? "receptors" : "genomes";
-  const std::string_view known = kind == "filter" ? " sources filter keep-going k s m hashes fpr capacity alphabet "
-                                 : kind == "receptors"
-                                     ? " sources receptors name-from replace keep-going columns encoding "
-                                     : " sources name-from per-record paired min-count table replace keep-going k "
-                                       "buckets exponent hash seed blacklist index like ";
+  const std::string_view known =
+      kind == "filter"      ? " sources filter replace keep-going k s m hashes fpr capacity alphabet "
+      : kind == "receptors" ? " sources receptors name-from replace keep-going columns encoding "
+                            : " sources name-from per-record paired sample-from min-count table replace keep-going k "
+                              "buckets exponent hash seed blacklist index like ";
   for (const auto& [name, values] : given.values) {
     if (!values.empty() && known.find(' ' + name + ' ') == std::string_view::npos)
       throw InputError(
@@ -34,13 +34,14 @@ void Adder::run(SourceKind kind) {
     return given_.has(flag) ? session_.db().value("SELECT ?", given_.text(flag)) : sql::OwnedValue();
   });
   request.sources = given_.list("sources");
-  request.kind = kind;
+  request.kind = kind_ = kind;
   session_.query_by(fmt::format("SELECT * FROM source_files WHERE source IN ({})", given_.quoted("sources")),
                     [&] { files_ = sql::list_files(*session_.registry().connection, request); });
 
   // A new table is committed with its first files, so that a command that fails at once leaves nothing behind.
   transaction_ = session_.transaction();
-  stored_.emplace(session_.db(), open_table(), files_);
+  files_table_ = open_table();
+  stored_.emplace(session_.db(), files_table_, files_);
   std::vector<Sample> fresh;
   double bytes = 0;
   for (const Sample& file : files_) {
@@ -60,7 +61,7 @@ void Adder::run(SourceKind kind) {
       rest = rest.subspan(size);
     }
   }
-  const size_t known = files_.size() - fresh.size();
+  const size_t known = files_.size() - fresh.size() + added_.known_files;
   tell(summary(added_) + (known != 0 ? fmt::format("; {} already there", counted(known, "file")) : ""));
 }
 
@@ -72,7 +73,9 @@ void Adder::add_or_report(std::span<const Sample> files) {
       const auto transaction = transaction_.use_count() != 0 ? std::move(transaction_) : session_.transaction();
       const Added added = add(files);
       session_.commit();
-      added_ = {added_.files + added.files, added_.rows + added.rows};
+      added_.files += added.files - added.known_files;
+      added_.rows += added.rows;
+      added_.known_files += added.known_files;
       files = files.subspan(added.files);
     }
     return;
@@ -87,6 +90,28 @@ void Adder::add_or_report(std::span<const Sample> files) {
   if (files.size() == 1) return session_.report_skipped(cause);
   add_or_report(files.first(files.size() / 2));
   add_or_report(files.subspan(files.size() / 2));
+}
+
+sql::FileState Adder::recognise(const Sample& file, const sql::StoredFiles& stored) {
+  const sql::FileState state = stored.state_of(file);
+  if (state == sql::FileState::kKnown) return state;
+  for (const std::string& path : stored.earlier_paths(file)) {
+    if (!has_content_of(file, path)) continue;
+    record_move(path, file);
+    return sql::FileState::kKnown;
+  }
+  if (state == sql::FileState::kChanged) require_replace(file);
+  return state;
+}
+
+void Adder::record_move(const std::string& stored_path, const Sample& file) {
+  session_.query(fmt::format("UPDATE {} SET path = {}, file_stamp = {} WHERE path = {}", files_table_,
+                             sql::quote_text(file.path), sql::quote_text(file.stamp.value_or("")),
+                             sql::quote_text(stored_path)));
+}
+
+void Adder::require_replace(const Sample& file) const {
+  if (!given_.has("replace")) throw InputError(sql::changed_since_added(file, name_));
 }
 
 std::vector<std::string> Adder::table_options(std::span<const char* const> names) const {
@@ -116,7 +141,7 @@ Verb add_verb() {
               {{"table", Parameter::kOption, "The genomes table (default: the only one, or `genomes`)"},
                {"filter", Parameter::kOption, "Add to this k-mer filter instead"},
                {"receptors", Parameter::kOption, "Add to this receptors table instead"},
-               {"replace", Parameter::kFlag, "Replace genomes or repertoires whose files have changed"},
+               {"replace", Parameter::kFlag, "Take files that have changed in place of their old versions"},
                {"keep-going", Parameter::kFlag, "List bad files and add the rest, then exit non-zero"},
                columns_parameter(),
                {"encoding", Parameter::kOption,

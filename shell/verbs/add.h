@@ -22,6 +22,7 @@ class Adder {
   struct Added {
     size_t files = 0;
     size_t rows = 0;
+    size_t known_files = 0;  // among the files, those that were only touched or moved
   };
 
   // Creates the table, or checks that it has the options that were given. Returns the quoted name of the table that
@@ -33,6 +34,17 @@ class Adder {
   virtual Added add(std::span<const Sample> files) = 0;
   [[nodiscard]] virtual std::string summary(Added added) = 0;
 
+  // Whether the rows that came from `stored_path` are what `file` would give. Only recognise() asks.
+  [[nodiscard]] virtual bool has_content_of(const Sample& /*file*/, const std::string& /*stored_path*/) {
+    return false;
+  }
+
+  // The file's state once it has been read, if need be. One that was only touched or moved is known, and gets its new
+  // path and stamp in the table. Throws InputError for a changed one, unless --replace was given.
+  sql::FileState recognise(const Sample& file, const sql::StoredFiles& stored);
+  void record_move(const std::string& stored_path, const Sample& file);
+  void require_replace(const Sample& file) const;
+
   // "name='value'" for each of these options that was given.
   [[nodiscard]] std::vector<std::string> table_options(std::span<const char* const> names) const;
   // Creates the table unless it exists. Throws InputError if it does, and is of another kind.
@@ -41,13 +53,15 @@ class Adder {
   Session& session_;
   const Given& given_;
   std::string name_;
-  std::string table_;          // the name, quoted
+  std::string table_;  // the name, quoted
+  SourceKind kind_ = SourceKind::kGenomes;
   std::vector<Sample> files_;  // all that were listed
   std::optional<sql::StoredFiles> stored_;
 
  private:
   void add_or_report(std::span<const Sample> files);
 
+  std::string files_table_;
   std::shared_ptr<void> transaction_;
   Added added_;
 };

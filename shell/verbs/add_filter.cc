@@ -1,7 +1,9 @@
 // kindb add host.kindb --filter host chm13.fa.gz
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <array>
+#include <map>
 
 #include "shell/verbs/add.h"
 
@@ -31,15 +33,88 @@ class FilterAdder final : public Adder {
 
   // A commit rewrites the filter, so files go in together, as many as memory allows.
   Added add(std::span<const Sample> files) override {
+    const sql::StoredFiles stored(session_.db(), table_, files);
+    std::vector<sql::FileState> states;
+    for (const Sample& file : files) states.push_back(recognise(file, stored));
+    follow_moved_and_changed(files, states);
+    if (std::ranges::count(states, sql::FileState::kChanged) != 0) rebuild();
+
     const size_t most_letters = session_.registry().connection->settings().memory / 3;
     Added added;
     for (size_t letters = 0; added.files < files.size() && letters <= most_letters; ++added.files) {
-      const Sample& file = files[added.files];
-      session_.query(fmt::format("INSERT INTO {}(path, file_stamp) VALUES ({}, {})", table_, sql::quote_text(file.path),
-                                 sql::quote_text(file.stamp.value_or(""))));
+      if (states[added.files] == sql::FileState::kKnown) ++added.known_files;
+      if (states[added.files] != sql::FileState::kNew) continue;
+      insert(files[added.files].path, files[added.files].stamp);
       letters += session_.db().value("SELECT letters FROM " + table_ + " WHERE id = last_insert_rowid()").integer();
     }
     return added;
+  }
+
+  // A new file is the next version of one that had its name and is gone.
+  void follow_moved_and_changed(std::span<const Sample> files, std::vector<sql::FileState>& states) {
+    std::multimap<std::string, std::string> paths_by_name;
+    session_.query("SELECT DISTINCT path FROM " + table_ + " WHERE file_stamp != ''", [&](const sql::Statement& row) {
+      paths_by_name.emplace(name_from_file(std::string(row[0].text())), row[0].text());
+    });
+    for (size_t file = 0; file < files.size(); ++file) {
+      if (states[file] != sql::FileState::kNew || !files[file].stamp) continue;
+      const auto [first, end] = paths_by_name.equal_range(name_from_file(files[file].path));
+      const auto earlier = std::find_if(
+          first, end, [&](const auto& stored) { return sql::is_earlier_version(stored.second, files[file]); });
+      if (earlier == end) continue;
+      require_replace(files[file]);
+      record_move(earlier->second, files[file]);
+      paths_by_name.erase(earlier);
+      states[file] = sql::FileState::kChanged;
+    }
+  }
+
+  void insert(const std::string& path, const std::optional<std::string>& stamp) {
+    session_.query(fmt::format("INSERT INTO {}(path, file_stamp) VALUES ({}, {})", table_, sql::quote_text(path),
+                               sql::quote_text(stamp.value_or(""))));
+  }
+
+  // A filter keeps no sequences, but the same file has the same sizes, and every one of its k-mers hits.
+  bool has_content_of(const Sample& file, const std::string& stored_path) override {
+    return !session_
+                .value(fmt::format(
+                    "SELECT 1 FROM {} WHERE path = {} AND (contigs, letters, kmers, kmers) = (SELECT count(*), "
+                    "total(length), total(kmers), total(hits) FROM filter_screen({}, {}) WHERE interleaved = 0)",
+                    table_, sql::quote_text(stored_path), sql::quote_text(name_), sql::quote_text(file.path)))
+                .is_null();
+  }
+
+  // A row's bits cannot be cleared, so the filter is made again from its sequences, and from its files as they now are.
+  void rebuild() {
+    std::vector<std::pair<std::string, std::string>> rows;
+    session_.query("SELECT path, sequence FROM " + table_ + " GROUP BY 1, 2 ORDER BY min(id)",
+                   [&](const sql::Statement& row) { rows.emplace_back(row[0].text(), row[1].text()); });
+    std::vector<std::string> options;
+    session_.query(
+        "SELECT name || '=' || quote(value) FROM " + sql::quote_name(name_ + "_config") + " WHERE name != 'collection'",
+        [&](const sql::Statement& row) { options.emplace_back(row[0].text()); });
+    session_.query("DROP TABLE " + table_);
+    create_table("kmer_filter", options);
+    for (const auto& [path, sequence] : rows) {
+      if (path.empty()) {
+        session_.query(fmt::format("INSERT INTO {}(sequence) VALUES ({})", table_, sql::quote_text(sequence)));
+      } else {
+        insert(path, stamp_for_rebuild(path));
+      }
+    }
+  }
+
+  // Nothing for a directory, glob or list. Throws InputError unless all of its files can be read again.
+  [[nodiscard]] std::optional<std::string> stamp_for_rebuild(const std::string& path) const try {
+    const std::vector<Sample> files = list_sources({&path, 1}, kind_, session_.registry().connection->poll()).samples;
+    if (path.starts_with("/dev/fd/") || path == "/dev/stdin" ||
+        !std::ranges::all_of(files, [](const Sample& file) { return file.stamp.has_value(); }))
+      throw InputError(path + " was a pipe");
+    return files[0].path == path ? files[0].stamp : std::nullopt;
+  } catch (const InputError& error) {
+    throw InputError(
+        fmt::format("to replace a file, {} must be built again from all of its files, but {}; start another filter",
+                    name_, error.what()));
   }
 
   std::string summary(Added added) override {

@@ -71,7 +71,7 @@ class GenomeAdder final : public Adder {
     insert_from({files.begin(), files.end()},
                 fmt::format("INSERT{} INTO {}(name, path, sketch, file_stamp) SELECT name, path, sketch, file_stamp",
                             replace ? " OR REPLACE" : "", table_),
-                replace ? "skip_known = 1 AND changed = 1" : "skip_known = 1");
+                fmt::format("skip_known = 1 AND update_moved = 1{}", replace ? " AND changed = 1" : ""));
     const auto rows = static_cast<size_t>(session_.db().value("SELECT changes()").integer());
     for (const Sample& file : files) {
       if (format_of(file) != "a48") continue;
@@ -87,10 +87,11 @@ class GenomeAdder final : public Adder {
   void insert_from(std::vector<Sample> files, const std::string& insert, std::string_view condition,
                    bool again = false) {
     const auto statement = [&](const std::string& source) {
-      return fmt::format("{} FROM sketch_files WHERE source IN ({}) AND collection = {}{} AND {}", insert, source,
-                         sql::quote_text(name_),
-                         given_.conditions({"name-from", "per-record", "paired", "min-count", "keep-going"}),
-                         condition);
+      return fmt::format(
+          "{} FROM sketch_files WHERE source IN ({}) AND collection = {}{} AND {}", insert, source,
+          sql::quote_text(name_),
+          given_.conditions({"name-from", "per-record", "paired", "sample-from", "min-count", "keep-going"}),
+          condition);
     };
     session_.query_by(statement(given_.quoted("sources")), [&] {
       session_.db()

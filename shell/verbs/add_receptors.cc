@@ -16,6 +16,8 @@ class ReceptorAdder final : public Adder {
   using Adder::Adder;
 
  private:
+  static constexpr auto kColumns = "repertoire, cdr3, v, j, count, locus, cell, extra";
+
   size_t batch_size(std::span<const Sample> /*files*/) override { return 1; }
 
   std::string summary(Added added) override {
@@ -41,17 +43,19 @@ class ReceptorAdder final : public Adder {
 
   Added add(std::span<const Sample> files) override {
     const Sample& file = files[0];
-    if (stored_->state_of(file) == sql::FileState::kChanged) remove_earlier_version(file);
+    const sql::FileState state = recognise(file, *stored_);
+    if (state == sql::FileState::kKnown) return {.files = 1, .known_files = 1};
+    if (state == sql::FileState::kChanged) remove_rows_from(file.path);
     const int64_t last_id = session_.db().value(fmt::format("SELECT max(id) FROM {}", rows_)).integer();
     sql::RepertoireSource source(*session_.registry().connection, {file}, options_);
     sql::ReceptorLoad load{source};
-    session_.query_by(
-        fmt::format("INSERT INTO {}(repertoire, cdr3, v, j, count, locus, cell, extra) SELECT * FROM repertoire_files "
-                    "WHERE source = {}{}",
-                    table_, sql::quote_text(file.paths[0]), given_.conditions({"name-from", "columns", "encoding"})),
-        [&] { load.run(session_.db(), table_); });
+    session_.query_by(fmt::format("INSERT INTO {}({}) {}", table_, kColumns, select_from(file)),
+                      [&] { load.run(session_.db(), table_); });
     for (const auto& [repertoire, ids] : load.ids_by_repertoire) {
-      if (!names_.insert(repertoire).second) require_shared_on_purpose(repertoire, source, file, last_id);
+      if (!names_.insert(repertoire).second) {
+        replace_moved_version(repertoire, file);
+        require_shared_on_purpose(repertoire, source, file, last_id);
+      }
       static_cast<void>(session_.db().value(fmt::format("INSERT INTO {} VALUES (?, nullif(?, ''), ?, ?, ?)", origins_),
                                             file.path, file.stamp.value_or(""), repertoire, ids.first, ids.last));
     }
@@ -59,9 +63,43 @@ class ReceptorAdder final : public Adder {
     return {1, static_cast<size_t>(load.rows)};
   }
 
-  void remove_earlier_version(const Sample& file) {
-    if (!given_.has("replace")) throw InputError(sql::changed_since_added(file, name_));
-    const std::string origin = fmt::format("FROM {} WHERE path = {}", origins_, sql::quote_text(file.path));
+  [[nodiscard]] std::string select_from(const Sample& file) const {
+    return "SELECT * FROM repertoire_files WHERE source = " + sql::quote_text(file.paths[0]) +
+           given_.conditions({"name-from", "columns", "encoding"});
+  }
+
+  bool has_content_of(const Sample& file, const std::string& stored_path) override {
+    sql::Statement read = session_.db().prepare(select_from(file));
+    sql::Statement stored = session_.db().prepare(
+        fmt::format("SELECT {0} FROM {1} WHERE id BETWEEN (SELECT min(first_id) FROM {2} WHERE path = ?1) AND (SELECT "
+                    "max(last_id) FROM {2} WHERE path = ?1) ORDER BY id",
+                    kColumns, rows_, origins_));
+    bool same = stored.with(stored_path).step();
+    for (bool more = same; same && more; more = stored.step()) {
+      same = read.step();
+      for (int column = 0; same && column < stored.column_count(); ++column)
+        same = read[column].text() == stored[column].text();
+    }
+    same = same && !read.step();
+    static_cast<void>(session_.registry().connection->take_warnings());  // they are given when the file is added
+    return same;
+  }
+
+  // A file that has both moved and changed is known by its repertoire.
+  void replace_moved_version(const std::string& repertoire, const Sample& file) {
+    std::vector<std::string> paths;
+    sql::Statement origins =
+        session_.db().prepare("SELECT path FROM " + origins_ + " WHERE repertoire = ? AND file_stamp NOT NULL");
+    for (origins.with(repertoire); origins.step();) paths.emplace_back(origins[0].text());
+    for (const std::string& path : paths) {
+      if (!sql::is_earlier_version(path, file)) continue;
+      require_replace(file);
+      remove_rows_from(path);
+    }
+  }
+
+  void remove_rows_from(const std::string& path) {
+    const std::string origin = fmt::format("FROM {} WHERE path = {}", origins_, sql::quote_text(path));
     session_.query(fmt::format(
         "DELETE FROM {0} WHERE id BETWEEN (SELECT min(first_id) {1}) AND (SELECT max(last_id) {1})", table_, origin));
     session_.query("DELETE " + origin);

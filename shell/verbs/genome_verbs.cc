@@ -69,10 +69,11 @@ void tell_queries_without_hits(Session& session, const Given& given,
   std::vector<std::string> names;
   sql::Statement files = session.db().prepare(fmt::format(
       "SELECT name FROM source_files WHERE source IN ({}){} AND file_stamp IS NOT NULL AND sketches IS NULL",
-      given.quoted("sources"), given.conditions({"name-from", "paired"})));
+      given.quoted("sources"), given.conditions({"name-from", "paired", "sample-from"})));
   while (files.step()) {
     if (!with_hits.contains(files[0].text())) names.emplace_back(files[0].text());
   }
+  static_cast<void>(session.registry().connection->take_warnings());  // the search has given them
   if (names.empty()) return;
   tell(fmt::format("warning: no genome matches {} of the queries: {}{}", names.size(),
                    fmt::join(std::span(names).first(std::min(names.size(), kMostNamed)), ", "),
@@ -80,8 +81,8 @@ void tell_queries_without_hits(Session& session, const Given& given,
 }
 
 void search(Session& session, const Given& given) {
-  std::string conditions =
-      given.conditions({"rank-by", "among", "min-matches", "name-from", "per-record", "paired", "min-count"});
+  std::string conditions = given.conditions(
+      {"rank-by", "among", "min-matches", "name-from", "per-record", "paired", "sample-from", "min-count"});
   if (aligns(given) && !given.has("rank-by")) conditions += " AND rank_by = 'alignment'";
   conditions += min_ani_condition(given);
   if (given.has("top") || !given.has("min-ani"))

@@ -45,7 +45,8 @@ void screen_reads(Session& session, const Given& given) {
         arguments);
     return;
   }
-  const bool to_directory = sql::names_directory(given.text("matched")) || sql::names_directory(given.text("unmatched"));
+  const bool to_directory =
+      sql::names_directory(given.text("matched")) || sql::names_directory(given.text("unmatched"));
   const std::string summary = fmt::format(
       "SELECT {}reads, matched_reads, unmatched_reads, round(100.0 * matched_reads / reads, 3) AS matched_percent, "
       "bases, matched_bases, unmatched_bases, sample FROM filter_split WHERE {}{}",
@@ -53,7 +54,8 @@ void screen_reads(Session& session, const Given& given) {
   if (!reads_on_screen || session.prints_to_file()) return static_cast<void>(session.print(summary));
   std::vector<std::pair<std::string, std::string>> lines;
   session.query(summary, [&](const sql::Statement& row) {
-    lines.emplace_back(row[7].text(), fmt::format("{} of {} matched", row[1].integer(), counted(row[0].integer(), "read")));
+    lines.emplace_back(row[7].text(),
+                       fmt::format("{} of {} matched", row[1].integer(), counted(row[0].integer(), "read")));
   });
   for (const auto& [sample, line] : lines) tell(lines.size() == 1 ? line : fmt::format("{}: {}", sample, line));
 }

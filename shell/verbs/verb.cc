@@ -39,12 +39,14 @@ std::string Given::conditions(std::initializer_list<std::string_view> names) con
 }
 
 std::vector<Parameter> with_source_parameters(std::vector<Parameter> parameters) {
-  parameters.insert(parameters.begin(),
-                    {{"sources", Parameter::kPositionals, "files, directories, globs, - or @list.txt"},
-                     {"name-from", Parameter::kOption, "Name each genome by its file (default), folder or path"},
-                     {"per-record", Parameter::kFlag, "Each record is a genome, named by its title's first word"},
-                     {"paired", Parameter::kFlag, "Pool R1 and R2 files as one sample"},
-                     {"min-count", Parameter::kOption, "Drop rarer k-mers (default: 1, or for FASTQ by coverage)"}});
+  parameters.insert(
+      parameters.begin(),
+      {{"sources", Parameter::kPositionals, "files, directories, globs, -, @list.txt or @sheet.csv"},
+       {"name-from", Parameter::kOption, "Name each genome by its file (default), folder or path"},
+       {"per-record", Parameter::kFlag, "Each record is a genome, named by its title's first word"},
+       {"paired", Parameter::kFlag, "Pool each two files of mates as one sample"},
+       {"sample-from", Parameter::kOption, "file (default), or folder to pool each folder's files as one sample"},
+       {"min-count", Parameter::kOption, "Drop rarer k-mers (default: 1, or for FASTQ by coverage)"}});
   return parameters;
 }
 

@@ -89,7 +89,7 @@ class ScreenCursor final : public Cursor {
     batch_.reset();
     screener_.reset();
     started_ = std::chrono::steady_clock::now();
- reads_ = 0;
+    reads_ = 0;
     columns_ = call.columns;
     job_.emplace(*connection_, call);
     screener_.emplace(*job_->runtime, job_->filter, job_->inputs, job_->options);
@@ -126,7 +126,8 @@ class ScreenCursor final : public Cursor {
       case kMatched:
         return result.set(matched);
       default:
-        if (columns_[column].name == "sample") result.set(job_->samples[job_->sample_of_file.at(batch_->sample->path)].name);
+        if (columns_[column].name == "sample")
+          result.set(job_->samples[job_->sample_of_file.at(batch_->sample->path)].name);
     }
   }
 

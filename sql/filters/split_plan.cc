@@ -16,13 +16,15 @@ class NamesakeOutputs {
  public:
   std::string in(const std::filesystem::path& directory, const Sample& sample, const std::string& input) {
     if (directory.empty() || input.empty()) return "";
-    if (input == "-") throw InputError("standard input has no name for its output to take; name a file, not a directory");
+    if (input == "-")
+      throw InputError("standard input has no name for its output to take; name a file, not a directory");
     if (sample.pool.find('/') != std::string::npos || sample.pool == "." || sample.pool == "..")
       throw InputError(fmt::format("the sample {} cannot be the name of a folder", sample.pool));
     const auto [first, is_new] = inputs_.emplace(directory / sample.pool / file_name_of(input), input);
     if (first->second != input) {
-      throw InputError(fmt::format("{} and {} would be written to one file; screen them apart, or with --sample-from folder",
-                                   first->second, input));
+      throw InputError(
+          fmt::format("{} and {} would be written to one file; screen them apart, or with --sample-from folder",
+                      first->second, input));
     }
     return first->first;
   }
@@ -63,7 +65,8 @@ std::vector<OutputGroup> plan_split(std::span<const Sample> samples, const Split
     for (const MateFiles& files : sample.by_mates()) {
       SplitPaths paths;
       for (const int matched : {0, 1})
-        paths[matched] = {namesakes.in(outputs[matched][0], sample, files.path), namesakes.in(outputs[matched][0], sample, files.mates)};
+        paths[matched] = {namesakes.in(outputs[matched][0], sample, files.path),
+                          namesakes.in(outputs[matched][0], sample, files.mates)};
       groups.push_back({{files}, std::move(paths)});
     }
   }

@@ -2,11 +2,13 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <array>
 
 #include "sql/catalogue/row_change.h"
 #include "sql/connection/arguments.h"
 #include "sql/filters/segment.h"
+#include "sql/sources/file_list.h"
 
 namespace kindb::sql {
 namespace {
@@ -116,7 +118,15 @@ int64_t FilterTable::copy_from(std::string_view other) {
 }
 
 int64_t FilterTable::apply(RowChange& change) {
-  if (change.old_id) refuse_change(name());
+  if (change.old_id) {
+    // Only where a row's file now lies may change, and that comes with its stamp.
+    const bool follows_file = change.sets("file_stamp") && !change["path"].is_null() && !change.old("path").is_null();
+    const auto changes = [&](std::string_view column) { return change[column].text() != change.old(column).text(); };
+    if (!follows_file ||
+        std::ranges::any_of(std::array{"id", "sequence", "contigs", "letters", "kmers", "copy_of"}, changes))
+      refuse_change(name());
+    return change.update_in_place("path = ?, file_stamp = ?", change["path"], change["file_stamp"]);
+  }
   if (!change["copy_of"].is_null()) return copy_from(change["copy_of"].text());
   const Value path = change["path"];
   const Value sequence = change["sequence"];
@@ -132,10 +142,10 @@ int64_t FilterTable::apply(RowChange& change) {
     SequenceReader reader = SequenceReader::of_text(sequence.text(), params.alphabet);
     packer.add(reader, connection().poll());
   } else {
-    const auto files = list_source(std::string(path.text()), connection().poll(), source_kind(params));
+    const auto files = list_files(connection(), {.sources = {std::string(path.text())}, .kind = source_kind(params)});
     run_polled(*runtime, connection().poll(), [&](const std::stop_token& stop) {
-      for (const std::string& file : files) {
-        SequenceReader reader(open_bytes(file, runtime->read_options(stop)), file, params.alphabet);
+      for (const Sample& file : files) {
+        SequenceReader reader(open_bytes(file.paths[0], runtime->read_options(stop)), file.paths[0], params.alphabet);
         packer.add(reader);
       }
     });

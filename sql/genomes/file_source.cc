@@ -2,6 +2,10 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
+#include <utility>
+
+#include "engine/io/directory.h"
 #include "engine/sketch/sketch_file.h"
 #include "sql/connection/arguments.h"
 #include "sql/sources/stored_files.h"
@@ -25,7 +29,8 @@ SketchedSource::SketchedSource(Connection& connection, const Call& call, Value t
     : connection_(connection),
       runtime_(connection.runtime()),
       request_(source_request(call)),
-      gives_changed_(flag_of("changed", call["changed"])) {
+      gives_changed_(flag_of("changed", call["changed"])),
+      updates_moved_(flag_of("update_moved", call["update_moved"])) {
   Recipe recipe = recipe_of(connection, table);
   recipe.min_count = request_.min_count;
   const auto* listed = static_cast<const std::vector<Sample>*>(call.pointer);
@@ -44,12 +49,22 @@ std::optional<SketchedSource::Item> SketchedSource::next() {
       std::optional<Item> item = next_unchecked();
       if (item && known_ && is_stored(*item)) continue;
       if (item && known_) store_rows_if_due();
+      if (!item) warn_of_passed_over(connection_, std::exchange(protein_files_, {}));
       last_given_ = sketches_->sample();
       return item;
     } catch (const InputError& error) {
       // Part of a file must not pass for the whole.
-      if (!request_.keep_going || last_given_ == sketches_->sample() || sketches_->within_sample()) throw;
-      connection_.skip(error.what());
+      if (last_given_ == sketches_->sample() || sketches_->within_sample()) throw;
+      // A listing believes a suffix such as .fa, which proteins share.
+      const Sample& file = files_[sketches_->sample()];
+      if (file.in_directory && file.paths.size() == 1 && !holds_sequences(file.path, Alphabet::kDna) &&
+          holds_sequences(file.path, Alphabet::kProtein)) {
+        protein_files_.push_back(file.paths[0]);
+      } else if (request_.keep_going) {
+        connection_.skip(error.what());
+      } else {
+        throw;
+      }
     }
   }
 }
@@ -58,18 +73,25 @@ std::optional<SketchedSource::Item> SketchedSource::next_unchecked() {
   std::optional<Sketched> sketched = sketches_->next(connection_.poll());
   if (!sketched) return std::nullopt;
   const Sample& file = files_[sketches_->sample()];
-  std::string name = sketched->name.value_or(file.name);
-  // Other tools allow one name twice, and their files cannot be mended by hand.
-  if (sketched->name && !request_.per_record) {
-    if (last_file_ != &file) imported_names_.clear();
-    if (const int times = ++imported_names_[name]; times > 1) {
-      connection_.warn(fmt::format("{0} names {1} again; that one is called {1}#{2}", file.paths[0], name, times));
-      name += fmt::format("#{}", times);
-    }
-  }
-  last_file_ = &file;
+  std::string name = sketched->name ? name_of_record(*sketched->name, file, sketched->sketch) : file.name;
   if (sketched->min_count) connection_.warn(coverage_notice(name, *sketched->min_count));
   return Item{&file, std::move(name), std::move(*sketched)};
+}
+
+// Titles such as "Contig 1" share their first word, other tools allow one name twice, and every assembly has a
+// contig_1.
+std::string SketchedSource::name_of_record(std::string name, const Sample& file, const Sketch& sketch) {
+  if (std::exchange(last_file_, &file) != &file) times_in_file_ = {};
+  const std::hash<std::string> hash;
+  const std::string own_name = name;
+  while (const int times = times_in_file_[hash(name)]++) name += fmt::format("#{}", times + 1);
+  const std::optional<int64_t> id = known_ && request_.per_record ? (*known_)->id_of(name) : std::nullopt;
+  if (id && !is_earlier_version(stored_path(*id), file) && (*known_)->sketch_of(*id) != sketch) name += '#' + file.name;
+  if (name != own_name && !std::exchange(warned_of_names_, true)) {
+    connection_.warn(fmt::format("{} names {} again; that one is called {}, and other repeats likewise", file.paths[0],
+                                 own_name, name));
+  }
+  return name;
 }
 
 // Rows are indexed and stored when their transaction commits, and by then nothing is left to sketch. Where that wait
@@ -94,12 +116,33 @@ bool SketchedSource::is_stored(const Item& item) {
   GenomeTable& table = **known_;
   const std::optional<int64_t> id = table.id_of(item.name);
   if (!id) return false;
-  if (table.sketch_of(*id) == item.sketched.sketch) return true;
-  const OwnedValue path = connection_.db().value("SELECT path FROM " + table.rows_table() + " WHERE id = ?", *id);
-  if (!path.is_null() && path.text() != item.file->path)
-    throw InputError(name_clash(item.name, path.text(), item.file->path));
+  const Sample& file = *item.file;
+  const std::string path = stored_path(*id);
+  if (table.sketch_of(*id) == item.sketched.sketch) {
+    if (updates_moved_ && file.stamp && is_own_or_vacated(path, file)) {
+      last_given_ = sketches_->sample();  // the stamp vouches for the whole file
+      static_cast<void>(connection_.db().value(
+          "UPDATE " + table.catalogue().qualify(table.name()) + " SET path = ?, file_stamp = ? WHERE id = ?", file.path,
+          *file.stamp, *id));
+    }
+    return true;
+  }
+  // A pooled sample's path is that of its first file, which a new chunk may displace.
+  const bool same_pool = !file.pool.empty() && std::ranges::any_of(file.paths, [&](const std::string& one) {
+    return absolute_path(one) == path;
+  });
+  if (!same_pool && !is_earlier_version(path, file)) throw InputError(name_clash(item.name, path, file.path));
   if (gives_changed_) return false;
   throw InputError(changed_since_added(*item.file, table.name()) + " (in SQL, INSERT OR REPLACE with changed = 1)");
+}
+
+std::string SketchedSource::stored_path(int64_t id) const {
+  std::string path;
+  GenomeTable& table = **known_;
+  table.sql().for_each(
+      "SELECT path FROM " + table.rows_table() + " WHERE id = ?", [&](const Statement& row) { path = row[0].text(); },
+      id);
+  return path;
 }
 
 }  // namespace kindb::sql

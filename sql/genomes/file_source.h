@@ -24,7 +24,8 @@ class SketchedSource {
   };
 
   // With `skip_known`, genomes already in `table` are left out, and a different one under a known name is an error,
-  // unless it comes from the same path and `changed` is set. With `keep_going`, a bad file is reported through
+  // unless it is a new version of that file and `changed` is set. With `update_moved`, a file that was only moved or
+  // touched gets its new path and stamp in the table. With `keep_going`, a bad file is reported through
   // Connection::skip. The call's pointer, if any, is to a std::vector<Sample> that stands for its source.
   SketchedSource(Connection& connection, const Call& call, Value table);
 
@@ -32,19 +33,24 @@ class SketchedSource {
 
  private:
   std::optional<Item> next_unchecked();
+  std::string name_of_record(std::string name, const Sample& file, const Sketch& sketch);
   bool is_stored(const Item& item);
+  [[nodiscard]] std::string stored_path(int64_t id) const;
   void store_rows_if_due();
 
   Connection& connection_;
   std::shared_ptr<Runtime> runtime_;
   SourceRequest request_;
   bool gives_changed_;
+  bool updates_moved_;
   std::optional<OpenGenomes> known_;
   std::vector<Sample> files_;
   std::chrono::steady_clock::time_point started_ = std::chrono::steady_clock::now();
   std::optional<size_t> last_given_;
   const Sample* last_file_ = nullptr;
-  std::unordered_map<std::string, int> imported_names_;
+  std::unordered_map<size_t, int> times_in_file_;  // by a hash of a record's name, which takes less room
+  bool warned_of_names_ = false;
+  std::vector<std::string> protein_files_;
   std::optional<DistributedSketches> sketches_;
 };
 

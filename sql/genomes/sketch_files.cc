@@ -1,5 +1,6 @@
 // INSERT INTO refs(name, path, sketch) SELECT name, path, sketch FROM sketch_files('genomes/', 'refs');
 // SELECT file, bytes FROM source_files('genomes/', 'refs') WHERE NOT known;
+#include "engine/core/json.h"
 #include "sql/connection/listing.h"
 #include "sql/genomes/file_source.h"
 #include "sql/sources/stored_files.h"
@@ -70,7 +71,14 @@ class SketchFilesCursor final : public Cursor {
   std::optional<SketchedSource::Item> item_;
 };
 
+std::string as_json(const std::vector<std::string>& paths) {
+  std::string json;
+  for (const std::string& path : paths) append_json(json += json.empty() ? '[' : ',', path);
+  return json + ']';
+}
+
 Listing list_source_files(Connection& connection, const Call& call) {
+  constexpr int kFilesColumn = 11;
   const std::vector<Sample> files = list_files(connection, source_request(call));
   std::optional<StoredFiles> stored;
   if (const Value table = call["collection"]; !table.is_null())
@@ -87,7 +95,9 @@ Listing list_source_files(Connection& connection, const Call& call) {
                     {},
                     {},
                     file.path,
-                    file.stamp ? Cell(*file.stamp) : Cell()});
+                    file.stamp ? Cell(*file.stamp) : Cell(),
+                    {},
+                    call.uses(kFilesColumn) ? Cell(as_json(file.paths)) : Cell()});
   }
   return rows;
 }
@@ -112,6 +122,7 @@ void add_sketch_files(Registry& registry) {
                                        {"taxon", "INTEGER", Column::kHidden},
                                        {"lineage", "TEXT", Column::kHidden},
                                        {"changed", "INTEGER", Column::kOptional},
+                                       {"update_moved", "INTEGER", Column::kOptional},
                                        {"kindb_files", "", Column::kReported}},
                                       /*min_count=*/Column::kReported),
        .direct_only = true,
@@ -129,7 +140,8 @@ void add_sketch_files(Registry& registry) {
                                        {"collection", "TEXT", Column::kOptional},
                                        {"path", "TEXT", Column::kHidden},
                                        {"file_stamp", "TEXT", Column::kHidden},
-                                       {"kind", "TEXT", Column::kOptional}}),
+                                       {"kind", "TEXT", Column::kOptional},
+                                       {"files", "TEXT", Column::kHidden}}),
        .direct_only = true,
        .make_cursor = listing_cursor([connection](const Call& call) { return list_source_files(*connection, call); })});
 }

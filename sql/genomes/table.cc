@@ -14,6 +14,15 @@
 namespace kindb::sql {
 namespace {
 
+// Of a genome's path and name, with a newline between: the accession in its name, or else in that of its file or
+// folder.
+std::optional<std::string_view> accession_of(std::string_view path_and_name) {
+  const size_t file = path_and_name.rfind('/', path_and_name.find('\n'));
+  const size_t folder = file == std::string_view::npos || file == 0 ? 0 : path_and_name.rfind('/', file - 1) + 1;
+  const std::string_view accession = accession_in(path_and_name.substr(folder));
+  return accession.empty() ? std::nullopt : std::optional(accession);
+}
+
 // It reads the store only for the `sketch` column.
 class GenomeCursor final : public RowsCursor {
  public:
@@ -27,6 +36,7 @@ class GenomeCursor final : public RowsCursor {
   }
 
   void give(std::string_view column, int64_t id, Value selected, Result result) override {
+    if (column == "accession") return result.set(accession_of(selected.text()));
     column == "sketch" ? result.set(Bytes(to_blob(table_.sketch_of(id)))) : result.set(selected);
   }
 

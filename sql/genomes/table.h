@@ -29,7 +29,9 @@ class GenomeTable final : public CollectionOf<GenomeTable, GenomeSnapshot> {
       {.column = {"gc_bases", "INTEGER"}, .constraint = "NOT NULL", .internal = true},
       {.column = {"gc", "REAL"}, .computed = "1.0 * gc_bases / acgt_bases"},
       {{"kmers", "INTEGER"}, "NOT NULL"},
-      {.column = {"sketch", "BLOB"}, .computed = "NULL"}};  // the cursor reads it from the store
+      {.column = {"sketch", "BLOB"}, .computed = "NULL"},  // the cursor reads it from the store
+      {.column = {"accession", "TEXT", Column::kHidden},
+       .computed = "coalesce(path, '') || char(10) || name"}};  // and finds it in this
 
   using CollectionOf::CollectionOf;
 

@@ -39,6 +39,12 @@ void check_derived_columns(const GenomeTable& table, const RowChange& change, co
   check("contigs", stats.contigs);
   check("gc", stats.gc_fraction());
   check("kmers", kmers);
+  // UPDATE ... FROM passes every column, so only an accession that is found nowhere is surely set by hand.
+  if (const std::string_view accession = change["accession"].text();
+      change.sets("accession") &&
+      fmt::format("{} {} {}", change["name"].text(), change["path"].text(), change.old("accession").text())
+              .find(accession) == std::string::npos)
+    throw InputError(fmt::format("{}.accession comes from the name or path and cannot be set", table.name()));
 }
 
 std::string describe_clash(GenomeTable& table, const RowChange& change, int64_t other) {

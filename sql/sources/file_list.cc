@@ -15,7 +15,7 @@ std::vector<Column> with_source_options(std::vector<Column> columns, Column::Rol
   columns.insert(columns.end(), {{"name_from", "TEXT", Column::kOptional},
                                  {"per_record", "INTEGER", Column::kOptional},
                                  {"paired", "INTEGER", Column::kOptional},
-{"sample_from", "TEXT", Column::kOptional},
+                                 {"sample_from", "TEXT", Column::kOptional},
                                  {"min_count", "INTEGER", min_count},
                                  {"skip_known", "INTEGER", Column::kOptional},
                                  {"keep_going", "INTEGER", Column::kOptional}});
@@ -36,7 +36,7 @@ SourceRequest source_options(const std::function<OwnedValue(std::string_view nam
                         .name_from = name_rule_of(option("name_from")),
                         .per_record = flag_of("per_record", option("per_record")),
                         .paired = flag_of("paired", option("paired")),
-.by_folder = pools_by_folder(option("sample_from")),
+                        .by_folder = pools_by_folder(option("sample_from")),
                         .keep_going = flag_of("keep_going", option("keep_going")),
                         .columns = std::string(option("columns").text())};
   if (const OwnedValue min_count = option("min_count"); !min_count.is_null())
@@ -66,8 +66,10 @@ std::vector<Sample> list_files(Connection& connection, const SourceRequest& requ
     if (file.stamp) *file.stamp += reading;
   }
   const bool genomes = request.kind == SourceKind::kGenomes;
-  const bool pooled = genomes && (request.by_folder || std::ranges::any_of(samples, [](const Sample& file) { return !file.pool.empty(); }));
-  if (pooled && request.per_record) throw InputError("per_record cannot be used on samples that are pooled by a sheet or by folder");
+  const bool pooled = genomes && (request.by_folder ||
+                                  std::ranges::any_of(samples, [](const Sample& file) { return !file.pool.empty(); }));
+  if (pooled && request.per_record)
+    throw InputError("per_record cannot be used on samples that are pooled by a sheet or by folder");
   // Pairing also finds the index reads, which must stay out of a pool.
   if (request.paired || pooled) {
     const bool fasta_too = request.paired && genomes;
@@ -89,8 +91,9 @@ std::vector<Sample> list_files(Connection& connection, const SourceRequest& requ
 
 void warn_of_passed_over(Connection& connection, std::span<const std::string> paths) {
   if (paths.empty()) return;
-  connection.warn(fmt::format("passed over {} file{} with no sequences of this kind, index reads, or another form or part of a genome: {}",
-                              paths.size(), paths.size() == 1 ? "" : "s", some_of(paths)));
+  connection.warn(fmt::format(
+      "passed over {} file{} with no sequences of this kind, index reads, or another form or part of a genome: {}",
+      paths.size(), paths.size() == 1 ? "" : "s", some_of(paths)));
 }
 
 }  // namespace kindb::sql

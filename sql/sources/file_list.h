@@ -32,8 +32,8 @@ std::vector<Column> with_source_options(std::vector<Column> columns, Column::Rol
 // Whether a `sample_from` argument asks for that.
 [[nodiscard]] bool pools_by_folder(Value sample_from);
 
-// Pairs mates if asked, and pools the samples of genomes. A sample's stamp also says how it is read. What is passed over
-// goes to the connection as a warning. Throws InputError if two genomes would get one name.
+// Pairs mates if asked, and pools the samples of genomes. A sample's stamp also says how it is read. What is passed
+// over goes to the connection as a warning. Throws InputError if two genomes would get one name.
 [[nodiscard]] std::vector<Sample> list_files(Connection& connection, const SourceRequest& request);
 
 void warn_of_passed_over(Connection& connection, std::span<const std::string> paths);

@@ -119,7 +119,8 @@ TEST(SourceLists, ADirectoryGivesItsSequenceFilesAtAnyDepthInOrder) {
 TEST(SourceLists, AListSavedOnWindowsKeepsItsOrder) {
   const test::Scratch scratch;
   const std::string odd = scratch.write("it's [é].fa", ""), plain = scratch.write("a.fa", "");
-  EXPECT_THAT(list_source("@" + scratch.write("list", "\xEF\xBB\xBF\"" + odd + "\"\r\n\r\n" + plain + " \r\n" + odd)),
+  EXPECT_THAT(list_source("@" + scratch.write("list", "\xEF\xBB\xBF\"" + odd + "\"\r\n\r\n# more, in May\r\n" + plain +
+                                                          " \r\n" + odd)),
               ElementsAre(odd, plain));
 }
 

@@ -135,7 +135,7 @@ TEST_F(Verbs, SamplesScreenedIntoADirectoryStayApart) {
                              HasSubstr("b.fq.gz\t100\t70\t")));
   command("screen CATALOGUE examples/reads --unmatched SCRATCH/1.fq.gz --unmatched-mates SCRATCH/2.fq.gz");
   EXPECT_EQ(read_file(scratch_ / "clean/a_R2_001.fq.gz"), read_file(scratch_ / "2.fq.gz"));
-  EXPECT_THAT(command("screen CATALOGUE SCRATCH/host").out, HasSubstr("\n210\t210\t0\t"));
+  EXPECT_THAT(command("screen CATALOGUE SCRATCH/host").out, HasSubstr("\t0\ta\n70\t70\t0\t"));
   scratch_.write("run/again/b.fq.gz", r1);
   for (const auto& [words, cause] :
        {std::pair{"SCRATCH/host --unmatched SCRATCH/host", "is an input"},

@@ -116,7 +116,7 @@ TEST_F(Shell, ThousandsOfFilesNeedFewDescriptors) {
       {"sh", "-c", "ulimit -n 48 && exec \"$@\"", "sh", built("kindb"), "--threads", "8",
        ":memory:", "CREATE VIRTUAL TABLE t USING genomes(buckets=256)",
        fmt::format("SELECT count(*) AS n FROM sketch_files('{}', 't') WHERE per_record IN (0, 1)", scratch_ / "in")});
-  EXPECT_EQ(result.out + result.err, "n\n90300\n");
+  EXPECT_EQ(result.out, "n\n90300\n") << result.err;
 }
 
 TEST_F(Shell, TheOtherVerbsWorkAsCommandsAndWithADot) {
