@@ -81,6 +81,14 @@ class Cursor(sqlite3.Cursor):
             raise
 
 
+@functools.cache
+def _taking_turns(factory: type[sqlite3.Cursor]) -> type[Cursor]:
+    """A kind of cursor that is both the user's and kindb's."""
+    if issubclass(factory, Cursor):
+        return factory
+    return Cursor if factory is sqlite3.Cursor else type(factory.__name__, (factory, Cursor), {})
+
+
 class Connection(sqlite3.Connection):
     """Takes the arguments of sqlite3.Connection."""
 
@@ -88,6 +96,7 @@ class Connection(sqlite3.Connection):
         # The progress handler needs the GIL while its thread holds SQLite's mutex, and the sqlite3 module takes that
         # mutex while it holds the GIL. So threads take turns.
         self._turn = threading.RLock()
+        self._is_shared = not options.get("check_same_thread", True)
         open_with_kindb(self, functools.partial(super().__init__, *arguments, **options))
         self.text_factory = _as_text
         self._interrupts = 0
@@ -99,6 +108,8 @@ class Connection(sqlite3.Connection):
         super().execute("PRAGMA trusted_schema = OFF")
 
     def cursor(self, factory: Any = Cursor) -> Any:
+        if self._is_shared and isinstance(factory, type) and issubclass(factory, sqlite3.Cursor):
+            factory = _taking_turns(factory)
         return super().cursor(factory)
 
     # The base class's shortcuts do not call cursor().

@@ -173,6 +173,21 @@ class Statements(Catalogue):
             print(sum(ThreadPoolExecutor(3).map(work, [2000] * 200)))"""
         self.assertEqual(printed_by(program), b"400000\n")
 
+    def test_threads_can_share_a_connection_through_their_own_kind_of_cursor(self):
+        program = """if True:
+            import kindb, sqlite3
+            from concurrent.futures import ThreadPoolExecutor
+            class Own(sqlite3.Cursor):
+                def first(self):
+                    return self.fetchone()[0]
+            db = kindb.connect(check_same_thread=False)
+            count = "WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < ?) SELECT count(*) FROM n"
+            def work(steps):
+                plain = db.cursor(sqlite3.Cursor).execute(count, [steps]).fetchone()[0]
+                return plain + db.cursor(Own).execute(count, [steps]).first()
+            print(sum(ThreadPoolExecutor(3).map(work, [2000] * 100)))"""
+        self.assertEqual(printed_by(program), b"400000\n")
+
     @unittest.skipUnless(importlib.util.find_spec("pandas"), "pandas is not installed")
     def test_the_pandas_example_joins_a_data_frame(self):
         command = [sys.executable, "-B", "examples/search.py", "examples/genomes", QUERY]
