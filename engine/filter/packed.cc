@@ -73,6 +73,8 @@ void SequencePacker::add_run(std::string_view run) {
   needed_bytes += sizeof length + packed_bytes(length, params_.alphabet);
   kmers += length - params_.k + 1;
   if (needed_bytes > most_bytes_) return;
+  // Growing holds the bytes twice, so grow for the last time while that fits. Untouched pages take no memory.
+  if (needed_bytes > most_bytes_ / 4) bytes.reserve(most_bytes_);
   bytes.resize(needed_bytes);
   std::memcpy(&bytes[start], &length, sizeof length);
   std::byte* out = &bytes[start + sizeof length];

@@ -250,5 +250,15 @@ TEST(FilterThreshold, KeepsDivergedPairsAndRejectsUnrelatedReadsOfAnyLength) {
   EXPECT_TRUE(read_matches(filter, genome.substr(0, 35)));
 }
 
+TEST(PackedSequences, NeverTakeMoreRoomThanTheyAreAllowed) {
+  test::Random random(5);
+  const std::string bases = test::random_bases(1'000'000, random);
+  SequencePacker packer({}, /*most_bytes=*/150'000);
+  SequenceReader reader = SequenceReader::of_text(bases);
+  packer.add(reader);
+  EXPECT_GT(packer.needed_bytes, 250'000);
+  EXPECT_LE(packer.bytes.capacity(), 150'000);
+}
+
 }  // namespace
 }  // namespace kindb::test
