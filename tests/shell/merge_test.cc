@@ -51,6 +51,8 @@ TEST_F(Contents, ARemovedRepertoireCanBeAddedAgainAndAFilterRefuses) {
   EXPECT_THAT(kindb({"remove", "a", "repertoires/donor2_day0.tsv"}).err, HasSubstr("1 repertoire of 20 receptors"));
   EXPECT_THAT(kindb({"add", "a", "--receptors", "tcr", "repertoires"}).err, HasSubstr("added 20 receptors"));
   EXPECT_THAT(kindb({"remove", "a", "dwv", "--table", "host"}).err, HasSubstr("build it again"));
+  out({"add", "a", "genomes/dwv.fa.gz"});
+  EXPECT_THAT(kindb({"remove", "a", "dwv"}).err, HasSubstr("several tables (genomes, tcr)"));
 }
 
 TEST_F(Contents, MergedCataloguesAnswerAsOneThatWasGivenEverything) {
