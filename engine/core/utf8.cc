@@ -4,6 +4,9 @@
 
 #include <boost/locale/utf.hpp>
 
+#include <cstdint>
+#include <cstring>
+
 namespace kindb {
 
 size_t valid_utf8_bytes(std::string_view text) {
@@ -16,11 +19,17 @@ size_t valid_utf8_bytes(std::string_view text) {
 }
 
 // Nearly all text is ASCII, which this loop shows a vector at a time.
-bool is_utf8(std::string_view text) {
-  unsigned char bits = 0;
+bool is_ascii(std::string_view text) {
+  uint64_t bits = 0;
+  for (uint64_t word = 0; text.size() >= sizeof word; text.remove_prefix(sizeof word)) {
+    std::memcpy(&word, text.data(), sizeof word);
+    bits |= word;
+  }
   for (const char byte : text) bits |= static_cast<unsigned char>(byte);
-  return bits < 0x80 || valid_utf8_bytes(text) == text.size();
+  return (bits & 0x8080808080808080) == 0;
 }
+
+bool is_utf8(std::string_view text) { return is_ascii(text) || valid_utf8_bytes(text) == text.size(); }
 
 std::string as_utf8(std::string_view text) {
   std::string valid;

@@ -9,6 +9,7 @@ namespace kindb {
 // The number of bytes before the first that is not valid UTF-8.
 [[nodiscard]] size_t valid_utf8_bytes(std::string_view text);
 [[nodiscard]] bool is_utf8(std::string_view text);
+[[nodiscard]] bool is_ascii(std::string_view text);
 
 // `text` with each byte that is not UTF-8 spelled out, as in M\xfcller, so that different names stay different.
 [[nodiscard]] std::string as_utf8(std::string_view text);

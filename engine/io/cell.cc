@@ -77,14 +77,10 @@ bool is_identifier(std::string_view cell) {
   return letter != 0 && letter < cell.size() - 1 && cell[letter] == 'E' && cell.find_last_not_of(kDigits) == letter;
 }
 
-bool is_missing(std::string_view cell) {
+bool is_word_for_missing(std::string_view cell) {
   static constexpr std::string_view kWords[] = {
       "-",    ".",    "?",       "na",      "n/a",          "#n/a",          "nan",           "nd",
       "null", "none", "missing", "unknown", "not provided", "not collected", "not applicable"};
-  if (cell.empty()) return true;
-  // This is asked of nearly every cell of a repertoire, and the first letter settles most.
-  const int first = cell[0] | 0x20;
-  if ((first >= '0' && first <= '9') || (first >= 'a' && first < 'm') || first == 't') return false;
   return std::ranges::any_of(kWords, [&](std::string_view word) {
     return word.size() == cell.size() && strncasecmp(word.data(), cell.data(), word.size()) == 0;
   });

@@ -22,7 +22,13 @@ using Number = std::variant<int64_t, double>;
 // Digits that a number would not keep: 007, the plate well 12E3, or more than an integer holds.
 [[nodiscard]] bool is_identifier(std::string_view cell);
 
-// Empty, or a word such as NA, None or unknown, in any letter case.
-[[nodiscard]] bool is_missing(std::string_view cell);
+// NA, None, unknown and the like, in any letter case.
+[[nodiscard]] bool is_word_for_missing(std::string_view cell);
+// Empty, or such a word. This is asked of nearly every cell of a repertoire, and the first letter settles most.
+[[nodiscard]] inline bool is_missing(std::string_view cell) {
+  if (cell.empty()) return true;
+  const int first = cell[0] | 0x20;
+  return (first == 'n' || first == 'm' || first == 'u' || first < '0' || first == '?') && is_word_for_missing(cell);
+}
 
 }  // namespace kindb

@@ -35,6 +35,8 @@ class LineReader {
 
   [[nodiscard]] size_t lines_read() const { return line_; }
   [[nodiscard]] bool in_last_block() const { return last_block_; }
+  // Whether every block so far is ASCII, so that its lines need no check of their encoding.
+  [[nodiscard]] bool only_ascii() const { return only_ascii_; }
   // Whether the text ended within the last line.
   [[nodiscard]] bool lacked_newline() const { return lacked_newline_; }
 
@@ -47,6 +49,7 @@ class LineReader {
   std::string buffer_;
   std::string_view rest_;  // of the block
   bool block_has_nul_ = false;
+  bool only_ascii_ = true;
   size_t line_ = 0;
   bool last_block_ = false;
   bool lacked_newline_ = false;

@@ -60,7 +60,7 @@ TableReader::Row TableReader::next() {
     if (!line && !lines_.in_last_block()) return {};
     if (line && splitter_->held_line_is_row(*line)) unsplit_line_ = line;
     const bool splits = line && !unsplit_line_;
-    if (splits && !is_utf8(*line)) fail(wrong_encoding("UTF-8"));
+    if (splits && !lines_.only_ascii() && !is_utf8(*line)) fail(wrong_encoding("UTF-8"));
     const Row row = splits ? splitter_->add(*line) : splitter_->release();
     if (splitter_->is_runaway() || (!line && within_row()))
       fail("a quote opens here, and does not close where its cell ends");
