@@ -4,6 +4,7 @@
 #include <deque>
 #include <mutex>
 
+#include "engine/core/portable.h"
 #include "engine/cuda/device.cuh"
 #include "engine/io/byte_stream.h"
 #include "engine/runtime/runtime.h"
