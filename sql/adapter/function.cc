@@ -19,9 +19,26 @@ const Function& function_of(sqlite3_context* context) {
   return *static_cast<const Function*>(sqlite3_user_data(context));
 }
 
+thread_local FoundTables* found_tables = nullptr;
+
+// SQLite keeps data with an argument for as long as that is constant, so it is offered to each.
+std::shared_ptr<FoundTables> tables_kept_with(sqlite3_context* context, int arguments) {
+  using Kept = std::shared_ptr<FoundTables>;
+  for (int argument = 0; argument < arguments; ++argument) {
+    if (void* kept = sqlite3_get_auxdata(context, argument)) return *static_cast<Kept*>(kept);
+  }
+  auto tables = std::make_shared<FoundTables>();
+  for (int argument = 0; argument < arguments; ++argument)
+    sqlite3_set_auxdata(context, argument, new Kept(tables), [](void* kept) { delete static_cast<Kept*>(kept); });
+  return tables;
+}
+
 void call_function(sqlite3_context* context, int count, sqlite3_value** raw) {
+  FoundTables* const callers_tables = found_tables;
   guard(context, [&] {
     const Function& function = function_of(context);
+    const auto tables = function.trust == Function::kReadsDb ? tables_kept_with(context, count) : nullptr;
+    found_tables = tables.get();
     std::optional<InputScope> inputs;
     if (function.trust == Function::kActs) inputs.emplace();
     std::vector<Value> values;
@@ -33,6 +50,7 @@ void call_function(sqlite3_context* context, int count, sqlite3_value** raw) {
                      std::string(function.name) + " was given NULL; call it as in: " + std::string(function.example));
     }
   });
+  found_tables = callers_tables;
 }
 
 void add_to_aggregate(sqlite3_context* context, int /*count*/, sqlite3_value** values) {
@@ -52,6 +70,8 @@ void finish_aggregate(sqlite3_context* context) {
 }
 
 }  // namespace
+
+FoundTables* tables_found_by_this_call() { return found_tables; }
 
 void register_function(Database db, const Function& function) {
   const bool aggregates = function.make_aggregate != nullptr;

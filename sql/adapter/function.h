@@ -42,4 +42,9 @@ struct Function {
 
 void register_function(Database db, const Function& function);
 
+// Where the running kReadsDb function can keep a table's name, as given and as found, for its statement's later rows.
+// Null if no such function is running on this thread.
+using FoundTables = std::map<std::string, std::optional<std::string>, std::less<>>;
+[[nodiscard]] FoundTables* tables_found_by_this_call();
+
 }  // namespace kindb::sql

@@ -80,7 +80,8 @@ void KeptRows::open_file(std::span<const Column> columns) {
     const auto column = static_cast<int>(arguments[0].integer());
     columns[column].give != nullptr ? columns[column].give(source_, result) : source_.column(column, result);
   };
-  register_function(*file_, {"cell", "", 1, 1, Function::kReadsDb, cell});
+  // Pure enough: each row is a new run of the statement that calls it.
+  register_function(*file_, {"cell", "", 1, 1, Function::kPure, cell});
   register_function(*file_, {"lookup_key", "", 0, static_cast<int>(columns.size()), Function::kPure,
                              [](Arguments values, Result result) { result.set(lookup_key(values.values)); }});
   std::string names;

@@ -31,7 +31,7 @@ struct Connected : sqlite3_vtab {
 struct CursorState {
   CursorState(Database db, const Relation& relation) : check(db), own(relation.make_cursor()), kept(db, *own) {}
 
-  std::optional<InputScope> inputs;  // for a function that may read files
+  std::optional<InputScope> inputs;  // for whatever may read files
   CallCheck check;
   std::unique_ptr<Cursor> own;
   KeptRows kept;
@@ -139,7 +139,7 @@ int filter(sqlite3_vtab_cursor* base, int plan, const char* /*plan_text*/, int c
     if (!call) return;
     if (!open.state) open.state = std::make_unique<CursorState>(Database(vtab.db), vtab.relation);
     CursorState& state = *open.state;
-    if (vtab.relation.direct_only && !state.inputs) state.inputs.emplace();
+    if ((!vtab.table || vtab.relation.direct_only) && !state.inputs) state.inputs.emplace();
     state.check.apply(vtab.relation, vtab.table != nullptr, *call);
     const auto previous = std::exchange(state.call, std::make_unique<Call>(std::move(*call)));
     open.cursor = vtab.table ? state.own.get() : &state.kept.cursor_for(*state.call);

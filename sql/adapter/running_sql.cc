@@ -1,6 +1,7 @@
 #include "sql/adapter/running_sql.h"
 
 #include <algorithm>
+#include <array>
 #include <cctype>
 #include <utility>
 
@@ -53,10 +54,28 @@ std::vector<StoredSql> stored_sql(Database db, bool writing) {
   return stored;
 }
 
+// The places of the words that stand where a table's name can, so that a column is not taken for a view of its name.
+std::vector<size_t> table_places(const std::vector<std::string>& words) {
+  constexpr std::array<std::string_view, 11> kBeforeTable{"from",    "join",   "in",    "into", "update",  "table",
+                                                          "replace", "ignore", "abort", "fail", "rollback"};
+  std::vector<size_t> places;
+  std::vector<bool> in_from{false};  // for each open bracket
+  for (size_t at = 1; at < words.size(); ++at) {
+    const std::string& before = words[at - 1];
+    if (before == "(") in_from.push_back(in_from.back() && (at < 2 || words[at - 2] != "using"));
+    if (before == ")" && in_from.size() > 1) in_from.pop_back();
+    if (before == "from" || before == "join") in_from.back() = true;
+    if (before == "select" || before == "where" || before == "by") in_from.back() = false;
+    if (std::ranges::count(kBeforeTable, before) != 0 || (in_from.back() && (before == "," || before == "(")))
+      places.push_back(at + 2 < words.size() && words[at + 1] == "." ? at + 2 : at);
+  }
+  return places;
+}
+
 // Moves into `texts` whatever in `stored` the words of texts[number] may name.
 void add_named_texts(std::vector<SqlText>& texts, size_t number, std::vector<StoredSql>& stored) {
   const SqlText text = texts[number];
-  for (size_t at = 0; at < text.words.size(); ++at) {
+  for (const size_t at : table_places(text.words)) {
     const auto first = std::ranges::find(stored, text.words[at], &StoredSql::name);
     if (first == stored.end()) continue;
     const bool qualified = at >= 2 && text.words[at - 1] == ".";
@@ -84,7 +103,11 @@ void note_what_is_in(const SqlText& text, RunningStatement& statement) {
     if (word == "(") open.push_back({.in_list = open.back().in_list || text.words[at - 1] == "in"});
     if (word == ",") open.back().has_comma = true;
     if (word == ")" && open.back().has_comma && text.words[at + 1] == "in") statement.has_row_value_in = true;
-    if (word == ")" && open.size() > 1) open.pop_back();
+    if (word == ")" && open.size() > 1) {
+      const bool wrapped_again = open.back().has_comma && text.words[at + 1] == ")";  // as in ((a, b)) IN
+      open.pop_back();
+      open.back().has_comma = open.back().has_comma || wrapped_again;
+    }
     if (word == "collate") statement.has_collation = true;
     if (word == "collate" && open.back().in_list) statement.has_collation_in_list = true;
     if (word == "where") after_where = true;

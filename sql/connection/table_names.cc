@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "engine/core/error.h"
+#include "sql/adapter/function.h"
 #include "sql/adapter/running_sql.h"
 
 namespace kindb::sql {
@@ -42,9 +43,7 @@ std::optional<std::string> find_table_from(const SqlText& caller, Database db, s
   return std::nullopt;
 }
 
-}  // namespace
-
-std::optional<std::string> find_table(Connection& connection, std::string_view name) {
+std::optional<std::string> find_table_from_any_caller(Connection& connection, std::string_view name) {
   const Database db = connection.db();
   std::set<std::optional<std::string>> found;
   if (db.schemas().size() > 1) {
@@ -60,6 +59,16 @@ std::optional<std::string> find_table(Connection& connection, std::string_view n
                   "that calls kindb, "
                   "and calls it from elsewhere too; first copy the view's rows, with CREATE TEMP TABLE ... AS",
                   name));
+}
+
+}  // namespace
+
+std::optional<std::string> find_table(Connection& connection, std::string_view name) {
+  FoundTables* const found = tables_found_by_this_call();
+  if (found == nullptr) return find_table_from_any_caller(connection, name);
+  const auto known = found->find(name);
+  return (known != found->end() ? known : found->emplace(name, find_table_from_any_caller(connection, name)).first)
+      ->second;
 }
 
 std::string resolve_table(Connection& connection, std::string_view name) {

@@ -52,7 +52,19 @@ TEST_F(Attached, AViewAnswersFromItsOwnDatabase) {
   }
   db_.exec("CREATE TEMP VIEW through AS SELECT * FROM far.pairs; DROP VIEW main.nested");
   EXPECT_EQ(db_.number("SELECT * FROM through"), 28);
-  EXPECT_EQ(db_.number("SELECT * FROM nested"), 28);
+  for (const char* from :
+       {"nested", "(SELECT 1 WHERE 1) a, nested", "(SELECT 1) a JOIN (SELECT 2) b ON 1, (far.nested)"})
+    EXPECT_EQ(db_.number(fmt::format("SELECT nested.* FROM {}", from)), 28) << from;
+  EXPECT_EQ(db_.number("SELECT 28 IN far.pairs"), 1);
+}
+
+TEST_F(Attached, AScalarFunctionFindsItsTableAnewInEachRunOfAStatement) {
+  sql::Statement lengths = db_->prepare("SELECT min(length(sketch(iif(id, 'ACGT', 'A'), 'options'))) FROM genomes");
+  const auto length = [&] { return lengths.with().step() ? lengths[0].integer() : 0; };
+  const int64_t in_main = length();
+  lengths.reset();
+  db_.exec("DROP TABLE options");
+  EXPECT_GT(length(), in_main);
 }
 
 TEST_F(Attached, ATriggerAnswersFromItsOwnDatabase) {
@@ -63,6 +75,8 @@ TEST_F(Attached, ATriggerAnswersFromItsOwnDatabase) {
 TEST_F(Attached, AStatementsOwnCallIsLookedUpAsUsual) {
   EXPECT_EQ(db_.number("SELECT count(*) FROM genome_pairs('genomes', 0) JOIN far.chosen"), 10);
   EXPECT_EQ(db_.number("SELECT count(*) FROM genome_pairs('far.genomes', 0)"), 28);
+  db_.exec("DROP VIEW main.nested");
+  EXPECT_EQ(db_.number("SELECT 1, count(*) AS nested FROM genome_pairs('genomes', 0) ORDER BY 1, nested"), 1);
   sql::Statement waiting = db_->prepare("SELECT * FROM far.pairs");
   ASSERT_TRUE(waiting.step());
   EXPECT_EQ(db_.number("SELECT count(*) FROM genome_pairs('genomes', 0)"), 10);

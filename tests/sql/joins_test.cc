@@ -118,6 +118,7 @@ TEST_F(Joins, InFollowsRowValuesAndTheUsersCollation) {
                           " FROM {f} LIMIT 2) " + select + name + " IN list");
     expect_same(call, select + fmt::format("({}, 1) IN (SELECT 'xy' COLLATE length, 1)", name));
     expect_same(call, select + fmt::format("({}, 1) IN (SELECT {} COLLATE NOCASE, 1)", name, some));
+    expect_same(call, select + fmt::format("((({}, 1))) IN (SELECT {} COLLATE NOCASE, 1)", name, some));
     expect_same(call, select + fmt::format("(1, {} COLLATE NOCASE) IN (VALUES (1, {}), (2, 'x'))", name, some));
     if (std::string(call) != "tcr")
       expect_same(call, select + fmt::format("({}, 1) IN (SELECT number, 1 FROM mixed)", name));
@@ -147,6 +148,20 @@ TEST_F(Joins, AnOptionWithADefaultIsReadButNeverOnlyFilters) {
       }
     }
   }
+}
+
+TEST_F(Joins, AnExportDoesNotReplaceAGenomeThatItsStatementAligns) {
+  const Scratch scratch;
+  const std::string genome = scratch.write("a/dwv.fa.gz", read_file("examples/genomes/dwv.fa.gz"));
+  scratch.write("a/vdv1.fa.gz", read_file("examples/genomes/vdv1dwv5.fa.gz"));
+  db_.exec(
+      fmt::format("CREATE VIRTUAL TABLE refs USING genomes; INSERT INTO refs(name, path, sketch) SELECT name, path, "
+                  "sketch FROM sketch_files('{}')",
+                  scratch / "a"));
+  EXPECT_THAT(
+      db_.error(fmt::format(
+          "SELECT genome_export('refs', '{}', 'newick') FROM genome_pairs('refs') WHERE aligned_ani > 0", genome)),
+      HasSubstr("will not be overwritten"));
 }
 
 TEST(Numbers, AreReadFromTextAsSqliteReadsThem) {
