@@ -43,6 +43,7 @@ ProcessLimits ProcessLimits::read(const std::string& root) {
     if (!controllers.empty() && controllers.find("cpu") == std::string::npos &&
         controllers.find("memory") == std::string::npos)
       continue;
+    if (controllers == "cpuacct,cpu") controllers = "cpu,cpuacct";  // RHEL 7 lists them in another order than it mounts
     // The limits of the groups above apply too. In a container only the topmost may be there.
     const std::filesystem::path mount = std::filesystem::path(root) / "sys/fs/cgroup" / controllers;
     for (auto group = std::filesystem::path(name).relative_path(); !group.empty(); group = group.parent_path())

@@ -33,6 +33,8 @@ TEST(Limits, VersionOneGroupsDoTooThoughAContainerShowsOnlyTheTopmost) {
   root.write("sys/fs/cgroup/cpu,cpuacct/cpu.cfs_quota_us", "50000\n");
   EXPECT_EQ(ProcessLimits::read(root / "").cpu_quota, 1);
   EXPECT_EQ(ProcessLimits::read(root / "").memory, 200000000);
+  root.write("proc/self/cgroup", "3:cpuacct,cpu:/docker/1f\n");
+  EXPECT_EQ(ProcessLimits::read(root / "").cpu_quota, 1);
   root.write("sys/fs/cgroup/cpu,cpuacct/cpu.cfs_quota_us", "-1\n");
   EXPECT_GE(ProcessLimits::read(root / "").cpu_quota, 1024);
 }
