@@ -47,10 +47,17 @@ std::optional<std::string> find_table_from_any_caller(Connection& connection, st
   const Database db = connection.db();
   std::set<std::optional<std::string>> found;
   if (db.schemas().size() > 1) {
-    for (const RunningStatement& statement : running_statements(db)) {
+    const std::vector<RunningStatement> running = running_statements(db);
+    for (const RunningStatement& statement : running) {
       for (const SqlText& text : statement.texts) {
         if (may_name_a_table(text, connection)) found.insert(find_table_from(text, db, name));
       }
+    }
+    // No text shows the caller, as when a foreign key fires a trigger, so it may be stored in any schema.
+    if (found.empty() && !running.empty()) {
+      for (const std::string& schema : db.schemas())
+        found.insert(find_table_from({.home = lower_case(schema)}, db, name));
+      found.erase(std::nullopt);
     }
   }
   if (found.size() <= 1) return found.empty() ? find_table_from({}, db, name) : *found.begin();

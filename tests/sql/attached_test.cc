@@ -58,6 +58,16 @@ TEST_F(Attached, AViewAnswersFromItsOwnDatabase) {
   EXPECT_EQ(db_.number("SELECT 28 IN far.pairs"), 1);
 }
 
+TEST_F(Attached, ATriggerThatAForeignKeyFiresNeverAnswersFromAnotherDatabase) {
+  db_.exec(
+      "PRAGMA foreign_keys = ON; CREATE TABLE far.parent(id INTEGER PRIMARY KEY); INSERT INTO parent VALUES (1);"
+      "CREATE TABLE far.child(id REFERENCES parent ON DELETE CASCADE); INSERT INTO child VALUES (1);"
+      "CREATE TRIGGER far.gone AFTER DELETE ON child BEGIN INSERT INTO log SELECT * FROM pairs; END");
+  EXPECT_THAT(db_.error("DELETE FROM parent"), HasSubstr("not clear which database's genomes"));
+  db_.exec("ALTER TABLE main.genomes RENAME TO others; DELETE FROM parent");
+  EXPECT_THAT(db_.rows("SELECT * FROM far.log"), ElementsAre("28"));
+}
+
 TEST_F(Attached, AScalarFunctionFindsItsTableAnewInEachRunOfAStatement) {
   sql::Statement lengths = db_->prepare("SELECT min(length(sketch(iif(id, 'ACGT', 'A'), 'options'))) FROM genomes");
   const auto length = [&] { return lengths.with().step() ? lengths[0].integer() : 0; };
