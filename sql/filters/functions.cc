@@ -8,6 +8,7 @@
 
 #include "engine/io/mate_evidence.h"
 #include "sql/connection/arguments.h"
+#include "sql/connection/function_cursor.h"
 #include "sql/connection/listing.h"
 #include "sql/filters/split_plan.h"
 #include "sql/filters/table.h"
@@ -26,7 +27,6 @@ std::vector<Column> with_screen_arguments(std::vector<Column> columns,
                                  {"min_fraction", "REAL", Column::kOptional}});
   for (const std::string_view name : paths) columns.push_back({name, "TEXT", Column::kOptional});
   columns.push_back({"sample_from", "TEXT", Column::kOptional});
-  columns.push_back({"sample", "TEXT", Column::kHidden});
   return columns;
 }
 
@@ -81,16 +81,30 @@ std::optional<double> hit_fraction(simd::HitCounts counts) {
   return static_cast<double>(counts.hits) / static_cast<double>(counts.kmers);
 }
 
-class ScreenCursor final : public Cursor {
+class ScreenCursor final : public FunctionCursor<ScreenCursor> {
  public:
-  explicit ScreenCursor(std::shared_ptr<Connection> connection) : connection_(std::move(connection)) {}
+  using FunctionCursor::FunctionCursor;
+
+  static std::vector<Column> columns() {
+    using Self = const ScreenCursor;
+    std::vector<Column> all = with_screen_arguments(
+        {gives("file", "TEXT", [](Self& self) { return self.path(); }),
+         gives("read", "TEXT", [](Self& self) { return self.reads().name(self.read().number); }),
+         gives("mate", "INTEGER", [](Self& self) { return self.mate(); }),
+         gives("length", "INTEGER", [](Self& self) { return self.reads().length(self.read().number); }),
+         gives("kmers", "INTEGER", [](Self& self) { return self.verdict().counts.kmers; }),
+         gives("hits", "INTEGER", [](Self& self) { return self.verdict().counts.hits; }),
+         gives("fraction", "REAL", [](Self& self) { return hit_fraction(self.verdict().counts); }),
+         gives("matched", "INTEGER", [](Self& self) { return self.verdict().matched; })});
+    all.push_back(gives("sample", "TEXT", [](Self& self) { return self.sample().name; }, Column::kHidden));
+    return all;
+  }
 
   void start(const Call& call) override {
     batch_.reset();
     screener_.reset();
     started_ = std::chrono::steady_clock::now();
     reads_ = 0;
-    columns_ = call.columns;
     job_.emplace(*connection_, call);
     screener_.emplace(*job_->runtime, job_->filter, job_->inputs, job_->options);
   }
@@ -104,36 +118,16 @@ class ScreenCursor final : public Cursor {
     return batch_ != nullptr;
   }
 
-  void column(int column, Result result) override {
-    enum Number : uint8_t { kFile, kRead, kMate, kLength, kKmers, kHits, kFraction, kMatched };
-    const ScreenedReads::Read read = (*batch_)[number_];
-    const auto& [counts, matched] = batch_->verdicts[number_];
-    switch (column) {
-      case kFile:
-        return result.set(read.file == 0 ? batch_->sample->path : batch_->sample->mates);
-      case kRead:
-        return result.set(batch_->files[read.file].name(read.number));
-      case kMate:
-        return result.set(read.mate != 0 ? std::optional(read.mate) : std::nullopt);
-      case kLength:
-        return result.set(batch_->files[read.file].length(read.number));
-      case kKmers:
-        return result.set(counts.kmers);
-      case kHits:
-        return result.set(counts.hits);
-      case kFraction:
-        return result.set(hit_fraction(counts));
-      case kMatched:
-        return result.set(matched);
-      default:
-        if (columns_[column].name == "sample")
-          result.set(job_->samples[job_->sample_of_file.at(batch_->sample->path)].name);
-    }
-  }
-
  private:
-  std::shared_ptr<Connection> connection_;
-  std::span<const Column> columns_;
+  [[nodiscard]] ScreenedReads::Read read() const { return (*batch_)[number_]; }
+  [[nodiscard]] const Reads& reads() const { return batch_->files[read().file]; }
+  [[nodiscard]] const ScreenedReads::Verdict& verdict() const { return batch_->verdicts[number_]; }
+  [[nodiscard]] std::string_view path() const {
+    return read().file == 0 ? batch_->sample->path : batch_->sample->mates;
+  }
+  [[nodiscard]] std::optional<int> mate() const { return read().mate != 0 ? std::optional(read().mate) : std::nullopt; }
+  [[nodiscard]] const Sample& sample() const { return job_->samples[job_->sample_of_file.at(batch_->sample->path)]; }
+
   std::optional<ScreenJob> job_;
   std::optional<Screener> screener_;
   std::unique_ptr<ScreenedReads> batch_;
@@ -208,16 +202,9 @@ void add_filter_functions(Registry& registry) {
   registry.relations.push_back(
       {.name = "filter_screen",
        .example = "SELECT read, hits, kmers FROM filter_screen('host', 'examples/reads') WHERE matched",
-       .columns = with_screen_arguments({{"file", "TEXT"},
-                                         {"read", "TEXT"},
-                                         {"mate", "INTEGER"},
-                                         {"length", "INTEGER"},
-                                         {"kmers", "INTEGER"},
-                                         {"hits", "INTEGER"},
-                                         {"fraction", "REAL"},
-                                         {"matched", "INTEGER"}}),
+       .columns = ScreenCursor::columns(),
        .direct_only = true,
-       .make_cursor = [connection] { return std::make_unique<ScreenCursor>(connection); }});
+       .make_cursor = ScreenCursor::maker(connection)});
   std::vector<Column> split =
       with_screen_arguments({{"reads", "INTEGER"},
                              {"matched_reads", "INTEGER"},
@@ -226,7 +213,7 @@ void add_filter_functions(Registry& registry) {
                              {"matched_bases", "INTEGER"},
                              {"unmatched_bases", "INTEGER"}},
                             {"matched_to", "matched_mates_to", "unmatched_to", "unmatched_mates_to"});
-  split.push_back({"file", "TEXT", Column::kHidden});
+  split.insert(split.end(), {{"sample", "TEXT", Column::kHidden}, {"file", "TEXT", Column::kHidden}});
   registry.relations.push_back(
       {.name = "filter_split",
        .example = "SELECT * FROM filter_split('host', 'examples/reads') WHERE unmatched_to = 'clean.fq.gz'",

@@ -11,12 +11,12 @@
 
 namespace kindb::sql {
 
-std::vector<Column> with_source_options(std::vector<Column> columns, Column::Role min_count) {
+std::vector<Column> with_source_options(std::vector<Column> columns, Column min_count) {
   columns.insert(columns.end(), {{"name_from", "TEXT", Column::kOptional},
                                  {"per_record", "INTEGER", Column::kOptional},
                                  {"paired", "INTEGER", Column::kOptional},
                                  {"sample_from", "TEXT", Column::kOptional},
-                                 {"min_count", "INTEGER", min_count},
+                                 min_count,
                                  {"skip_known", "INTEGER", Column::kOptional},
                                  {"keep_going", "INTEGER", Column::kOptional}});
   return columns;

@@ -22,7 +22,8 @@ struct SourceRequest {
 };
 
 // Adds the arguments that say how a source is read.
-std::vector<Column> with_source_options(std::vector<Column> columns, Column::Role min_count = Column::kOptional);
+std::vector<Column> with_source_options(std::vector<Column> columns,
+                                        Column min_count = {"min_count", "INTEGER", Column::kOptional});
 
 // Reads those arguments, as `option` gives them by name. Throws InputError for a bad one.
 [[nodiscard]] SourceRequest source_options(const std::function<OwnedValue(std::string_view name)>& option);
