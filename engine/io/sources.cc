@@ -50,7 +50,11 @@ class Lister {
       throw InputError(fmt::format("{}: {}", pattern, wildcard ? "matches no file" : "No such file or directory"));
     }
     std::ranges::sort(paths);
-    for (const std::string& path : paths) add_path(path);
+    // Pipes are meant only if the pattern picks out nothing else.
+    const auto is_pipe = [](const std::string& path) { struct stat file{};
+ return stat(path.c_str(), &file) == 0 && S_ISFIFO(file.st_mode); };
+    const bool only_pipes = std::ranges::all_of(paths, is_pipe);
+    for (const std::string& path : paths) !only_pipes && is_pipe(path) ? listing_.passed_over.push_back(path) : add_path(path);
   }
 
   void add_list(const std::string& list) {

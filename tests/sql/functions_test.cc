@@ -152,14 +152,14 @@ TEST_F(Functions, AStoredViewOrTriggerCanSearchButNotTouchFiles) {
 
 TEST_F(Functions, AnInterruptStopsAStatementThatWouldNeverEndAndRollsItBack) {
   const std::string before = digest(db_, "refs");
-  scratch_.write("in/a.fa", ">a\nACGT");
+  const std::string list = scratch_.write("list", scratch_.write("in/a.fa", ">a\nACGT") + '\n' + scratch_ / "in/b.fa");
   ASSERT_EQ(mkfifo((scratch_ / "in/b.fa").c_str(), 0600), 0);
   const std::jthread interrupter([&](const std::stop_token& stop) {
     for (; !stop.stop_requested(); sqlite3_interrupt(db_->raw()))
       std::this_thread::sleep_for(std::chrono::milliseconds(200));
   });
   EXPECT_THAT(db_.error(fmt::format("INSERT INTO refs(name, sketch) SELECT name, sketch FROM sketch_files('{}')",
-                                    scratch_ / "in/*.fa")),
+                                    '@' + list)),
               HasSubstr("interrupted"));
   EXPECT_EQ(digest(Db(scratch_ / "x.kindb"), "refs"), before);
 }

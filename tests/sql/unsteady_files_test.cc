@@ -120,6 +120,8 @@ TEST_F(UnsteadyFiles, APipeInADirectoryIsNotWaitedFor) {
   for (const char* name : {"in/p.fa", "in/p.tsv"}) ASSERT_EQ(mkfifo((scratch_ / name).c_str(), 0600), 0);
   std::filesystem::create_symlink(scratch_ / "in/p.fa", scratch_ / "in/link.fa");
   ASSERT_THAT(db_.rows("SELECT name FROM source_files(?)", scratch_ / "in"), ElementsAre("a"));
+  ASSERT_THAT(db_.rows("SELECT name FROM source_files(?)", scratch_ / "in/*.fa"), ElementsAre("a"));
+  EXPECT_THAT(db_.rows("SELECT * FROM kindb_warnings").back(), HasSubstr("passed over 2 files"));
   EXPECT_THAT(db_.rows("SELECT cdr3 FROM repertoire_files(?)", scratch_ / "in"), ElementsAre("CASSLGF"));
 }
 
