@@ -144,8 +144,8 @@ class MateFinder {
       if (first == nullptr || second == nullptr) continue;
       if (!first->first.readable || !second->first.readable || first->first.agree_with(second->first)) {
         join(*first, *second, first->name.sample);
-      } else if (first->first.count == 2 && second->first.count == 2) {  // long reads have no mates to lose
-        disagreeing_.push_back(first);
+      } else if (first->first.count != 1 && second->first.count != 1) {  // long reads have no mates to lose
+        disagreeing_.push_back(first->is_fastq() ? first : second);
       }
     }
     for (const auto& [sample, mates] : by_sample) {
@@ -228,7 +228,7 @@ class MateFinder {
       std::ranges::sort(paths);
       if (!paths.empty()) warnings.push_back(fmt::format("{}: read without mates, since {}", some_of(paths), cause));
     };
-    warn(disagreeing_, "the file that is named as the second mates has other reads, or another order");
+    warn(disagreeing_, "the file that is named as their mates has other reads, or another order");
     warn(undecided_, "several files have the same read names; name two of them with _R1 and _R2 to pair them");
     if (any_pair_ || fasta_too_) warn(lone_, "no other file in the source has them");
     return warnings;

@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <array>
 #include <cctype>
+#include <map>
 
 #include "engine/core/error.h"
 #include "engine/io/cell.h"
@@ -58,6 +59,30 @@ std::optional<char> sheet_separator(const TableReader& table) {
   return best;
 }
 
+// macOS writes an accent as a mark of its own after the letter, in U+0300 to U+036F.
+bool is_accent_mark(char first_byte) { return first_byte == '\xCC' || first_byte == '\xCD'; }
+
+// A sample whose rows spell it in two ways would be silently split. The ways are letter case, a final full stop, and an
+// accent that is joined to its letter or not.
+void require_one_spelling(const std::vector<ListEntry>& entries, const std::string& path) {
+  const bool has_marks = std::ranges::any_of(entries, [](const ListEntry& entry) { return std::ranges::any_of(entry.sample, is_accent_mark); });
+  std::map<std::string, std::string_view> spellings;
+  for (const ListEntry& entry : entries) {
+    std::string plain;
+    for (const char byte : entry.sample) {
+      if (has_marks && is_accent_mark(byte) && !plain.empty()) plain.pop_back();
+      if (!has_marks || static_cast<unsigned char>(byte) < 0x80) {
+        plain += static_cast<char>(std::tolower(static_cast<unsigned char>(byte)));
+      } else if ((byte & 0x40) != 0) {
+        plain += '?';
+      }
+    }
+    if (plain.ends_with('.')) plain.pop_back();
+    if (const std::string_view first = spellings.emplace(plain, entry.sample).first->second; first != entry.sample)
+      throw InputError(fmt::format("{}: {} and {} may be one sample; spell them alike, or more differently", path, first, entry.sample));
+  }
+}
+
 // Without a header, the first column has the samples.
 std::vector<ListEntry> read_sample_sheet(TableReader& table, char separator, const std::string& path) {
   const std::vector<SheetRow> head = table.head(separator);
@@ -95,6 +120,7 @@ std::vector<ListEntry> read_sample_sheet(TableReader& table, char separator, con
     }
     if (entries.size() == before) throw InputError(place + ": its row names no file that exists");
   }
+  require_one_spelling(entries, path);
   return entries;
 }
 

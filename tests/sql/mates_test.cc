@@ -78,9 +78,11 @@ TEST_F(Mates, FilesThatOnlyLookLikeMatesAreNot) {
   write("other.fq", reads("s{}/1"));
   write("u_R1.fq", reads("u{}x"));
   write("u_R2.fq", reads("v{}x"));
-  EXPECT_EQ(samples().size(), 10);
+  write("v_R1.fq", "");
+  write("v_R2.fq", reads("w{}"));
+  EXPECT_EQ(samples().size(), 12);
   EXPECT_THAT(warnings(),
-              ElementsAre(HasSubstr("u_R1.fq: read without mates, since the file that is named as the second")));
+              ElementsAre(HasSubstr("v_R2.fq: read without mates, since the file that is named as their mates")));
 }
 
 TEST_F(Mates, SamplesWithTheSameReadNamesPairByTheirPaths) {
@@ -164,7 +166,9 @@ TEST_F(Mates, AFolderOrASheetPoolsASample) {
   for (const auto& [text, cause] : {std::pair{"sample,file\na,{0}/gut\nb,{0}/none\n", "sample b: "},
                                     {"sample,file\na,{0}/gut\nb,\n", "names no file"},
                                     {"sample,file\na,{0}/gut\n,{0}/skin\n", "sheet:3: this row names no sample"},
-                                    {"a,{0}/gut\nb,{0}/gut\n", "is given to both a and b"},
+                                    {"gut,{0}/gut\nGut.,{0}/skin\n", "gut and Gut. may be one sample"},
+{"Zo\u00EB,{0}/gut\nZoe\u0308,{0}/skin\n", "may be one sample"},
+{"a,{0}/gut\nb,{0}/gut\n", "is given to both a and b"},
                                     {"{0}/gut/L1_R1.fq\t{0}/gut/L1_R2.fq\n", "begins each row with its sample"}})
     EXPECT_THAT(db_.error(fmt::format("SELECT * FROM source_files('{}')", sheet(text))), HasSubstr(cause));
 
