@@ -70,6 +70,12 @@ InputScope::~InputScope() {
   std::erase(guarded_files().scopes, this);
 }
 
+std::weak_ptr<const void> InputScope::newest() {
+  const std::scoped_lock lock(guarded_files().mutex);
+  const std::vector<InputScope*>& scopes = guarded_files().scopes;
+  return !scopes.empty() && scopes.back()->collects_ ? scopes.back()->lifetime_ : nullptr;
+}
+
 bool InputScope::has(FileIdentity file) {
   for (const std::string& path : std::exchange(paths_, {})) {
     if (const auto input = identity_of(path, STDIN_FILENO)) files_.insert(*input);

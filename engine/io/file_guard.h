@@ -8,6 +8,7 @@
 
 #include <sys/types.h>
 
+#include <memory>
 #include <optional>
 #include <set>
 #include <string>
@@ -31,6 +32,9 @@ class InputScope {
   InputScope& operator=(const InputScope&) = delete;
   ~InputScope();
 
+  // Expires with the scope that was made last, which is the running statement's. It has already if there is none.
+  [[nodiscard]] static std::weak_ptr<const void> newest();
+
  private:
   friend class OutputClaim;
   friend void note_input(const std::string& path);
@@ -38,6 +42,7 @@ class InputScope {
   [[nodiscard]] bool has(FileIdentity file);
 
   bool collects_;
+  std::shared_ptr<const void> lifetime_ = std::make_shared<char>();
   std::unordered_set<std::string> paths_;  // not yet looked up
   std::set<FileIdentity> files_;
 };

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <memory>
 #include <string>
 #include <utility>
 
@@ -16,14 +17,14 @@ class PipeClaim {
   PipeClaim& operator=(const PipeClaim&) = delete;
   ~PipeClaim();
 
-  // Call when bytes have been taken. The claim then outlasts this object, unless the pipe has a name by which a new
-  // writer can open it.
-  void note_read() { used_up_ = !can_refill_; }
+  // Call when bytes have been taken. The claim then outlasts this object: for ever, or if the pipe has a name by which
+  // a new writer can open it, until the statement ends.
+  void note_read() { was_read_ = true; }
 
  private:
   std::pair<uint64_t, uint64_t> pipe_;  // its device and inode
-  bool can_refill_ = true;
-  bool used_up_ = false;
+  std::weak_ptr<const void> until_;
+  bool was_read_ = false;
 };
 
 }  // namespace kindb

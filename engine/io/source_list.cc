@@ -65,7 +65,8 @@ bool is_accent_mark(char first_byte) { return first_byte == '\xCC' || first_byte
 // A sample whose rows spell it in two ways would be silently split. The ways are letter case, a final full stop, and an
 // accent that is joined to its letter or not.
 void require_one_spelling(const std::vector<ListEntry>& entries, const std::string& path) {
-  const bool has_marks = std::ranges::any_of(entries, [](const ListEntry& entry) { return std::ranges::any_of(entry.sample, is_accent_mark); });
+  const bool has_marks = std::ranges::any_of(
+      entries, [](const ListEntry& entry) { return std::ranges::any_of(entry.sample, is_accent_mark); });
   std::map<std::string, std::string_view> spellings;
   for (const ListEntry& entry : entries) {
     std::string plain;
@@ -79,7 +80,8 @@ void require_one_spelling(const std::vector<ListEntry>& entries, const std::stri
     }
     if (plain.ends_with('.')) plain.pop_back();
     if (const std::string_view first = spellings.emplace(plain, entry.sample).first->second; first != entry.sample)
-      throw InputError(fmt::format("{}: {} and {} may be one sample; spell them alike, or more differently", path, first, entry.sample));
+      throw InputError(fmt::format("{}: {} and {} may be one sample; spell them alike, or more differently", path,
+                                   first, entry.sample));
   }
 }
 

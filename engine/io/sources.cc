@@ -51,10 +51,13 @@ class Lister {
     }
     std::ranges::sort(paths);
     // Pipes are meant only if the pattern picks out nothing else.
-    const auto is_pipe = [](const std::string& path) { struct stat file{};
- return stat(path.c_str(), &file) == 0 && S_ISFIFO(file.st_mode); };
+    const auto is_pipe = [](const std::string& path) {
+      struct stat file{};
+      return stat(path.c_str(), &file) == 0 && S_ISFIFO(file.st_mode);
+    };
     const bool only_pipes = std::ranges::all_of(paths, is_pipe);
-    for (const std::string& path : paths) !only_pipes && is_pipe(path) ? listing_.passed_over.push_back(path) : add_path(path);
+    for (const std::string& path : paths)
+      !only_pipes&& is_pipe(path) ? listing_.passed_over.push_back(path) : add_path(path);
   }
 
   void add_list(const std::string& list) {

@@ -158,9 +158,9 @@ TEST_F(Functions, AnInterruptStopsAStatementThatWouldNeverEndAndRollsItBack) {
     for (; !stop.stop_requested(); sqlite3_interrupt(db_->raw()))
       std::this_thread::sleep_for(std::chrono::milliseconds(200));
   });
-  EXPECT_THAT(db_.error(fmt::format("INSERT INTO refs(name, sketch) SELECT name, sketch FROM sketch_files('{}')",
-                                    '@' + list)),
-              HasSubstr("interrupted"));
+  EXPECT_THAT(
+      db_.error(fmt::format("INSERT INTO refs(name, sketch) SELECT name, sketch FROM sketch_files('{}')", '@' + list)),
+      HasSubstr("interrupted"));
   EXPECT_EQ(digest(Db(scratch_ / "x.kindb"), "refs"), before);
 }
 

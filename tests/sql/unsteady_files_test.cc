@@ -101,7 +101,7 @@ TEST_F(UnsteadyFiles, APipeThatWasReadIsRefused) {
   EXPECT_EQ(twice.status, 1);
 }
 
-TEST_F(UnsteadyFiles, ANamedPipeHasOneReaderAtATimeAndMayBeFilledAgain) {
+TEST_F(UnsteadyFiles, ANamedPipeHasOneReaderInAStatementAndMayBeFilledAgain) {
   const std::string path = scratch_ / "pipe";
   ASSERT_EQ(mkfifo(path.c_str(), 0600), 0);
   {
@@ -112,6 +112,11 @@ TEST_F(UnsteadyFiles, ANamedPipeHasOneReaderAtATimeAndMayBeFilledAgain) {
     const std::jthread writer([&] { std::ofstream(path) << repeated(kRead, reads); });
     EXPECT_EQ(db_.one("SELECT contigs FROM sketch_files(?)", path), std::to_string(reads));
   }
+  const std::jthread writer([&] { std::ofstream(path) << kRead; });
+  EXPECT_THAT(
+      db_.error(fmt::format(
+          "SELECT name FROM sketch_files('{0}') UNION ALL SELECT read FROM filter_screen('host', '{0}')", path)),
+      HasSubstr("can be read only once"));
 }
 
 TEST_F(UnsteadyFiles, APipeInADirectoryIsNotWaitedFor) {
