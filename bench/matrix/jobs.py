@@ -148,6 +148,10 @@ JOBS = [
     Job("align", 1, "", "SELECT snps FROM genome_align('{isolate}', '{strain}')", check="snps"),
     Job("pairs-aligned", 50, "{strains}", "SELECT query, ref, aligned_ani, snps FROM genome_pairs('genomes')",
         shell="pairs {strains}", check="snps", power=2),
+    Job("store-sequences", 200, "{new}",
+        "ATTACH '{strains}' AS old; CREATE VIRTUAL TABLE t USING genomes(like='old.genomes'); "
+        "INSERT INTO t(name, path, sketch) SELECT name, path, sketch FROM old.genomes; "
+        "SELECT genome_store_sequences('t') AS stored", check="stored"),
     Job("cluster-aligned", 200, "{strains}", "SELECT * FROM genome_clusters('genomes', 0.985)",
         shell="cluster {strains} --min-ani 0.985", check="cluster", power=2),
     # Upkeep.

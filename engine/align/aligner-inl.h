@@ -259,6 +259,49 @@ class Aligner {
   Totals totals_;
 };
 
+// Aligns short stretches at even distances. If the pair reached `ani`, most of them would be about that alike, however
+// its differences were clustered.
+inline bool samples_rule_out(const SeededGenome& walked, const SeededGenome& indexed, double ani) {
+  constexpr int kSamples = 64;
+  constexpr int kFewestAligned = 32;
+  constexpr Position kAround = 1000;
+  constexpr size_t kMostBlocks = 64;
+  constexpr double kClearlyMore = 1.4;
+  const PackedGenome& a = walked.bases();
+  const PackedGenome& b = indexed.bases();
+  if (a.size() < 2 * kAround * kSamples) return false;
+  const int tests = std::max(seed_tests_for(a.size()), seed_tests_for(b.size()));
+  Extender extender(a, b);
+  std::vector<Block> blocks;
+  Seeds seeds;
+  int aligned = 0;
+  int alike = 0;
+  for (int sample = 0; sample < kSamples; ++sample) {
+    bool is_aligned = false;
+    bool is_alike = false;
+    for (const Seed seed :
+         std::span(seeds).first(HWY_NAMESPACE::find_seeds(a, a.size() / kSamples * sample, tests, seeds))) {
+      if (is_aligned || !indexed.may_have(seed.bases)) continue;
+      const bool reverse = seed.start >= a.strand_size();
+      const Position at = reverse ? a.mirror(seed.start, kSeedLength) : seed.start;
+      indexed.for_each_copy(seed.bases, [&](Position copy) HWY_ATTR {
+        blocks.clear();
+        const int64_t score = extender.align_through(at, reverse ? b.mirror(copy, kSeedLength) : copy,
+                                                     {at - kAround, at + kAround}, kMostBlocks, blocks);
+        if (score < kLeastScore) return;
+        const Position length = blocks.back().a + blocks.back().length - blocks.front().a;
+        const double differences = static_cast<double>(kMatch * length - score) / (kMatch - kMismatch);
+        is_aligned = true;
+        is_alike = is_alike || differences <= kClearlyMore * (1 - ani) * static_cast<double>(length) + 1;
+      });
+    }
+    aligned += is_aligned ? 1 : 0;
+    alike += is_alike ? 1 : 0;
+    if (5 * alike > kSamples) return false;
+  }
+  return aligned >= kFewestAligned && 5 * alike <= aligned;
+}
+
 }  // namespace kindb::align::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
 

@@ -7,16 +7,22 @@
 #include "engine/align/simd.h"
 
 namespace kindb::align {
+namespace {
+
+// The smaller genome is walked, whichever is the query, so the order of the arguments changes nothing.
+std::tuple<Position, uint64_t> walking_order(const SeededGenome& genome) {
+  return {genome.bases().size(), genome.bases().fingerprint()};
+}
+
+}  // namespace
 
 std::optional<Alignment> align_pair(const SeededGenome& query, const SeededGenome& ref, Workspace& workspace,
                                     const std::stop_token& stop) {
-  // The smaller genome is walked, whichever is the query, so the order of the arguments changes nothing.
-  const auto order = [](const PackedGenome& genome) { return std::tuple(genome.size(), genome.fingerprint()); };
-  const bool walks_query = order(query.bases()) <= order(ref.bases());
+  const bool walks_query = walking_order(query) <= walking_order(ref);
   const SeededGenome& walked = walks_query ? query : ref;
   const SeededGenome& indexed = walks_query ? ref : query;
   if (walked.bases().stats().acgt == 0 || indexed.bases().stats().acgt == 0) return std::nullopt;
-  if (order(walked.bases()) == order(indexed.bases())) return Alignment{1, 1, 1, 0};
+  if (walking_order(walked) == walking_order(indexed)) return Alignment{1, 1, 1, 0};
   const Totals totals = align_genomes(walked, indexed, workspace, stop);
   const auto ratio = [](auto part, auto whole) { return static_cast<double>(part) / static_cast<double>(whole); };
   Alignment alignment{.ani = 0,
@@ -28,6 +34,11 @@ std::optional<Alignment> align_pair(const SeededGenome& query, const SeededGenom
   alignment.ani = ratio(totals.pairs - totals.mismatches, totals.pairs + totals.gaps);
   if (!walks_query) std::swap(alignment.query_aligned, alignment.ref_aligned);
   return alignment;
+}
+
+bool is_clearly_below(const SeededGenome& query, const SeededGenome& ref, double ani) {
+  return walking_order(query) <= walking_order(ref) ? samples_rule_out(query, ref, ani)
+                                                    : samples_rule_out(ref, query, ani);
 }
 
 size_t working_bytes(uint64_t query_bases, uint64_t ref_bases) {

@@ -18,6 +18,10 @@ using Workspace = std::array<BitPlane, 4>;
 [[nodiscard]] std::optional<Alignment> align_pair(const SeededGenome& query, const SeededGenome& ref,
                                                   Workspace& workspace, const std::stop_token& stop = {});
 
+// Whether a sample shows the pair's ANI to be well below `ani`, in a tenth of the time that align_pair would take.
+// False says nothing.
+[[nodiscard]] bool is_clearly_below(const SeededGenome& query, const SeededGenome& ref, double ani);
+
 // The most working memory that align_pair takes for genomes of these sizes.
 [[nodiscard]] size_t working_bytes(uint64_t query_bases, uint64_t ref_bases);
 

@@ -12,11 +12,14 @@ namespace {
 
 // Searching takes the other half of the memory, but no more than this beside a large alignment.
 constexpr size_t kLeftForSearching = size_t{512} << 20;
-// Keeping more genomes than this saves little time, since pairs are taken in an order that reuses them.
-constexpr size_t kUsualRoom = size_t{4} << 30;
 
 size_t room_for_sequences(const Settings& settings) {
   return settings.memory - std::min(settings.memory / 2, kLeftForSearching);
+}
+
+// Keeping more genomes than this saves little time, since pairs are taken in an order that reuses them.
+size_t usual_room(const Settings& settings) {
+  return std::min(room_for_sequences(settings), static_cast<size_t>(8 + settings.threads) << 27);
 }
 
 // Reading a genome takes no more than aligning it, beside the reader's own buffers.
@@ -48,10 +51,10 @@ PairAligner::PairAligner(Runtime& runtime, const Recipe& recipe, GenomeDirectory
       recipe_(recipe),
       directory_(directory),
       poll_(std::move(poll)),
-      room_(std::min(room_for_sequences(runtime.settings()), kUsualRoom)),
+      room_(usual_room(runtime.settings())),
       files_(recipe, static_cast<Position>(room_ / 16 / runtime.settings().threads)) {}
 
-std::vector<AlignedPair> PairAligner::align(std::span<const RowPair> pairs) {
+std::vector<AlignedPair> PairAligner::align(std::span<const RowPair> pairs, double min_ani) {
   std::vector<uint32_t> strangers;
   for (const RowPair pair : pairs) {
     for (const uint32_t genome : {pair.query, pair.ref}) {
@@ -69,7 +72,9 @@ std::vector<AlignedPair> PairAligner::align(std::span<const RowPair> pairs) {
       const size_t at = group.pairs[item];
       const auto& query = std::as_const(genomes_).at(pairs[at].query).loaded;
       const auto& ref = std::as_const(genomes_).at(pairs[at].ref).loaded;
-      if (query && ref) results[at] = {true, align_pair(*query, *ref, workspace, stop)};
+      results[at].has_sequences = query && ref;
+      if (query && ref && (min_ani == 0 || !is_clearly_below(*query, *ref, min_ani)))
+        results[at].alignment = align_pair(*query, *ref, workspace, stop);
     });
   }
   return results;

@@ -41,8 +41,9 @@ class PairAligner {
   // Every genome was sketched by `recipe`. Throwing from `poll` abandons a call.
   PairAligner(Runtime& runtime, const Recipe& recipe, GenomeDirectory& directory, Poll poll);
 
-  // A result for each pair, in order. Throws InputError if a pair does not fit in memory.
-  [[nodiscard]] std::vector<AlignedPair> align(std::span<const RowPair> pairs);
+  // A result for each pair, in order. One that is clearly below `min_ani` may be given no alignment. Throws InputError
+  // if a pair does not fit in memory.
+  [[nodiscard]] std::vector<AlignedPair> align(std::span<const RowPair> pairs, double min_ani = 0);
 
   // False if the genome has no sequence. True may prove wrong once its file is read.
   [[nodiscard]] bool may_have_sequence(uint32_t genome);

@@ -73,6 +73,7 @@ HWY_EXPORT(unpack_letters);
 HWY_EXPORT(count_set_bits);
 HWY_EXPORT(find_seeds);
 HWY_EXPORT(align_genomes);
+HWY_EXPORT(samples_rule_out);
 
 void pack_letters(std::string_view letters, uint64_t* high, uint64_t* low, uint64_t* unknown) {
   HWY_DYNAMIC_DISPATCH(pack_letters)(letters, high, low, unknown);
@@ -87,6 +88,9 @@ size_t find_seeds(const PackedGenome& genome, Position first, int tests, Seeds& 
 Totals align_genomes(const SeededGenome& walked, const SeededGenome& indexed, Workspace& workspace,
                      const std::stop_token& stop) {
   return HWY_DYNAMIC_DISPATCH(align_genomes)(walked, indexed, workspace, stop);
+}
+bool samples_rule_out(const SeededGenome& walked, const SeededGenome& indexed, double ani) {
+  return HWY_DYNAMIC_DISPATCH(samples_rule_out)(walked, indexed, ani);
 }
 
 }  // namespace kindb::align

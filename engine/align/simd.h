@@ -36,4 +36,6 @@ constexpr size_t kBytesForBlock = 160;
 [[nodiscard]] Totals align_genomes(const SeededGenome& walked, const SeededGenome& indexed, Workspace& workspace,
                                    const std::stop_token& stop);
 
+[[nodiscard]] bool samples_rule_out(const SeededGenome& walked, const SeededGenome& indexed, double ani);
+
 }  // namespace kindb::align

@@ -100,7 +100,7 @@ class AlignedClusterer {
   }
 
   [[nodiscard]] std::vector<Link> links_among(std::span<const RowPair> pairs) const {
-    const std::vector<AlignedPair> results = align_(pairs);
+    const std::vector<AlignedPair> results = align_(pairs, rule_.by_sketch.min_ani);
     std::vector<Link> links;
     for (size_t at = 0; at < pairs.size(); ++at) {
       const std::optional<Alignment>& alignment = results[at].alignment;
@@ -215,7 +215,7 @@ class AlignedClusterer {
       doubtful.push_back(at);
       pairs.push_back(triangles[at].ends);
     }
-    const std::vector<AlignedPair> results = align_(pairs);
+    const std::vector<AlignedPair> results = align_(pairs, 0);
     std::vector<Verdict> verdicts(triangles.size(), Verdict::kConsistent);
     for (size_t at = 0; at < results.size(); ++at) {
       const std::optional<Alignment>& alignment = results[at].alignment;
@@ -308,7 +308,7 @@ class AlignedClusterer {
       if (std::exchange(result.representatives[row], representative) != representative && representative != row)
         moved.push_back({row, representative});
     }
-    const std::vector<AlignedPair> aligned = align_(moved);
+    const std::vector<AlignedPair> aligned = align_(moved, 0);
     for (size_t at = 0; at < moved.size(); ++at) result.to_representative[moved[at].query] = aligned[at];
   }
 

@@ -11,7 +11,8 @@
 
 namespace kindb {
 
-using AlignPairs = std::function<std::vector<AlignedPair>(std::span<const RowPair>)>;
+// A pair that is clearly below `min_ani` may be given no alignment.
+using AlignPairs = std::function<std::vector<AlignedPair>(std::span<const RowPair>, double min_ani)>;
 
 struct AlignedClusterRule {
   ClusterRule by_sketch;  // its size ratio is for pairs that lack a sequence

@@ -16,7 +16,7 @@ void add_to_collection(Session& session, const Given& given) {
       kind == "filter"      ? " sources filter replace keep-going k s m hashes fpr capacity alphabet "
       : kind == "receptors" ? " sources receptors name-from replace keep-going columns encoding "
                             : " sources name-from per-record paired sample-from min-count table replace keep-going k "
-                              "buckets exponent hash seed blacklist index like ";
+                              "buckets exponent hash seed blacklist index like store-sequences ";
   for (const auto& [name, values] : given.values) {
     if (!values.empty() && known.find(' ' + name + ' ') == std::string_view::npos)
       throw InputError(
@@ -63,6 +63,7 @@ void Adder::run(SourceKind kind) {
   }
   const size_t known = files_.size() - fresh.size() + added_.known_files;
   tell(summary(added_) + (known != 0 ? fmt::format("; {} already there", counted(known, "file")) : ""));
+  finish();
 }
 
 // A bad file fails its batch, which is then halved until that file stands alone.
@@ -146,6 +147,8 @@ Verb add_verb() {
                columns_parameter(),
                {"encoding", Parameter::kOption,
                 "For repertoires: the text's encoding, such as windows-1252 (default UTF-8)"},
+               {"store-sequences", Parameter::kFlag,
+                "Keep the table's sequences in the catalogue, to align without their files"},
                {"k", Parameter::kOption, "For a new table: k-mer length, at most 31 (default 25; for a filter 31)"},
                {"buckets", Parameter::kOption, "For a new genomes table: 256 to 8192 (default 2048)"},
                {"exponent", Parameter::kOption, "For a new genomes table: 5 (default) or 6"},

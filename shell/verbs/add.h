@@ -33,6 +33,8 @@ class Adder {
   // Adds the first of these files and as many more as it likes, within a transaction that a failure rolls back.
   virtual Added add(std::span<const Sample> files) = 0;
   [[nodiscard]] virtual std::string summary(Added added) = 0;
+  // After the last batch, even if bad files were left out.
+  virtual void finish() {}
 
   // Whether the rows that came from `stored_path` are what `file` would give. Only recognise() asks.
   [[nodiscard]] virtual bool has_content_of(const Sample& /*file*/, const std::string& /*stored_path*/) {

@@ -102,6 +102,13 @@ class GenomeAdder final : public Adder {
     });
   }
 
+  void finish() override {
+    if (!given_.has("store-sequences")) return;
+    const sql::OwnedValue stored =
+        session_.value(fmt::format("SELECT genome_store_sequences({})", sql::quote_text(name_)));
+    tell("stored " + counted(stored.integer(), "sequence"));
+  }
+
   std::string summary(Added added) override {
     return fmt::format("added {} to {}", counted(added.rows, "genome"), name_);
   }

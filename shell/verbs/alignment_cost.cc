@@ -7,7 +7,7 @@
 
 #include "engine/align/genome_files.h"
 #include "shell/verbs/verb.h"
-#include "sql/catalogue/collection.h"
+#include "sql/genomes/stored_sequences.h"
 
 namespace kindb::shell {
 namespace {
@@ -33,12 +33,14 @@ AlignmentCost estimate_alignment(Session& session, const std::string& table, con
       fmt::format("SELECT id, path, bases FROM {0} WHERE id IN (SELECT id FROM (SELECT id, row_number() OVER () AS n "
                   "FROM {0}) WHERE n % {1} = 0)",
                   genomes, count / kSampledGenomes | 1));
+  const sql::OpenGenomes opened(connection, table);
+  sql::StoredSequences stored(*opened);
   align::GenomeFiles files(Recipe(), 0);
   std::vector<int64_t> ids;
   double sampled = 0;
   double bases = 0;
   for (; sample.step(); ++sampled) {
-    if (!files.is_assembly(std::string(sample[1].text()), {})) continue;
+    if (!stored.has(sample[0].integer()) && !files.is_assembly(std::string(sample[1].text()), {})) continue;
     ids.push_back(sample[0].integer());
     bases += sample[2].real();
   }

@@ -6,6 +6,7 @@
 #include <filesystem>
 
 #include "shell/verbs/verb.h"
+#include "sql/genomes/stored_sequences.h"
 
 namespace kindb::shell {
 namespace {
@@ -51,7 +52,25 @@ class TableMerger {
         fmt::format("INSERT INTO {}(id, name, path, file_stamp, sketch) SELECT id + {}, name, path, file_stamp, sketch "
                     "FROM {} WHERE name NOT IN (SELECT name FROM {})",
                     ours_, shift, theirs_, our_table("_rows")));
+    merge_sequences();
     return outcome(added, "genome", shift);
+  }
+
+  // Genomes of one name have one sketch by now.
+  void merge_sequences() {
+    sql::Connection& connection = *session_.registry().connection;
+    const sql::OpenGenomes theirs(connection, job_.schema + '.' + job_.name);
+    sql::StoredSequences source(*theirs);
+    if (!source.has_any()) return;
+    const sql::OpenGenomes ours(connection, "main." + job_.new_name);
+    sql::StoredSequences target(*ours);
+    sql::Statement ids = db_.prepare(
+        fmt::format("SELECT t.id, o.id FROM {} t JOIN {} o USING (name)", their_table("_rows"), our_table("_rows")));
+    while (ids.step()) {
+      session_.poll();
+      if (source.has(ids[0].integer()) && !target.has(ids[1].integer()))
+        target.write(ids[1].integer(), source.read(ids[0].integer()));
+    }
   }
 
   // A filter's bits cannot be told apart by row. So it is copied whole, or else its missing rows are read again.

@@ -53,7 +53,8 @@ class BatchAligned final : public AlignedRows {
       pairs.push_back({row.hit.query, row.hit.ref});
     }
     batch_size_ = std::min(4 * batch_size_, largest_batch_);
-    results_ = job_.aligner ? job_.aligner->align(std::move(pairs)) : std::vector<AlignedPair>(rows_.size());
+    results_ = job_.aligner ? job_.aligner->align(std::move(pairs), job_.min_ani.value_or(0))
+                            : std::vector<AlignedPair>(rows_.size());
     return !rows_.empty();
   }
 
@@ -239,7 +240,7 @@ class AlignmentRanking final : public AlignedRows {
     for (Shortlist& list : lists) {
       for (const Hit& hit : rounds.emplace_back(list.take_round())) pairs.push_back({hit.query, hit.ref});
     }
-    const std::vector<AlignedPair> results = job_.aligner->align(std::move(pairs));
+    const std::vector<AlignedPair> results = job_.aligner->align(std::move(pairs), job_.min_ani.value_or(0));
     std::span<const AlignedPair> rest = results;
     for (size_t at = 0; at < lists.size(); ++at) {
       if (!rounds[at].empty()) lists[at].add_round(rounds[at], rest);

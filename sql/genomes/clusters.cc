@@ -163,10 +163,10 @@ class ClusterCursor final : public FunctionCursor<ClusterCursor> {
   Ordinals cluster_aligned(const Ordinals& order, const AlignedClusterRule& rule, SideAligner& aligner) {
     std::vector<ClusterGenome> genomes;
     for (const uint32_t row : order) genomes.push_back({genomes_[row].kmers, genomes_[row].known_to_be_pure});
-    const auto align = [&](std::span<const RowPair> places) {
+    const auto align = [&](std::span<const RowPair> places, double min_ani) {
       std::vector<RowPair> pairs;
       for (const RowPair pair : places) pairs.push_back({order[pair.query], order[pair.ref]});
-      return aligner.align(std::move(pairs));
+      return aligner.align(std::move(pairs), min_ani);
     };
     SearchSeries searches(*connection_);
     AlignedClusters found =

@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "engine/search/request.h"
+#include "sql/genomes/stored_sequences.h"
 
 namespace kindb::sql {
 namespace {
@@ -38,10 +39,10 @@ SideAligner::~SideAligner() {
   }
 }
 
-std::vector<AlignedPair> SideAligner::align(std::vector<RowPair> pairs) {
+std::vector<AlignedPair> SideAligner::align(std::vector<RowPair> pairs, double min_ani) {
   if (no_query_has_sequence_) return std::vector<AlignedPair>(pairs.size());
   for (RowPair& pair : pairs) pair.query += first_query_;
-  return aligner_.align(pairs);
+  return aligner_.align(pairs, min_ani);
 }
 
 bool SideAligner::any_query_has_sequence() {
@@ -50,6 +51,7 @@ bool SideAligner::any_query_has_sequence() {
   if (query_may_have_sequence(0)) return true;
   // A million imported sketches share one path, or have none, so one row is tried for each path.
   if (GenomeTable* table = queries_->table()) {
+    if (StoredSequences(*table).has_any()) return true;
     worth_trying.clear();
     std::string last_path;
     table->sql().for_each("SELECT id, path FROM " + table->rows_table() + " WHERE path NOT NULL",
@@ -80,6 +82,7 @@ SideAligner::Entry SideAligner::entry(uint32_t genome) {
     table->sql().for_each(
         "SELECT name, path, bases, contigs, acgt_bases, gc_bases FROM " + table->rows_table() + " WHERE id = ?", read,
         row.side.ids()[row.ordinal]);
+    entry.stored = StoredSequences(*table).has(row.side.ids()[row.ordinal]);
   } else if (row.ordinal < query_files_.size()) {
     const QueryFile& file = query_files_[row.ordinal];
     entry = {std::string(row.side.name(row.ordinal).value_or("")), file.path, file.stats};
@@ -93,6 +96,9 @@ std::vector<Score> SideAligner::scores(uint32_t genome) {
   return {first, first + row.side.rows()->params().buckets};
 }
 
-std::vector<std::byte> SideAligner::stored_bytes(uint32_t /*genome*/) { return {}; }
+std::vector<std::byte> SideAligner::stored_bytes(uint32_t genome) {
+  const Row row = row_of(genome);
+  return StoredSequences(*row.side.table()).read(row.side.ids()[row.ordinal]);
+}
 
 }  // namespace kindb::sql

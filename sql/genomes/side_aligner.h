@@ -26,8 +26,8 @@ class SideAligner final : align::GenomeDirectory {
   SideAligner& operator=(const SideAligner&) = delete;
   ~SideAligner() override;
 
-  // The pairs hold ordinals of the two sides.
-  [[nodiscard]] std::vector<AlignedPair> align(std::vector<RowPair> pairs);
+  // The pairs hold ordinals of the two sides. See PairAligner::align.
+  [[nodiscard]] std::vector<AlignedPair> align(std::vector<RowPair> pairs, double min_ani);
 
   [[nodiscard]] bool query_may_have_sequence(uint32_t ordinal) {
     return aligner_.may_have_sequence(first_query_ + ordinal);

@@ -45,6 +45,9 @@ class GenomeTable final : public CollectionOf<GenomeTable, GenomeSnapshot> {
   [[nodiscard]] std::string describe() override;
   [[nodiscard]] std::string label(int64_t id) override { return name_of(id).value_or(""); }
 
+  void remove(int64_t id) override;
+  void destroy() override;
+
  private:
   [[nodiscard]] Options settle(const Options& typed) override;
   [[nodiscard]] std::unique_ptr<Cursor> make_cursor() override;

@@ -1,7 +1,8 @@
-// INSERT and UPDATE on a genomes table.
+// INSERT, UPDATE and DELETE on a genomes table.
 #include <fmt/core.h>
 
 #include "sql/catalogue/row_change.h"
+#include "sql/genomes/stored_sequences.h"
 #include "sql/genomes/table.h"
 #include "storage/error.h"
 
@@ -65,6 +66,14 @@ bool is_stored_already(GenomeTable& table, const RowChange& change, const Sketch
   }
 }
 
+// A genome that only gets a new id keeps its stored sequence.
+std::vector<std::byte> sequence_to_keep(GenomeTable& table, const RowChange& change, const Sketch& sketch) {
+  if (!change.old_id || change.id == change.old_id) return {};
+  StoredSequences stored(table);
+  if (!stored.has(*change.old_id) || table.sketch_of(*change.old_id) != sketch) return {};
+  return stored.read(*change.old_id);
+}
+
 }  // namespace
 
 int64_t GenomeTable::apply(RowChange& change) {
@@ -84,11 +93,23 @@ int64_t GenomeTable::apply(RowChange& change) {
   // A stamp vouches for the sketch that came with it, and for no later one.
   const bool stale = change.sets("sketch") && change["file_stamp"].text() == change.old("file_stamp").text();
   const SequenceStats& stats = sketch->stats;
+  const std::vector<std::byte> sequence = sequence_to_keep(*this, change, *sketch);
   const int64_t id =
       change.store(std::as_bytes(std::span(sketch->scores)), genome, change["path"],
                    stale ? Value() : change["file_stamp"], stats.bases, stats.contigs, stats.acgt, stats.gc, kmers);
+  if (!sequence.empty()) StoredSequences(*this).write(id, sequence);
   if (sketch->empty()) connection().warn(fmt::format("{} has no k-mers, and will match nothing", genome));
   return id;
+}
+
+void GenomeTable::remove(int64_t id) {
+  CollectionOf::remove(id);
+  StoredSequences(*this).remove(id);
+}
+
+void GenomeTable::destroy() {
+  StoredSequences(*this).remove_all();
+  CollectionOf::destroy();
 }
 
 }  // namespace kindb::sql

@@ -146,6 +146,19 @@ TEST(Alignment, ARepeatAtAContigsEndMeetsItsOwnCopy) {
   EXPECT_EQ(align_texts(unique + repeat, broken).value().snps, 0);
 }
 
+TEST(Alignment, ASampleRulesOutOnlyPairsThatAreWellBelowAnAni) {
+  Random random(10);
+  const std::string bases = random_bases(200'000, random);
+  const align::SeededGenome genome(packed_text(bases));
+  const std::string patchy = bases.substr(0, 80'000) + diverged(bases.substr(80'000), 0.03, random).first;
+  for (const std::string& text : {diverged(bases, 0.001, random).first, diverged(bases, 0.02, random).first, patchy}) {
+    const align::SeededGenome other(packed_text(text));
+    const double ani = align_texts(bases, text).value().ani;
+    EXPECT_FALSE(align::is_clearly_below(genome, other, ani));
+    EXPECT_EQ(align::is_clearly_below(other, genome, 0.99), ani < 0.99 && text != patchy) << ani;
+  }
+}
+
 TEST(Alignment, TooLittleGivesNothing) {
   Random random(7);
   const std::string shared = random_bases(500, random);

@@ -43,6 +43,17 @@ TEST_F(Dereplicate, VerbsAlignUnlessToldNotToAndSayWhenTheyCannot) {
   }
 }
 
+TEST_F(Dereplicate, StoredSequencesLetACatalogueAndItsMergeStandAlone) {
+  const std::string expected = verb("pairs").out;
+  EXPECT_THAT(verb("add", {scratch_ / "bins", "--store-sequences"}).err, HasSubstr("stored 3 sequences"));
+  EXPECT_THAT(verb("add", {scratch_ / "bins", "--store-sequences"}).err, HasSubstr("stored 0 sequences"));
+  std::filesystem::remove_all(scratch_ / "bins");
+  const Finished alone = verb("pairs");
+  EXPECT_EQ(alone.out + alone.err, expected);
+  ASSERT_EQ(run({built("kindb"), "merge", scratch_ / "merged.kindb", scratch_ / "x.kindb"}).status, 0);
+  EXPECT_EQ(run({built("kindb"), "pairs", scratch_ / "merged.kindb"}).out, expected);
+}
+
 TEST_F(Dereplicate, QualityIsReadAsEachToolWritesIt) {
   for (const std::string_view table : {"Name\tCompleteness\tContamination\tCompleteness_Model_Used\nbin."
                                        "1\t99\t6\tNeural Network\nbin.2\t75\t0.5\tx\nother\t9\t0\tx\n",

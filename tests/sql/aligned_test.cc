@@ -99,6 +99,56 @@ TEST_F(Aligned, RecordsOfOneFileAreFoundEvenIfTheirSketchesAreEqual) {
   EXPECT_EQ(db_.one("SELECT group_concat(snps) FROM genome_pairs('t') WHERE query = 'i0'"), "1,2,3,4,5,6,7,100");
 }
 
+TEST_F(Aligned, StoredSequencesFollowTheirRows) {
+  add("a", fasta("a", bases_));
+  const std::string path =
+      add("many", fasta("b", with_snps(bases_, 3)) + fasta("c", with_snps(bases_, 5)), "WHERE per_record = 1");
+  db_.exec("INSERT INTO t(name, sketch) SELECT 'loose', sketch FROM t WHERE name = 'a'");
+  db_.exec("BEGIN; SELECT genome_store_sequences('t'); ROLLBACK");
+  static_cast<void>(warnings());
+  EXPECT_EQ(db_.number("SELECT genome_store_sequences('t')"), 3);
+  EXPECT_THAT(warnings(), ElementsAre(HasSubstr("1 of the genomes, such as 'loose'")));
+  std::filesystem::remove(path);
+  db_.exec(
+      "DELETE FROM t WHERE name = 'loose'; UPDATE t SET id = 9, name = 'd' WHERE name = 'c'; ALTER TABLE t RENAME TO "
+      "u");
+  const std::string snps = "SELECT snps FROM genome_pairs('u') WHERE query = 'a'";
+  EXPECT_THAT(db_.rows(snps), ElementsAre("3", "5"));
+  // One changed base, which the sketch would not show.
+  db_.exec(
+      "UPDATE kindb_sequences SET bytes = CAST(substr(bytes, 1, 99) || iif(substr(bytes, 100, 1) = x'00', x'01', "
+      "x'00') || "
+      "substr(bytes, 101) AS BLOB) WHERE id = 9");
+  EXPECT_THAT(db_.rows(snps), ElementsAre("3", "NULL"));
+  db_.exec("UPDATE u SET sketch = sketch('ACGT') WHERE name = 'b'; DELETE FROM u WHERE name = 'd'");
+  EXPECT_THAT(db_.rows("SELECT id FROM kindb_sequences"), ElementsAre("1"));
+  db_.exec("DROP TABLE u");
+  EXPECT_EQ(db_.number("SELECT count(*) FROM kindb_sequences"), 0);
+}
+
+TEST_F(Aligned, ACopyHoldsNothingOfADeletedGenomesSequence) {
+  const Db db(scratch_ / "x.kindb");
+  db.exec(
+      "PRAGMA secure_delete = OFF; CREATE VIRTUAL TABLE t USING genomes;"
+      "INSERT INTO t(name, path, sketch) SELECT name, path, sketch FROM sketch_files('examples/genomes');"
+      "SELECT genome_store_sequences('t')");
+  const auto bytes_of = [&](std::string_view name) {
+    return std::string(
+        db->value("SELECT substr(bytes, 200, 64) FROM kindb_sequences JOIN t USING (id) WHERE name = ?", name).text());
+  };
+  const std::string deleted = bytes_of("lambda");
+  // As a version that knows nothing of stored sequences would leave them.
+  db.exec(
+      "INSERT INTO kindb_sequences SELECT collection, 99, part, bytes FROM kindb_sequences JOIN t USING (id) WHERE "
+      "name = 'lambda';"
+      "DELETE FROM t WHERE name = 'lambda'");
+  for (const char* copy : {"kindb_backup", "kindb_compact"}) {
+    db.exec(fmt::format("SELECT {}('{}')", copy, scratch_ / copy));
+    EXPECT_NE(read_file(scratch_ / copy).find(bytes_of("dwv")), std::string::npos);
+    EXPECT_EQ(read_file(scratch_ / copy).find(deleted), std::string::npos);
+  }
+}
+
 TEST_F(Aligned, RankingOrdersIsolatesBySnpsAndPutsAFragmentLast) {
   db_.exec("DROP TABLE t; CREATE VIRTUAL TABLE t USING genomes(buckets=256)");
   add("fragment", fasta("a", bases_.substr(0, 4000)));
