@@ -135,14 +135,15 @@ class TableMerger {
   }
 
   // `add` takes a stamped path's rows to be one run of ids, so a path that we know already loses its stamp.
+  // The list outlives deleted repertoires, whose names must not come along.
   void merge_receptor_files(int64_t shift) {
     const std::string theirs = their_table("_files"), ours = our_table("_files");
     session_.query(fmt::format("CREATE TABLE IF NOT EXISTS {} AS SELECT * FROM {} WHERE 0", ours, theirs));
     session_.query(fmt::format(
         "INSERT INTO {0}(path, file_stamp, repertoire, first_id, last_id) SELECT path, iif(path IN (SELECT path FROM "
         "{0}), NULL, file_stamp), repertoire, first_id + {1}, last_id + {1} FROM {2} WHERE quote(repertoire) NOT IN "
-        "temp.kindb_merged",
-        ours, shift, theirs));
+        "temp.kindb_merged AND repertoire IN (SELECT ifnull(repertoire, '') FROM {3})",
+        ours, shift, theirs, their_table("_rows")));
   }
 
   // Columns match by name, and one that we lack is added.

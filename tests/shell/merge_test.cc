@@ -55,6 +55,12 @@ TEST_F(Contents, ARemovedRepertoireCanBeAddedAgainAndAFilterRefuses) {
   EXPECT_THAT(kindb({"remove", "a", "dwv"}).err, HasSubstr("several tables (genomes, tcr)"));
 }
 
+TEST_F(Contents, MergeBringsNothingOfADeletedRepertoire) {
+  out({"./a", ".add --receptors tcr repertoires", "DELETE FROM tcr WHERE repertoire GLOB 'donor1*'"});
+  out({"merge", "b", "a"});
+  EXPECT_EQ(out({"b", "SELECT repertoire FROM tcr_files"}), "repertoire\ndonor2_day0\n");
+}
+
 TEST_F(Contents, MergedCataloguesAnswerAsOneThatWasGivenEverything) {
   const auto fill = [&](const std::string& catalogue, const std::string& genomes, const std::string& donors) {
     out({catalogue, ".add " + genomes, ".add --filter host " + genomes, ".add --receptors tcr " + donors});
