@@ -4,7 +4,7 @@
 #include "engine/search/row_set.h"
 #include "engine/sketch/cardinality.h"
 #include "sql/genomes/options.h"
-#include "sql/sources/source_names.h"
+#include "sql/sources/file_list.h"
 
 namespace kindb::sql {
 

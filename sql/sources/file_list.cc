@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <array>
+#include <filesystem>
 #include <unordered_map>
 
 #include "engine/io/mates.h"
@@ -31,9 +32,10 @@ bool pools_by_folder(Value sample_from) {
 
 SourceRequest source_options(const std::function<OwnedValue(std::string_view name)>& option) {
   constexpr std::array<std::string_view, 4> kKinds{"genomes", "dna", "protein", "tables"};
+  constexpr std::array<std::string_view, 3> kNameRules{"file", "folder", "path"};
   SourceRequest request{.sources = {},
                         .kind = static_cast<SourceKind>(choose("kind", option("kind"), kKinds)),
-                        .name_from = name_rule_of(option("name_from")),
+                        .name_from = static_cast<NameFrom>(choose("name_from", option("name_from"), kNameRules)),
                         .per_record = flag_of("per_record", option("per_record")),
                         .paired = flag_of("paired", option("paired")),
                         .by_folder = pools_by_folder(option("sample_from")),
@@ -81,12 +83,19 @@ std::vector<Sample> list_files(Connection& connection, const SourceRequest& requ
   warn_of_passed_over(connection, listing.passed_over);
   std::unordered_map<std::string_view, const Sample*> by_name;
   for (Sample& sample : samples) {
-    sample.name = name_by(request.name_from, sample.paths[0], std::move(sample.name));
+    if (request.name_from == NameFrom::kPath) sample.name = sample.paths[0];
+    if (request.name_from == NameFrom::kFolder && sample.path != "-")
+      sample.name = std::filesystem::path(sample.path).parent_path().filename();
     if (!genomes || request.per_record) continue;
     const auto [first, is_new] = by_name.emplace(sample.name, &sample);
     if (!is_new) throw InputError(name_clash(sample.name, first->second->paths[0], sample.paths[0]));
   }
   return std::move(samples);
+}
+
+std::string name_clash(std::string_view name, std::string_view path, std::string_view other_path) {
+  return fmt::format("{} and {} would both be named {}; name them with name_from = 'folder' or 'path' (--name-from)",
+                     path, other_path, quote_text(name));
 }
 
 void warn_of_passed_over(Connection& connection, std::span<const std::string> paths) {

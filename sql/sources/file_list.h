@@ -1,12 +1,14 @@
 // The files of a source, named and paired.
 #pragma once
 
+#include "engine/io/sources.h"
 #include "engine/sketch/blacklist.h"
 #include "sql/adapter/relation.h"
 #include "sql/connection/connection.h"
-#include "sql/sources/source_names.h"
 
 namespace kindb::sql {
+
+enum class NameFrom : uint8_t { kFile, kFolder, kPath };
 
 // Which files to read, and how.
 struct SourceRequest {
@@ -36,6 +38,9 @@ std::vector<Column> with_source_options(std::vector<Column> columns,
 // Pairs mates if asked, and pools the samples of genomes. A sample's stamp also says how it is read. What is passed
 // over goes to the connection as a warning. Throws InputError if two genomes would get one name.
 [[nodiscard]] std::vector<Sample> list_files(Connection& connection, const SourceRequest& request);
+
+// The message for two different files with one name.
+[[nodiscard]] std::string name_clash(std::string_view name, std::string_view path, std::string_view other_path);
 
 void warn_of_passed_over(Connection& connection, std::span<const std::string> paths);
 
