@@ -56,7 +56,12 @@ void Adder::run(SourceKind kind) {
   {
     const Progress progress(session_, bytes);
     for (std::span<const Sample> rest = fresh; !rest.empty();) {
-      const size_t size = batch_size(rest);
+      size_t size = batch_size(rest);
+      if (request.keep_going) {
+        // A batch that fails is read again, so a pipe must have one to itself.
+        const auto pipe = std::ranges::find_if(rest.first(size), [](const Sample& file) { return !file.stamp; });
+        size = std::max<size_t>(pipe - rest.begin(), 1);
+      }
       add_or_report(rest.first(size));
       rest = rest.subspan(size);
     }

@@ -14,10 +14,10 @@ using testing::HasSubstr;
 class Adding : public testing::Test {
  protected:
   // Runs in the scratch directory.
-  Finished add(const std::string& words) {
+  Finished add(const std::string& words, std::string_view input = "") {
     std::vector<std::string> line{"env", "-C", scratch_ / ".", built("kindb"), "add", "x.kindb"};
     std::ranges::move(split(words, ' '), std::back_inserter(line));
-    return run(line);
+    return run(line, input);
   }
   [[nodiscard]] Rows rows(std::string_view sql) const { return Db(scratch_ / "x.kindb").rows(sql); }
   std::string genome(std::string_view title = "x") { return fasta(title, random_bases(600, random_)); }
@@ -171,6 +171,7 @@ TEST_F(Adding, KeepGoingAndAFailedFirstRunAreAlikeInEveryKindOfTable) {
     EXPECT_THAT(add("in --keep-going" + flags).err,
                 AllOf(HasSubstr("skipped "), HasSubstr("added 1 "), HasSubstr("1 file could not")));
   }
+  EXPECT_THAT(add("- in/a.fa --keep-going --filter piped", genome()).err, HasSubstr("added 1 file"));
 }
 
 }  // namespace
