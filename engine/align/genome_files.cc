@@ -190,8 +190,10 @@ std::optional<PackedGenome> GenomeFiles::find_record(File& file, const std::stri
                                                      const std::stop_token& stop) {
   const auto alike = std::ranges::equal_range(file.records, key_of(sketch.stats), {}, &Record::key);
   const auto named = std::ranges::equal_range(alike, name, {}, &Record::name);
+  // A first word that several records share has had "#" and more added to it.
+  const auto named_alike = std::ranges::equal_range(alike, name.substr(0, name.rfind('#')), {}, &Record::name);
   const uint64_t wanted = digest_of(sketch);
-  for (const auto& candidates : {named, alike}) {
+  for (const auto& candidates : {named, named_alike, alike}) {
     const Record* found = nullptr;
     for (Record& record : candidates) {
       const std::atomic_ref digest(record.sketch_digest);

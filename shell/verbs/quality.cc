@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <charconv>
+#include <cmath>
 #include <optional>
 #include <vector>
 
@@ -62,7 +63,7 @@ double percentage_in(std::string cell, const TableReader& reader) {
   std::ranges::replace(cell, ',', '.');
   double number = -1;
   const char* end = cell.data() + cell.size();
-  if (std::from_chars(cell.data(), end, number).ptr != end || !(number >= 0))
+  if (std::from_chars(cell.data(), end, number).ptr != end || !std::isfinite(number) || number < 0)
     reader.fail(fmt::format("{} is not a percentage", sql::quote_text(cell)));
   return number;
 }

@@ -95,7 +95,8 @@ TEST_F(Aligned, RecordsOfOneFileAreFoundEvenIfTheirSketchesAreEqual) {
     records += fasta(fmt::format("i{} text", isolate), with_snps(bases_, isolate));
   add("many", gzip(records + fasta("far", with_snps(bases_, 100))), "WHERE per_record = 1");
   ASSERT_LT(db_.number("SELECT count(DISTINCT sketch) FROM t"), 9);
-  db_.exec("UPDATE t SET name = 'renamed' WHERE name = 'far'");
+  db_.exec(
+      "UPDATE t SET name = 'renamed' WHERE name = 'far'; UPDATE t SET name = name || '#many' WHERE name GLOB 'i[1-7]'");
   EXPECT_EQ(db_.one("SELECT group_concat(snps) FROM genome_pairs('t') WHERE query = 'i0'"), "1,2,3,4,5,6,7,100");
 }
 
