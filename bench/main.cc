@@ -1,5 +1,5 @@
 // Prints the table of docs/performance.md. Its subcommands serve bench/matrix.
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <unistd.h>
 
 #include <CLI/CLI.hpp>

@@ -1,5 +1,5 @@
 // The benchmarks of receptors.
-#include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <fstream>
 #include <random>

@@ -1,5 +1,5 @@
 // The benchmarks of genome search. Each is timed through SQL, and checks its answer against its baseline's.
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <cmath>

@@ -1,5 +1,5 @@
 // The benchmarks of sketching files.
-#include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <fstream>

@@ -3,7 +3,7 @@
 // SELECT kindb_compact('new.kindb');  -- writes a shrunken pair; gives its store's size
 // SELECT kindb_backup('copy.kindb');  -- writes a consistent copy; gives its store's size
 #include <fcntl.h>
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <filesystem>
 #include <list>

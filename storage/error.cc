@@ -1,6 +1,6 @@
 #include "storage/error.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <lmdb.h>
 #include <sys/statvfs.h>
 

@@ -1,7 +1,7 @@
 #include "storage/store.h"
 
 #include <fcntl.h>
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <lmdb.h>
 #include <unistd.h>
 

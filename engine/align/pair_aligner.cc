@@ -1,6 +1,6 @@
 #include "engine/align/pair_aligner.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <atomic>

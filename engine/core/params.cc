@@ -1,6 +1,6 @@
 #include "engine/core/params.h"
 
-#include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <array>
 #include <bit>

@@ -1,6 +1,6 @@
 #include "engine/core/utf8.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <boost/locale/utf.hpp>
 

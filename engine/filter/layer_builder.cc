@@ -1,6 +1,6 @@
 #include "engine/filter/layer_builder.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <mutex>
 #include <numeric>

@@ -1,6 +1,6 @@
 #include "engine/filter/options.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 

@@ -3,7 +3,7 @@
 // instead parsed in slices, side by side.
 #include "engine/filter/screener.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <filesystem>

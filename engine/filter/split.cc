@@ -1,6 +1,6 @@
 #include "engine/filter/split.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 

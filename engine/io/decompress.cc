@@ -1,5 +1,5 @@
 #include <bzlib.h>
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <fnmatch.h>
 #include <lzma.h>
 #include <zstd.h>

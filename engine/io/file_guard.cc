@@ -1,6 +1,6 @@
 #include "engine/io/file_guard.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <sys/stat.h>
 #include <unistd.h>
 

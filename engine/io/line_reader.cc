@@ -1,6 +1,6 @@
 #include "engine/io/line_reader.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "engine/core/error.h"
 #include "engine/core/utf8.h"

@@ -2,7 +2,7 @@
 // compared with more than a few others.
 #include "engine/io/mates.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <array>

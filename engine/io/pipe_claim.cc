@@ -1,6 +1,6 @@
 #include "engine/io/pipe_claim.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <linux/magic.h>
 #include <sys/stat.h>
 #include <sys/vfs.h>

@@ -1,6 +1,6 @@
 #include "engine/io/source_list.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <sys/stat.h>
 
 #include <algorithm>

@@ -1,6 +1,6 @@
 #include "engine/io/table_reader.h"
 
-#include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <utility>

@@ -1,6 +1,6 @@
 #include "engine/ranks/distributed_job.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <filesystem>
 #include <utility>

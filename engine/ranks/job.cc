@@ -1,6 +1,6 @@
 #include "engine/ranks/job.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <filesystem>
 

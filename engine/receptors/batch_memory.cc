@@ -1,6 +1,6 @@
 #include "engine/receptors/batch_memory.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 

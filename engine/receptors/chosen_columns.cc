@@ -1,6 +1,6 @@
 #include "engine/receptors/chosen_columns.h"
 
-#include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 

@@ -1,6 +1,6 @@
 #include "engine/receptors/repertoire_head.h"
 
-#include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 

@@ -1,6 +1,6 @@
 #include "engine/sketch/blacklist.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <xxhash.h>
 
 #include <algorithm>

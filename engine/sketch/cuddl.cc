@@ -1,5 +1,5 @@
 // A header, the blacklist, every label, every sketch's scores, and a CRC-32 of all that.
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <isa-l/crc.h>
 
 #include <deque>

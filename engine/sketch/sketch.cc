@@ -1,6 +1,6 @@
 #include "engine/sketch/sketch.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <array>

@@ -1,6 +1,6 @@
 #include "engine/sketch/sketch_file.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 namespace kindb {
 

@@ -1,7 +1,7 @@
 // .import samples.csv meta
 #include "shell/import/import.h"
 
-#include <fmt/format.h>
+#include <fmt/ranges.h>
 #include <sqlite3.h>
 
 #include <algorithm>

@@ -1,7 +1,7 @@
 #include "shell/mpi/launcher.h"
 
 #include <dlfcn.h>
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <unistd.h>
 
 #include <cstdlib>

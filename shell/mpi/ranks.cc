@@ -1,6 +1,6 @@
 #include "shell/mpi/ranks.h"
 
-#include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 

@@ -1,6 +1,6 @@
 #include "shell/repl/commands.h"
 
-#include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <array>

@@ -1,7 +1,7 @@
 #include "shell/repl/line_editor.h"
 
 #include <fcntl.h>
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <histedit.h>
 #include <sys/stat.h>
 #include <unistd.h>

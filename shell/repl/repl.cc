@@ -1,6 +1,6 @@
 #include "shell/repl/repl.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <fstream>
 #include <iostream>

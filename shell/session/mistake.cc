@@ -1,6 +1,6 @@
 #include "shell/session/mistake.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <utility>

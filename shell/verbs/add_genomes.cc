@@ -1,5 +1,5 @@
 // kindb add refs.kindb genomes/
-#include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <array>

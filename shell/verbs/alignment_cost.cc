@@ -1,6 +1,6 @@
 #include "shell/verbs/alignment_cost.h"
 
-#include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <vector>

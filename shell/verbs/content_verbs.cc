@@ -1,5 +1,5 @@
 // kindb list | remove
-#include <fmt/format.h>
+#include <fmt/ranges.h>
 #include <sqlite3.h>
 
 #include <algorithm>

@@ -1,5 +1,5 @@
 // kindb search | pairs | cluster | export
-#include <fmt/format.h>
+#include <fmt/ranges.h>
 #include <unistd.h>
 
 #include <algorithm>

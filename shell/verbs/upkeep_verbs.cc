@@ -1,5 +1,5 @@
 // kindb info | check | compact | backup
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "shell/verbs/verb.h"
 

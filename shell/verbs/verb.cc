@@ -1,6 +1,6 @@
 #include "shell/verbs/verb.h"
 
-#include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <filesystem>

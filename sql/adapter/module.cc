@@ -1,5 +1,5 @@
 // SQLite's virtual-table callbacks, for table functions and writable tables alike.
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 

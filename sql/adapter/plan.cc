@@ -1,6 +1,6 @@
 #include "sql/adapter/plan.h"
 
-#include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <array>

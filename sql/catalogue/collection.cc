@@ -1,6 +1,6 @@
 #include "sql/catalogue/collection.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <charconv>
 

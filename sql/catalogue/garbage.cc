@@ -1,6 +1,6 @@
 #include "sql/catalogue/garbage.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 

@@ -1,5 +1,5 @@
 // A log's upkeep: segments are merged, and dead records dropped, before a change and when compacting.
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <utility>

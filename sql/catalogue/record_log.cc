@@ -1,6 +1,6 @@
 #include "sql/catalogue/record_log.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <atomic>

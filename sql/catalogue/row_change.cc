@@ -1,6 +1,6 @@
 #include "sql/catalogue/row_change.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 

@@ -1,6 +1,6 @@
 #include "sql/catalogue/rows_cursor.h"
 
-#include <fmt/format.h>
+#include <fmt/ranges.h>
 
 namespace kindb::sql {
 

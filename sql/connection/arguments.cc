@@ -1,6 +1,6 @@
 #include "sql/connection/arguments.h"
 
-#include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <cmath>

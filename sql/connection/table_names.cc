@@ -1,6 +1,6 @@
 #include "sql/connection/table_names.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 

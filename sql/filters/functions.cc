@@ -2,7 +2,7 @@
 // SELECT * FROM filter_split('host', 'reads.fq.gz') WHERE unmatched_to = 'clean.fq.gz';
 // SELECT filter_fraction('host', 'ACGT...');
 // SELECT bytes, fill, estimated_fpr FROM filter_info('host');
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <unordered_map>
 

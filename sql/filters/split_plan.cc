@@ -1,6 +1,6 @@
 #include "sql/filters/split_plan.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <filesystem>

@@ -1,6 +1,6 @@
 #include "sql/filters/table.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <array>

@@ -1,5 +1,5 @@
 // SELECT aligned_ani, query_aligned, ref_aligned, snps FROM genome_align('a.fna.gz', 'b.fna.gz');
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <array>
 

@@ -1,5 +1,5 @@
 // SELECT name, cluster, representative, ani FROM genome_clusters('refs', 0.95);
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <array>

@@ -1,6 +1,6 @@
 #include "sql/genomes/options.h"
 
-#include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <array>
 #include <filesystem>

@@ -2,7 +2,7 @@
 // SELECT query, ref, ani FROM genome_neighbors('refs') WHERE rank = 1;
 // SELECT query, ref, ani FROM genome_pairs('refs') WHERE ani >= 0.95;
 // SELECT ani, ani_low, ani_high FROM sketch_compare(sketch_file('a.fa'), sketch_file('b.fa'));
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "sql/connection/registry.h"
 #include "sql/genomes/file_source.h"

@@ -1,7 +1,7 @@
 // SELECT genome_store_sequences('refs');  -- gives the number of sequences that it added
 #include "sql/genomes/stored_sequences.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <optional>

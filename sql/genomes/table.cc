@@ -1,6 +1,6 @@
 #include "sql/genomes/table.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <cmath>

@@ -1,5 +1,5 @@
 // INSERT, UPDATE and DELETE on a genomes table.
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "sql/catalogue/row_change.h"
 #include "sql/genomes/stored_sequences.h"

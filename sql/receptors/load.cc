@@ -1,6 +1,6 @@
 #include "sql/receptors/load.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "sql/receptors/segments.h"
 #include "sql/receptors/table.h"

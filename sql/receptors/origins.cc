@@ -1,6 +1,6 @@
 // `kindb add --receptors NAME` records in the ordinary table NAME_files which rows came from which file. That record
 // outlives the rows, and names a repertoire and its file, so a copy of the catalogue must not keep it.
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "sql/connection/registry.h"
 

@@ -1,6 +1,6 @@
 #include "sql/receptors/repertoire_source.h"
 
-#include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <utility>
 

@@ -1,5 +1,5 @@
 // INSERT and UPDATE on a receptors table.
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "sql/catalogue/row_change.h"
 #include "sql/receptors/load.h"

@@ -1,6 +1,6 @@
 #include "sql/sources/file_list.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <array>

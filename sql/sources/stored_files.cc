@@ -1,6 +1,6 @@
 #include "sql/sources/stored_files.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <filesystem>
 #include <unordered_set>

@@ -2,7 +2,7 @@
 //
 // Commits and compacts, printing each commit's number, until it kills itself: just before the CALLSth system call that
 // changes a file, or after MICROSECONDS, whichever is not 0.
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <sqlite3.h>
 #include <sys/syscall.h>
 #include <sys/uio.h>

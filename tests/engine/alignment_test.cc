@@ -1,5 +1,7 @@
 #include "engine/align/alignment.h"
 
+#include <fmt/ranges.h>
+
 #include <hwy/targets.h>
 
 #include <algorithm>

@@ -1,6 +1,6 @@
 #include "engine/filter/filter.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <numeric>
 

@@ -1,6 +1,6 @@
 #include "engine/receptors/repertoire_batches.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <sys/stat.h>
 
 #include <map>

@@ -1,6 +1,8 @@
 // Aligned columns, ranks and clusters, and where their sequences come from.
 #include <sys/stat.h>
 
+#include <fmt/ranges.h>
+
 #include <algorithm>
 
 #include "tests/support/db.h"

@@ -1,5 +1,7 @@
 #include "tests/support/db.h"
 
+#include <fmt/ranges.h>
+
 #include <sqlite3.h>
 
 #include "sql/kindb.h"

@@ -1,6 +1,6 @@
 #include "tests/support/terminal.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <poll.h>
 #include <pty.h>
 #include <sys/wait.h>
