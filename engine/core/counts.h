@@ -65,15 +65,4 @@ KINDB_HD constexpr float wkid_as_float(Counts counts) {
   return static_cast<float>(counts.equal) / static_cast<float>(denominator(Measure::kWkid, counts));
 }
 
-// The plain definition, against which the fast paths are tested.
-inline Counts compare_scalar(const Score* query, const Score* ref, int buckets) {
-  int lower = 0, higher = 0, both_empty = 0;
-  for (int bucket = 0; bucket < buckets; ++bucket) {
-    lower += query[bucket] < ref[bucket] ? 1 : 0;
-    higher += query[bucket] > ref[bucket] ? 1 : 0;
-    both_empty += query[bucket] == 0 && ref[bucket] == 0 ? 1 : 0;
-  }
-  return make_counts(buckets, lower, higher, both_empty);
-}
-
 }  // namespace kindb

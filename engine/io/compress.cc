@@ -40,7 +40,8 @@ std::string to_bgzf(std::string_view text) {
     require_compressed(isal_deflate_stateless(stream.get()) == COMP_OK);
     out.resize(out.size() - stream->avail_out);
     const size_t last_byte = out.size() - start - 1;
-    out[start + 16] = static_cast<char>(last_byte), out[start + 17] = static_cast<char>(last_byte >> 8);
+    out[start + 16] = static_cast<char>(last_byte);
+    out[start + 17] = static_cast<char>(last_byte >> 8);
   }
   return out;
 }

@@ -235,14 +235,4 @@ Sketch sketch_text(std::string_view text, const Recipe& recipe, const Poll& poll
   return finish(accumulator, recipe, pieces.stats, /*reads=*/false, "sequence").sketch;
 }
 
-void add_kmers_scalar(std::string_view letters, const SketchParams& params, std::span<Score> scores) {
-  KmerWindow window(params.k);
-  for (const char letter : letters) {
-    if (!window.push(letter)) continue;
-    const uint64_t hash = hash_kmer(window.canonical(), params);
-    Score& score = scores[bucket_of(hash, params)];
-    score = std::max(score, score_of(hash, params));
-  }
-}
-
 }  // namespace kindb

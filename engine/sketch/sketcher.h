@@ -46,7 +46,4 @@ class SketchReader {
   return sketch_text(text, Recipe{params}, nullptr);
 }
 
-// The plain definition of Accumulator::add, against which the fast paths are tested.
-void add_kmers_scalar(std::string_view letters, const SketchParams& params, std::span<Score> scores);
-
 }  // namespace kindb

@@ -88,8 +88,8 @@ TEST(Measures, TheIntervalHoldsTheTrueIdentityNineteenTimesInTwenty) {
   const Sketch original = sketch_text(genome, {});
   int covered = 0;
   for (int trial = 0; trial < 100; ++trial) {
-    const Counts counts = compare_scalar(original.scores.data(),
-                                         sketch_text(test::mutated(genome, 0.04, random), {}).scores.data(), 2048);
+    const Counts counts = test::compare_scalar(
+        original.scores.data(), sketch_text(test::mutated(genome, 0.04, random), {}).scores.data(), 2048);
     covered += Identity({}).ani_low(counts) <= 0.96 && Identity({}).ani_high(counts) >= 0.96 ? 1 : 0;
   }
   EXPECT_GE(covered, 88);

@@ -82,7 +82,7 @@ TEST(Batch, EqualsThePlainDefinitionsInAnUnalignedArray) {
   const std::vector<Sketch> copies = copy_batch(params, all);
   for (size_t i = 0; i < sketches.size(); ++i) {
     for (const Sketch& ref : std::span(sketches).subspan(1))
-      counts.push_back(compare_scalar(sketches[i].scores.data(), ref.scores.data(), params.buckets));
+      counts.push_back(test::compare_scalar(sketches[i].scores.data(), ref.scores.data(), params.buckets));
     estimates.push_back(estimate_kmers(sketches[i], Estimator::kHybrid));
     EXPECT_EQ(copies.at(i).scores, sketches[i].scores);
   }

@@ -19,7 +19,7 @@ class Reference {
   Reference(const RowSet& queries, const RowSet& refs) : refs_(refs.size()) {
     for (uint32_t query = 0; query < queries.size(); ++query) {
       for (uint32_t ref = 0; ref < refs.size(); ++ref)
-        counts_.push_back(compare_scalar(queries.row(query), refs.row(ref), refs.params().buckets));
+        counts_.push_back(test::compare_scalar(queries.row(query), refs.row(ref), refs.params().buckets));
     }
   }
 
@@ -118,7 +118,7 @@ TEST_P(Comparing, EveryPairEqualsThePlainDefinitionAtEveryBucketCount) {
     ASSERT_EQ(hits.size(), 512 * 801);
     for (size_t at = 0; at < hits.size(); at += buckets == kMinBuckets ? 1 : 23) {
       ASSERT_TRUE(hits[at] == Hit({static_cast<uint32_t>(at / 801), static_cast<uint32_t>(at % 801),
-                                   compare_scalar(rows->row(at / 801), rows->row(at % 801), buckets)}))
+                                   test::compare_scalar(rows->row(at / 801), rows->row(at % 801), buckets)}))
           << buckets << " buckets, pair " << at;
     }
   }

@@ -32,7 +32,7 @@ Sketch expected_of(const std::vector<std::string>& records, const Recipe& recipe
     const auto gc = std::ranges::count_if(letters, [](char c) { return is_base(c) && base_code(c) % 2 == 1; });
     sketch.stats +=
         {letters.size(), 1, static_cast<uint64_t>(std::ranges::count_if(letters, is_base)), static_cast<uint64_t>(gc)};
-    if (plain) add_kmers_scalar(letters, recipe.params, sketch.scores);
+    if (plain) test::add_kmers_scalar(letters, recipe.params, sketch.scores);
     KmerWindow window(recipe.params.k);
     for (const char letter : plain ? "" : letters) {
       if (window.push(letter)) ++counts[window.canonical()];

@@ -54,4 +54,24 @@ std::vector<Sketch> awkward_sketches(size_t count, const SketchParams& params, u
   return sketches;
 }
 
+Counts compare_scalar(const Score* query, const Score* ref, int buckets) {
+  int lower = 0, higher = 0, both_empty = 0;
+  for (int bucket = 0; bucket < buckets; ++bucket) {
+    lower += query[bucket] < ref[bucket] ? 1 : 0;
+    higher += query[bucket] > ref[bucket] ? 1 : 0;
+    both_empty += query[bucket] == 0 && ref[bucket] == 0 ? 1 : 0;
+  }
+  return make_counts(buckets, lower, higher, both_empty);
+}
+
+void add_kmers_scalar(std::string_view letters, const SketchParams& params, std::span<Score> scores) {
+  KmerWindow window(params.k);
+  for (const char letter : letters) {
+    if (!window.push(letter)) continue;
+    const uint64_t hash = hash_kmer(window.canonical(), params);
+    Score& score = scores[bucket_of(hash, params)];
+    score = std::max(score, score_of(hash, params));
+  }
+}
+
 }  // namespace kindb::test
