@@ -1,8 +1,7 @@
 #include "engine/io/cell.h"
 
-#include <strings.h>
-
 #include <algorithm>
+#include <cctype>
 #include <charconv>
 #include <cmath>
 #include <cstdlib>
@@ -53,7 +52,10 @@ std::optional<Number> read_number(std::string_view cell, char decimal_mark) {
   if (zero_first && digits > 1) return std::nullopt;
   if (!zero_first && digits >= 1 && digits <= 3 && !move_thousands(cell, decimal_mark, plain)) return std::nullopt;
   if (cell.empty()) return parse_whole(plain);
-  if (take_prefix(cell, {&decimal_mark, 1}) && move_digits(cell, plain += '.') == 0) return std::nullopt;
+  if (take_prefix(cell, {&decimal_mark, 1})) {
+    plain += '.';
+    if (move_digits(cell, plain) == 0) return std::nullopt;
+  }
   if (!cell.empty() && cell[0] != 'e' && cell[0] != 'E') return std::nullopt;
   char* end = nullptr;
   const double number = std::strtod((plain += cell).c_str(), &end);  // from_chars would refuse an E-value of 1e-400
@@ -82,7 +84,7 @@ bool is_word_for_missing(std::string_view cell) {
       "-",    ".",    "?",       "na",      "n/a",          "#n/a",          "nan",           "nd",
       "null", "none", "missing", "unknown", "not provided", "not collected", "not applicable"};
   return std::ranges::any_of(kWords, [&](std::string_view word) {
-    return word.size() == cell.size() && strncasecmp(word.data(), cell.data(), word.size()) == 0;
+    return std::ranges::equal(word, cell, {}, {}, [](unsigned char letter) { return std::tolower(letter); });
   });
 }
 

@@ -48,7 +48,7 @@ BatchMemory::Size ReceptorPacker::size() const {
   constexpr size_t kRepertoireBytes = 512;
   size_t bytes = sizeof(ReceptorBatch) + 2 * kinds_.size() * sizeof(ReceptorBatch::Kind);
   for (const std::string& name : repertoires_.texts()) bytes += kRepertoireBytes + 3 * name.size();
-  for (const std::string& name : names_.texts()) bytes += sizeof name + name.size();
+  for (const std::string& name : names_.texts()) bytes += sizeof(std::string) + name.size();
   return {.rows = rows(), .letters = letters_, .packed_bytes = packed_bytes_, .other_bytes = bytes};
 }
 

@@ -100,6 +100,7 @@ class Collection : public Table, public std::enable_shared_from_this<Collection>
 template <class Kind, class Snapshot>
 class CollectionOf : public Collection {
  public:
+  // NOLINTNEXTLINE(bugprone-crtp-constructor-accessibility): the class is abstract
   CollectionOf(std::shared_ptr<Connection> connection, const std::string& schema, std::string name)
       : Collection(std::move(connection), schema, std::move(name), Kind::kKind, Kind::kColumns) {}
 

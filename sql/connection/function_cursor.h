@@ -10,10 +10,11 @@ namespace kindb::sql {
 template <class Self>
 class FunctionCursor : public Cursor {
  public:
+  // NOLINTNEXTLINE(bugprone-crtp-constructor-accessibility): the class is abstract
   explicit FunctionCursor(std::shared_ptr<Connection> connection) : connection_(std::move(connection)) {}
 
   // For Relation::make_cursor. The arguments are those of Self's constructor.
-  static auto maker(auto... arguments) {
+  static auto maker(const auto&... arguments) {
     return [=] { return std::make_unique<Self>(arguments...); };
   }
 

@@ -1,3 +1,5 @@
+#include <fmt/ranges.h>
+
 #include "tests/support/db.h"
 
 namespace kindb::test {

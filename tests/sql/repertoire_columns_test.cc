@@ -1,4 +1,6 @@
 // Finding what a repertoire table's columns hold. The tables are made up.
+#include <fmt/ranges.h>
+
 #include "tests/support/db.h"
 
 namespace kindb::test {
