@@ -19,7 +19,7 @@
 #include "engine/sketch/cardinality.h"
 #include "engine/sketch/file_sketches.h"
 #include "sql/extension.h"
-#include "sql/genomes/side.h"
+#include "sql/genomes/search_input.h"
 
 namespace kindb::bench {
 namespace {
@@ -35,7 +35,7 @@ struct StoredGenomes {
 
   std::shared_ptr<sql::Database> db;
   sql::Registry registry;
-  sql::Side side;
+  sql::SearchInput side;
 };
 
 class EngineJobs {

@@ -23,6 +23,9 @@ constexpr double kLettersHashed = 1e8;
 constexpr double kLettersUnpacked = 1e9;
 constexpr double kFilterBytesUploaded = 1.5e9;
 
+// Alignment, in seconds of a core for one base: of reading and seeding a genome, and of aligning a pair.
+constexpr double kBaseSeeded = 3e-9, kBaseAligned = 0.6e-9;
+
 // Receptor searches, in seconds for one variant.
 constexpr double kVariantOnCore = 6e-8;
 constexpr double kVariantOnGpu = 5e-10;

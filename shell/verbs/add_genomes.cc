@@ -6,6 +6,7 @@
 
 #include "engine/io/compress.h"
 #include "engine/ranks/team.h"
+#include "engine/runtime/costs.h"
 #include "shell/verbs/add.h"
 #include "sql/genomes/file_source.h"
 
@@ -49,7 +50,7 @@ class GenomeAdder final : public Adder {
 
   // About a quarter of a minute's work, at the last batch's pace.
   size_t batch_size(std::span<const Sample> files) override {
-    constexpr double kBatchSeconds = 15, kFirstBytesACore = 2e9;
+    constexpr double kBatchSeconds = 15, kFirstBytesACore = kBatchSeconds * costs::kGzipBytesSketched;
     const Settings& settings = session_.registry().connection->settings();
     const size_t ranks = settings.team != nullptr ? settings.team->size() : 1;
     const double seconds = std::chrono::duration<double>(Clock::now() - batch_started_).count();
@@ -59,9 +60,9 @@ class GenomeAdder final : public Adder {
     size_t size = 0;
     for (batch_bytes_ = 0; size < std::min<size_t>(files.size(), kMaxBlockRows) && batch_bytes_ < wanted_bytes_;
          ++size) {
-      // A plain byte takes a quarter of the time of a compressed one.
       const bool plain = compression_by_suffix(files[size].path) == Compression::kNone;
-      batch_bytes_ += static_cast<double>(files[size].bytes) / (plain ? 4 : 1);
+      batch_bytes_ +=
+          static_cast<double>(files[size].bytes) * (plain ? costs::kGzipBytesSketched / costs::kPlainBytesSketched : 1);
     }
     return size;
   }

@@ -6,14 +6,13 @@
 #include <vector>
 
 #include "engine/align/genome_files.h"
+#include "engine/runtime/costs.h"
 #include "shell/verbs/verb.h"
 #include "sql/genomes/stored_sequences.h"
 
 namespace kindb::shell {
 namespace {
 
-constexpr double kSecondsToReadABase = 3e-9;
-constexpr double kSecondsToAlignABase = 0.6e-9;
 constexpr int64_t kSampledGenomes = 100;
 
 std::string in_words(double seconds) {
@@ -48,7 +47,7 @@ AlignmentCost estimate_alignment(Session& session, const std::string& table, con
   const auto cost_of = [&](double pairs) {
     const double read = std::min(static_cast<double>(count), 2 * pairs);
     return AlignmentCost{
-        pairs, bases / static_cast<double>(ids.size()) * (read * kSecondsToReadABase + pairs * kSecondsToAlignABase)};
+        pairs, bases / static_cast<double>(ids.size()) * (read * costs::kBaseSeeded + pairs * costs::kBaseAligned)};
   };
   if (cost_of(static_cast<double>(count) * static_cast<double>(count) / 2).core_seconds < negligible) return {};
   const double found =

@@ -23,7 +23,6 @@ struct Column {
     kRequiredList,  // an argument that also takes a whole IN list
     kOptional,      // an argument that may be left out
     kDefaulted,     // one that, if it is left out, can be read for its default
-    kReported = kDefaulted,
   };
 
   std::string_view name;

@@ -128,7 +128,7 @@ class ClusterCursor final : public FunctionCursor<ClusterCursor> {
         call["min_aligned"].is_null() ? kUsualMinAligned : fraction_of("min_aligned", call["min_aligned"]);
     const bool aligns = call["align"].is_null() || flag_of("align", call["align"]);
     if (!aligns && !call["min_aligned"].is_null()) throw InputError("min_aligned needs alignment, which is turned off");
-    side_ = std::make_shared<Side>(*connection_, call["collection"].text(), call["among"]);
+    side_ = std::make_shared<SearchInput>(*connection_, call["collection"].text(), call["among"]);
     read_genomes();
     if (!call["priority"].is_null()) read_scores(call["priority"].text());
     // Imported sketches may not know their bases. Names break ties, so that the order of insertion does not.
@@ -137,7 +137,7 @@ class ClusterCursor final : public FunctionCursor<ClusterCursor> {
       const Genome &x = genomes_[a], &y = genomes_[b];
       return std::tie(y.score, y.bases, y.kmers, x.name) < std::tie(x.score, x.bases, x.kmers, y.name);
     });
-    SideAligner aligner(*connection_, side_, side_);
+    SearchAligner aligner(*connection_, side_, side_);
     const Ordinals representatives =
         aligns && aligner.any_query_has_sequence()
             ? cluster_aligned(order, {rule, min_aligned, !call["min_size_ratio"].is_null()}, aligner)
@@ -160,7 +160,7 @@ class ClusterCursor final : public FunctionCursor<ClusterCursor> {
     return cluster(*side_->rows()->subset(order), sizes, rule, std::ref(searches));
   }
 
-  Ordinals cluster_aligned(const Ordinals& order, const AlignedClusterRule& rule, SideAligner& aligner) {
+  Ordinals cluster_aligned(const Ordinals& order, const AlignedClusterRule& rule, SearchAligner& aligner) {
     std::vector<ClusterGenome> genomes;
     for (const uint32_t row : order) genomes.push_back({genomes_[row].kmers, genomes_[row].known_to_be_pure});
     const auto align = [&](std::span<const RowPair> places, double min_ani) {
@@ -228,7 +228,7 @@ class ClusterCursor final : public FunctionCursor<ClusterCursor> {
     }
   }
 
-  std::shared_ptr<Side> side_;
+  std::shared_ptr<SearchInput> side_;
   std::vector<Genome> genomes_;
   Ordinals by_cluster_;
   std::optional<Ordinals> chosen_;

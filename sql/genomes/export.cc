@@ -13,7 +13,8 @@ namespace {
 
 using namespace std::string_view_literals;
 
-size_t export_sketches(Side& genomes, const std::string& path, void (*write)(const SketchesToWrite&, OutputFile&)) {
+size_t export_sketches(SearchInput& genomes, const std::string& path,
+                       void (*write)(const SketchesToWrite&, OutputFile&)) {
   GenomeTable& table = *genomes.table();
   OutputFile out(path);
   write({.recipe = table.genome_options().recipe,
@@ -33,7 +34,7 @@ void export_table(Connection& connection, Arguments arguments, Result result) {
   const auto format = static_cast<ExportFormat>(chosen);
   const std::string path(arguments[1].text());
   connection.require_safe_to_overwrite(path);
-  Side genomes(connection, arguments[0].text(), arguments[4]);
+  SearchInput genomes(connection, arguments[0].text(), arguments[4]);
   if (format > ExportFormat::kSimilarity) {
     if (!arguments[3].is_null()) throw InputError("min_matches applies only to counts and similarity");
     return result.set(export_sketches(genomes, path, kFormats.at(chosen) == "a48" ? write_a48 : write_cuddl));

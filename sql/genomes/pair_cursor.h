@@ -12,7 +12,7 @@ struct PairFunction {
   bool direct_only;
   bool takes_among = true;
   std::vector<Column> arguments;  // before the hidden columns that all share
-  // Sets the job's sides and its pairing.
+  // Sets the job's inputs and its pairing.
   std::function<void(Connection&, const Call&, PairJob&)> prepare;
 };
 

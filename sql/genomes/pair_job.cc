@@ -88,10 +88,10 @@ Scope PairJob::scope_of(std::span<const Constraint> constraints) const {
   for (const Constraint& constraint : constraints) {
     if (constraint.column <= kRef) {
       const bool of_query = constraint.column <= kQuery;
-      Side& side = of_query ? *queries : *refs;
+      SearchInput& input = of_query ? *queries : *refs;
       auto& chosen = of_query ? scope.queries : scope.refs;
       const bool by_id = constraint.column == kQueryId || constraint.column == kRefId;
-      chosen = intersect(chosen, by_id ? side.matching_id(constraint) : side.matching_name(constraint));
+      chosen = intersect(chosen, by_id ? input.matching_id(constraint) : input.matching_name(constraint));
       continue;
     }
     const Interval bounds = Interval::of(constraint);

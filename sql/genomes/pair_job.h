@@ -2,8 +2,8 @@
 #pragma once
 
 #include "engine/core/measures.h"
+#include "sql/genomes/search_aligner.h"
 #include "sql/genomes/search_series.h"
-#include "sql/genomes/side_aligner.h"
 
 namespace kindb::sql {
 
@@ -45,9 +45,9 @@ struct Scope {
 struct PairJob {
   enum class Pairing : uint8_t { kAll, kOthers, kLater };
 
-  std::shared_ptr<Side> queries;
-  std::shared_ptr<Side> refs;
-  Pairing pairing = Pairing::kAll;  // but for kAll, the sides are one table
+  std::shared_ptr<SearchInput> queries;
+  std::shared_ptr<SearchInput> refs;
+  Pairing pairing = Pairing::kAll;  // but for kAll, the inputs are one table
   struct Among {
     std::string table;
     Ordinals ordinals;
@@ -55,11 +55,11 @@ struct PairJob {
   };
   std::shared_ptr<const Among> among;
   std::optional<Measure> rank_by;
-  bool ranks_by_alignment = false;       // the search itself then ranks by Jaccard index
-  std::optional<double> min_ani;         // by alignment, where there are sequences
-  std::vector<QueryFile> query_files;    // until the aligner takes them
-  std::shared_ptr<SideAligner> aligner;  // null if the references are in no table
-  int min_matches = -1;                  // the default for the parameters, until it is settled
+  bool ranks_by_alignment = false;         // the search itself then ranks by Jaccard index
+  std::optional<double> min_ani;           // by alignment, where there are sequences
+  std::vector<QueryFile> query_files;      // until the aligner takes them
+  std::shared_ptr<SearchAligner> aligner;  // null if the references are in no table
+  int min_matches = -1;                    // the default for the parameters, until it is settled
 
   [[nodiscard]] Identity identity() const { return Identity(refs->rows()->params()); }
 
@@ -72,7 +72,7 @@ struct PairJob {
   [[nodiscard]] std::shared_ptr<const Ordinals> refs_for(const Scope& scope) const;
 };
 
-// A job's hits within a scope, tile by tile, with the ordinals of its sides.
+// A job's hits within a scope, tile by tile, with the ordinals of its inputs.
 class PairStream {
  public:
   PairStream(Connection& connection, const PairJob& job, const Scope& scope, bool start_small);

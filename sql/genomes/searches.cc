@@ -11,12 +11,12 @@
 namespace kindb::sql {
 namespace {
 
-std::shared_ptr<Side> side_of_blob(Value blob) {
+std::shared_ptr<SearchInput> side_of_blob(Value blob) {
   const Sketch sketch = sketch_from_blob(blob.blob());
-  return std::make_shared<Side>(std::span(&sketch, 1), sketch.params, std::vector<std::string>());
+  return std::make_shared<SearchInput>(std::span(&sketch, 1), sketch.params, std::vector<std::string>());
 }
 
-std::shared_ptr<Side> side_of_source(Connection& connection, const Call& call, PairJob& job) {
+std::shared_ptr<SearchInput> side_of_source(Connection& connection, const Call& call, PairJob& job) {
   const SketchParams& params = job.refs->rows()->params();
   // The sketches are held twice while they are gathered.
   const size_t most = std::max<size_t>(connection.settings().memory / 2 / (params.buckets * sizeof(Score)), 1);
@@ -35,7 +35,7 @@ std::shared_ptr<Side> side_of_source(Connection& connection, const Call& call, P
     names.push_back(std::move(item->name));
     sketches.push_back(std::move(item->sketched.sketch));
   }
-  return std::make_shared<Side>(sketches, params, std::move(names));
+  return std::make_shared<SearchInput>(sketches, params, std::move(names));
 }
 
 void require_comparable(const PairJob& job, std::string_view queries, std::string_view refs) {
@@ -43,22 +43,22 @@ void require_comparable(const PairJob& job, std::string_view queries, std::strin
 }
 
 void prepare_search(Connection& connection, const Call& call, PairJob& job) {
-  job.refs = std::make_shared<Side>(connection, call["collection"].text());
+  job.refs = std::make_shared<SearchInput>(connection, call["collection"].text());
   const bool one_sketch = call.list("source").size() == 1 && call["source"].type() == Value::Type::kBlob;
   job.queries = one_sketch ? side_of_blob(call["source"]) : side_of_source(connection, call, job);
   require_comparable(job, "the query", "table " + job.refs->table()->name());
 }
 
 void prepare_neighbors(Connection& connection, const Call& call, PairJob& job) {
-  job.queries = std::make_shared<Side>(connection, call["collection"].text());
-  job.refs = std::make_shared<Side>(connection, call[call["other"].is_null() ? "collection" : "other"].text());
+  job.queries = std::make_shared<SearchInput>(connection, call["collection"].text());
+  job.refs = std::make_shared<SearchInput>(connection, call[call["other"].is_null() ? "collection" : "other"].text());
   job.pairing = call["other"].is_null() ? PairJob::Pairing::kOthers : PairJob::Pairing::kAll;
   require_comparable(job, "table " + job.queries->table()->name(), "table " + job.refs->table()->name());
 }
 
 void prepare_pairs(Connection& connection, const Call& call, PairJob& job) {
-  job.queries = std::make_shared<Side>(connection, call["collection"].text(), call["among"]);
-  job.refs = std::make_shared<Side>(connection, call["collection"].text(), call["among"]);
+  job.queries = std::make_shared<SearchInput>(connection, call["collection"].text(), call["among"]);
+  job.refs = std::make_shared<SearchInput>(connection, call["collection"].text(), call["among"]);
   job.pairing = PairJob::Pairing::kLater;
 }
 

@@ -114,8 +114,10 @@ TEST_F(Joins, InFollowsRowValuesAndTheUsersCollation) {
     const std::string select = fmt::format("SELECT {} FROM {{f}} WHERE ", name);
     const std::string some = std::string(call) == "tcr" ? "'cassf'" : "'aB'";
     expect_same(call, select + fmt::format("{} IN (SELECT 'xy' COLLATE length)", name));
-    expect_same(call, "WITH list AS (SELECT " + some + " COLLATE NOCASE UNION ALL SELECT " + name +
-                          " FROM {f} LIMIT 2) " + select + name + " IN list");
+    expect_same(
+        call,
+        fmt::format("WITH list AS (SELECT {0} COLLATE NOCASE UNION ALL SELECT {1} FROM {{f}} LIMIT 2) {2}{1} IN list",
+                    some, name, select));
     expect_same(call, select + fmt::format("({}, 1) IN (SELECT 'xy' COLLATE length, 1)", name));
     expect_same(call, select + fmt::format("({}, 1) IN (SELECT {} COLLATE NOCASE, 1)", name, some));
     expect_same(call, select + fmt::format("((({}, 1))) IN (SELECT {} COLLATE NOCASE, 1)", name, some));
@@ -141,9 +143,9 @@ TEST_F(Joins, AnOptionWithADefaultIsReadButNeverOnlyFilters) {
       const std::string join = fmt::format("SELECT f.{} FROM {} LEFT JOIN {} f ", option, outer, call);
       EXPECT_EQ(db_.error(join), "");
       for (const std::string& where : {fmt::format("f.{} = 2", option), fmt::format("2 = f.{}", option)}) {
-        const Rows set = db_.rows(join + "ON " + where);
+        const Rows set = db_.rows(fmt::format("{}ON {}", join, where));
         Rows rows;
-        const std::string error = error_of([&] { rows = db_.rows(join + "WHERE " + where); });
+        const std::string error = error_of([&] { rows = db_.rows(fmt::format("{}WHERE {}", join, where)); });
         EXPECT_TRUE(error.find("is named but not set") != std::string::npos || rows == set) << join << where << error;
       }
     }

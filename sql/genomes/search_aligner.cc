@@ -1,4 +1,4 @@
-#include "sql/genomes/side_aligner.h"
+#include "sql/genomes/search_aligner.h"
 
 #include <fmt/format.h>
 
@@ -11,14 +11,14 @@
 namespace kindb::sql {
 namespace {
 
-bool are_same_genomes(const Side& a, const Side& b) {
+bool are_same_genomes(const SearchInput& a, const SearchInput& b) {
   return a.table() != nullptr && a.table()->rows_table() == b.table()->rows_table() && a.ids() == b.ids();
 }
 
 }  // namespace
 
-SideAligner::SideAligner(Connection& connection, std::shared_ptr<Side> queries, std::shared_ptr<Side> refs,
-                         std::vector<QueryFile> query_files)
+SearchAligner::SearchAligner(Connection& connection, std::shared_ptr<SearchInput> queries,
+                             std::shared_ptr<SearchInput> refs, std::vector<QueryFile> query_files)
     : connection_(connection),
       runtime_(connection.runtime()),
       queries_(std::move(queries)),
@@ -27,7 +27,7 @@ SideAligner::SideAligner(Connection& connection, std::shared_ptr<Side> queries, 
       first_query_(are_same_genomes(*queries_, *refs_) ? 0 : refs_->rows()->size()),
       aligner_(*runtime_, refs_->table()->genome_options().recipe, *this, connection.poll()) {}
 
-SideAligner::~SideAligner() {
+SearchAligner::~SearchAligner() {
   const size_t lacking = no_query_has_sequence_ ? queries_->rows()->size() : aligner_.lacking();
   if (lacking == 0 || aligner_.first_lacking().empty()) return;
   try {
@@ -39,13 +39,13 @@ SideAligner::~SideAligner() {
   }
 }
 
-std::vector<AlignedPair> SideAligner::align(std::vector<RowPair> pairs, double min_ani) {
+std::vector<AlignedPair> SearchAligner::align(std::vector<RowPair> pairs, double min_ani) {
   if (no_query_has_sequence_) return std::vector<AlignedPair>(pairs.size());
   for (RowPair& pair : pairs) pair.query += first_query_;
   return aligner_.align(pairs, min_ani);
 }
 
-bool SideAligner::any_query_has_sequence() {
+bool SearchAligner::any_query_has_sequence() {
   Ordinals worth_trying = ordinals_in({0, queries_->rows()->size()});
   if (no_query_has_sequence_ || worth_trying.empty()) return false;
   if (query_may_have_sequence(0)) return true;
@@ -67,38 +67,38 @@ bool SideAligner::any_query_has_sequence() {
   return !no_query_has_sequence_;
 }
 
-SideAligner::Row SideAligner::row_of(uint32_t genome) const {
+SearchAligner::Row SearchAligner::row_of(uint32_t genome) const {
   return genome < refs_->rows()->size() ? Row{*refs_, genome} : Row{*queries_, genome - first_query_};
 }
 
-SideAligner::Entry SideAligner::entry(uint32_t genome) {
+SearchAligner::Entry SearchAligner::entry(uint32_t genome) {
   const Row row = row_of(genome);
   Entry entry;
-  if (GenomeTable* table = row.side.table()) {
+  if (GenomeTable* table = row.input.table()) {
     const auto read = [&](const Statement& found) {
       const auto count = [&](int column) { return static_cast<uint64_t>(found[column].integer()); };
       entry = {std::string(found[0].text()), std::string(found[1].text()), {count(2), count(3), count(4), count(5)}};
     };
     table->sql().for_each(
         "SELECT name, path, bases, contigs, acgt_bases, gc_bases FROM " + table->rows_table() + " WHERE id = ?", read,
-        row.side.ids()[row.ordinal]);
-    entry.stored = StoredSequences(*table).has(row.side.ids()[row.ordinal]);
+        row.input.ids()[row.ordinal]);
+    entry.stored = StoredSequences(*table).has(row.input.ids()[row.ordinal]);
   } else if (row.ordinal < query_files_.size()) {
     const QueryFile& file = query_files_[row.ordinal];
-    entry = {std::string(row.side.name(row.ordinal).value_or("")), file.path, file.stats};
+    entry = {std::string(row.input.name(row.ordinal).value_or("")), file.path, file.stats};
   }
   return entry;
 }
 
-std::vector<Score> SideAligner::scores(uint32_t genome) {
+std::vector<Score> SearchAligner::scores(uint32_t genome) {
   const Row row = row_of(genome);
-  const Score* first = row.side.rows()->row(row.ordinal);
-  return {first, first + row.side.rows()->params().buckets};
+  const Score* first = row.input.rows()->row(row.ordinal);
+  return {first, first + row.input.rows()->params().buckets};
 }
 
-std::vector<std::byte> SideAligner::stored_bytes(uint32_t genome) {
+std::vector<std::byte> SearchAligner::stored_bytes(uint32_t genome) {
   const Row row = row_of(genome);
-  return StoredSequences(*row.side.table()).read(row.side.ids()[row.ordinal]);
+  return StoredSequences(*row.input.table()).read(row.input.ids()[row.ordinal]);
 }
 
 }  // namespace kindb::sql

@@ -1,4 +1,4 @@
-#include "sql/genomes/side.h"
+#include "sql/genomes/search_input.h"
 
 #include <fmt/format.h>
 
@@ -19,7 +19,7 @@ Ordinals sorted_once_each(Ordinals ordinals) {
 
 }  // namespace
 
-Side::Side(Connection& connection, std::string_view table, Value among)
+SearchInput::SearchInput(Connection& connection, std::string_view table, Value among)
     : table_(std::in_place, connection, table),
       whole_table_((*table_)->snapshot()),
       snapshot_(whole_table_),
@@ -32,14 +32,14 @@ Side::Side(Connection& connection, std::string_view table, Value among)
   snapshot_ = std::move(subset);
 }
 
-Side::Side(std::span<const Sketch> sketches, const SketchParams& params, std::vector<std::string> names)
+SearchInput::SearchInput(std::span<const Sketch> sketches, const SketchParams& params, std::vector<std::string> names)
     : names_(std::move(names)) {
   std::vector<int64_t> ids(sketches.size());
   std::iota(ids.begin(), ids.end(), 1);
   snapshot_ = std::make_shared<GenomeSnapshot>(GenomeSnapshot{RowSet::copy_of(params, sketches), std::move(ids)});
 }
 
-std::optional<std::string_view> Side::name(uint32_t ordinal) {
+std::optional<std::string_view> SearchInput::name(uint32_t ordinal) {
   if (ordinal < names_.size() && !names_[ordinal].empty()) return names_[ordinal];
   if (!table_) return std::nullopt;
   if (last_name_.first != ordinal) {
@@ -58,7 +58,7 @@ std::optional<std::string_view> Side::name(uint32_t ordinal) {
   return last_name_.second;
 }
 
-std::optional<Ordinals> Side::matching_id(const Constraint& constraint) const {
+std::optional<Ordinals> SearchInput::matching_id(const Constraint& constraint) const {
   if (constraint.comparison == Constraint::kEqual) {
     Ordinals ordinals;
     for (const Value& value : constraint.values) {
@@ -76,17 +76,17 @@ std::optional<Ordinals> Side::matching_id(const Constraint& constraint) const {
                       static_cast<uint32_t>((upper ? last : ids().end()) - ids().begin())});
 }
 
-std::optional<uint32_t> Side::find_id(Value id) const {
+std::optional<uint32_t> SearchInput::find_id(Value id) const {
   const std::optional<int64_t> number = id.as_whole_number();
   return number ? snapshot_->ordinal_of(*number) : std::nullopt;
 }
 
-std::optional<int64_t> Side::id_named(std::string_view name_or_file) const {
+std::optional<int64_t> SearchInput::id_named(std::string_view name_or_file) const {
   const std::optional<int64_t> id = table()->id_of(name_or_file);
   return id ? id : table()->id_of(name_from_file(std::string(name_or_file)));
 }
 
-std::optional<Ordinals> Side::matching_name(const Constraint& constraint) {
+std::optional<Ordinals> SearchInput::matching_name(const Constraint& constraint) {
   Ordinals ordinals;
   if (lookup_) {
     for (const int64_t id : lookup_->ids_for(constraint)) {
@@ -106,7 +106,7 @@ std::optional<Ordinals> Side::matching_name(const Constraint& constraint) {
 }
 
 // A user's own table often has an `id` that is not the genome's, so `name` wins if there are both.
-Ordinals Side::listed_in(std::string_view table_or_view) {
+Ordinals SearchInput::listed_in(std::string_view table_or_view) {
   const Database db = (*table_)->connection().db();
   const std::string source = resolve_table((*table_)->connection(), table_or_view);
   const std::set<std::string> columns = columns_of(db, source);
@@ -119,8 +119,8 @@ Ordinals Side::listed_in(std::string_view table_or_view) {
   return sorted_once_each(std::move(ordinals));
 }
 
-void Side::for_each_listed(std::string_view table_or_view, Statement rows,
-                           const std::function<void(uint32_t ordinal, const Statement& row)>& visit) {
+void SearchInput::for_each_listed(std::string_view table_or_view, Statement rows,
+                                  const std::function<void(uint32_t ordinal, const Statement& row)>& visit) {
   const std::string key(rows.column_name(0));
   size_t listed = 0, unknown = 0;
   std::string example;

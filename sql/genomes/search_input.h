@@ -7,12 +7,12 @@ namespace kindb::sql {
 using Ordinals = std::vector<uint32_t>;
 
 // The queries or the references of a search: sketches in order of id, and their names.
-class Side {
+class SearchInput {
  public:
   // A table's genomes or, if `among` is not NULL, those of them that this table or view lists.
-  Side(Connection& connection, std::string_view table, Value among = {});
+  SearchInput(Connection& connection, std::string_view table, Value among = {});
   // Loose sketches, numbered from 1. `names` may be empty.
-  Side(std::span<const Sketch> sketches, const SketchParams& params, std::vector<std::string> names);
+  SearchInput(std::span<const Sketch> sketches, const SketchParams& params, std::vector<std::string> names);
 
   [[nodiscard]] const std::shared_ptr<const RowSet>& rows() const { return snapshot_->rows; }
   [[nodiscard]] const std::vector<int64_t>& ids() const { return snapshot_->ids; }

@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "engine/align/pair_aligner.h"
-#include "sql/genomes/side.h"
+#include "sql/genomes/search_input.h"
 
 namespace kindb::sql {
 
@@ -17,16 +17,16 @@ struct QueryFile {
 
 // Aligns the queries of a search with its references, which are a table's. When it is destroyed, one warning counts the
 // genomes that had no sequence.
-class SideAligner final : align::GenomeDirectory {
+class SearchAligner final : align::GenomeDirectory {
  public:
   // If the queries are loose sketches, `query_files` has an entry for each, or is empty.
-  SideAligner(Connection& connection, std::shared_ptr<Side> queries, std::shared_ptr<Side> refs,
-              std::vector<QueryFile> query_files = {});
-  SideAligner(const SideAligner&) = delete;
-  SideAligner& operator=(const SideAligner&) = delete;
-  ~SideAligner() override;
+  SearchAligner(Connection& connection, std::shared_ptr<SearchInput> queries, std::shared_ptr<SearchInput> refs,
+                std::vector<QueryFile> query_files = {});
+  SearchAligner(const SearchAligner&) = delete;
+  SearchAligner& operator=(const SearchAligner&) = delete;
+  ~SearchAligner() override;
 
-  // The pairs hold ordinals of the two sides. See PairAligner::align.
+  // The pairs hold ordinals of the two inputs. See PairAligner::align.
   [[nodiscard]] std::vector<AlignedPair> align(std::vector<RowPair> pairs, double min_ani);
 
   [[nodiscard]] bool query_may_have_sequence(uint32_t ordinal) {
@@ -38,7 +38,7 @@ class SideAligner final : align::GenomeDirectory {
  private:
   // The references are numbered first.
   struct Row {
-    Side& side;
+    SearchInput& input;
     uint32_t ordinal;
   };
   [[nodiscard]] Row row_of(uint32_t genome) const;
@@ -49,10 +49,10 @@ class SideAligner final : align::GenomeDirectory {
 
   Connection& connection_;
   std::shared_ptr<Runtime> runtime_;
-  std::shared_ptr<Side> queries_;
-  std::shared_ptr<Side> refs_;
+  std::shared_ptr<SearchInput> queries_;
+  std::shared_ptr<SearchInput> refs_;
   std::vector<QueryFile> query_files_;
-  uint32_t first_query_;  // 0 if the sides are the same genomes
+  uint32_t first_query_;  // 0 if the inputs are the same genomes
   align::PairAligner aligner_;
   bool no_query_has_sequence_ = false;
 };
