@@ -132,20 +132,19 @@ size_t PrefixedStream::read(std::span<char> out) {
   return count + (rest_ && count < out.size() ? rest_->read(out.subspan(count)) : 0);
 }
 
+// A listing glances at every file, so the usual cases take three system calls and inflate no more than is wanted.
 std::string read_start(const std::string& path, size_t bytes) {
-  const auto start_of = [&](ByteStream& stream) {
-    std::string start(bytes, 0);
-    start.resize(stream.read(start));
-    return start;
-  };
-  auto file = std::make_unique<File>(path, ReadOptions());
-  const std::string raw = start_of(*file);
-  try {
-    // ISA-L inflates 64 KiB ahead if it is given that much, which would be most of a listing's time.
-    if (raw.starts_with(kGzipMagic)) return start_of(*inflate_gzip(std::make_unique<PrefixedStream>(raw), path));
-  } catch (const InputError&) {  // NOLINT(bugprone-empty-catch): those bytes were too few
+  std::string start(bytes, 0);
+  const int descriptor = open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+  const ssize_t count = descriptor >= 0 ? read(descriptor, start.data(), bytes) : -1;
+  if (descriptor >= 0) close(descriptor);
+  if (count > 0 && (start[0] == '@' || start[0] == '>')) return start.erase(count);
+  if (count > 0 && start.starts_with(kGzipMagic)) {
+    std::string text = inflate_start(std::string_view(start).substr(0, std::min<size_t>(count, bytes / 2)), bytes);
+    if (text.size() >= bytes / 2) return text;
   }
-  return start_of(*decompress(std::make_unique<PrefixedStream>(raw, std::move(file)), path));
+  start.resize(decompress(std::make_unique<File>(path, ReadOptions()), path)->read(start));
+  return start;
 }
 
 std::unique_ptr<ByteStream> open_raw(const std::string& path, const ReadOptions& options, uint64_t offset) {

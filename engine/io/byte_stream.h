@@ -40,8 +40,8 @@ class PrefixedStream final : public ByteStream {
 [[nodiscard]] std::unique_ptr<ByteStream> open_raw(const std::string& path, const ReadOptions& options = {},
                                                    uint64_t offset = 0);
 
-// A glance at a regular file: about its first `bytes` of text, decompressed. It does not count as an input to the file
-// guard. Throws InputError.
+// A glance at a regular file: from half to all of its first `bytes` of text, decompressed. It does not count as an
+// input to the file guard. Throws InputError.
 [[nodiscard]] std::string read_start(const std::string& path, size_t bytes);
 
 // Undoes gzip, BGZF, zstd, xz or bzip2, whichever the content is. `path` is for messages. Throws InputError for an

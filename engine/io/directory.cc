@@ -184,14 +184,14 @@ DirectoryFiles list_directory(const std::string& directory, SourceKind kind, con
   walk.enter(directory, /*hidden=*/false);
   DirectoryFiles files{{}, std::move(walk.passed_over)};
 
-  std::vector<std::tuple<bool, GenomeForm, const FoundFile*>> order;
+  std::vector<std::tuple<bool, GenomeForm, FoundFile*>> order;
   bool all_alike = true;
-  for (const FoundFile& file : walk.found) {
+  for (FoundFile& file : walk.found) {
     const bool whole = TakenGenomes::is_whole_assembly(stem_of(file.path));
     order.emplace_back(!whole, file.form, &file);
     all_alike = all_alike && file.form == GenomeForm::kUsual && std::get<0>(order.back()) == std::get<0>(order.front());
   }
-  std::ranges::sort(order);
+  if (!all_alike) std::ranges::sort(order);
   TakenGenomes genomes(directory);
   const Alphabet alphabet = kind == SourceKind::kProtein ? Alphabet::kProtein : Alphabet::kDna;
   for (const auto& [is_other, form, file] : order) {
@@ -201,7 +201,7 @@ DirectoryFiles list_directory(const std::string& directory, SourceKind kind, con
     const bool covered = (kind == SourceKind::kGenomes || !believed) && !all_alike && genomes.covers(*file);
     const bool taken = !covered && (believed || holds_sequences(file->path, alphabet));
     if (taken && !all_alike) genomes.take(*file);
-    (taken ? files.taken : files.passed_over).push_back(file->path);
+    (taken ? files.taken : files.passed_over).push_back(all_alike ? std::move(file->path) : file->path);
   }
   std::ranges::sort(files.taken);
   std::ranges::sort(files.passed_over);

@@ -85,6 +85,20 @@ class GzipStream final : public ByteStream {
 
 }  // namespace
 
+std::string inflate_start(std::string_view compressed, size_t bytes) {
+  const auto state = std::make_unique_for_overwrite<inflate_state>();
+  std::string text(bytes, 0);
+  isal_inflate_init(state.get());
+  state->crc_flag = ISAL_GZIP;
+  state->next_in = reinterpret_cast<uint8_t*>(const_cast<char*>(compressed.data()));  // which ISA-L only reads
+  state->avail_in = compressed.size();
+  state->next_out = reinterpret_cast<uint8_t*>(text.data());
+  state->avail_out = bytes;
+  const bool damaged = isal_inflate(state.get()) < 0;
+  text.resize(damaged ? 0 : bytes - state->avail_out);
+  return text;
+}
+
 std::unique_ptr<ByteStream> inflate_gzip(std::unique_ptr<ByteStream> compressed, std::string path, bool within_fastq) {
   return std::make_unique<GzipStream>(std::move(compressed), std::move(path), within_fastq);
 }

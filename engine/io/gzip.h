@@ -19,4 +19,7 @@ constexpr std::string_view kGzipMagic = "\x1f\x8b";
 [[nodiscard]] std::unique_ptr<ByteStream> inflate_gzip(std::unique_ptr<ByteStream> compressed, std::string path,
                                                        bool within_fastq = false);
 
+// Up to `bytes` of the text that the first part of a gzip file gives. It checks nothing, and is empty for damaged data.
+[[nodiscard]] std::string inflate_start(std::string_view compressed, size_t bytes);
+
 }  // namespace kindb

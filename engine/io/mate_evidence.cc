@@ -68,7 +68,7 @@ FirstReads FirstReads::of(const Sample& file) {
   first.readable = fastq || first.format == SequenceFormat::kFasta || first_mark(start) == '\0';
   for (std::string_view text = start; first.readable && first.count < first.reads.size();) {
     const std::string_view title = take_line(text), letters = take_line(text);
-    const bool cut_short = text.empty() && start.size() == kGlance && letters.size() < kLettersKept;
+    const bool cut_short = text.empty() && letters.size() < kLettersKept;
     if (!title.starts_with(fastq ? '@' : '>') || (cut_short && first.count != 0)) break;
     if (first.count == 0) first.mate = mate_number(title.substr(1));
     first.reads[first.count++] = {std::string(title.substr(1, title.find_first_of(" \t") - 1)),

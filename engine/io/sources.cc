@@ -19,7 +19,8 @@ namespace {
 
 class Lister {
  public:
-  Lister(const Poll& poll, SourceKind kind) : poll_(poll), kind_(kind) {}
+  Lister(const Poll& poll, SourceKind kind, bool finds_each_once)
+      : poll_(poll), kind_(kind), finds_each_once_(finds_each_once) {}
 
   void add_source(const std::string& source) try {
     if (source.empty() || source.find('\0') != std::string::npos) throw InputError("the source is not a path");
@@ -86,7 +87,7 @@ class Lister {
     const size_t given_length = path.size() + (path.ends_with('/') ? 0 : 1);
     std::string folder = absolute_path(path.substr(0, given_length - 1) + "/x");
     folder.pop_back();
-    places_.reserve(places_.size() + files.taken.size());
+    if (listing_.samples.empty()) listing_.samples.reserve(files.taken.size());
     for (std::string& file : files.taken) {
       std::string absolute = folder + file.substr(given_length);
       add_file(std::move(file), std::move(absolute), /*in_directory=*/true);
@@ -98,7 +99,8 @@ class Lister {
 
   void add_file(std::string path, std::string absolute, bool in_directory) {
     if (poll_ && ++files_seen_ % 256 == 0) poll_();
-    if (const auto [place, is_new] = places_.emplace(absolute, listing_.samples.size()); !is_new) {
+    if (const auto place = finds_each_once_ ? places_.end() : places_.emplace(absolute, listing_.samples.size()).first;
+        place != places_.end() && place->second != listing_.samples.size()) {
       Sample& file = listing_.samples[place->second];
       if (!pool_.empty() && !file.pool.empty() && file.pool != pool_)
         throw InputError(fmt::format("{} is given to both {} and {}", path, file.pool, pool_));
@@ -121,7 +123,8 @@ class Lister {
 
   const Poll& poll_;
   SourceKind kind_;
-  std::string pool_;  // of the sheet's row that is being listed
+  bool finds_each_once_;  // as in a single directory, which then needs no places_
+  std::string pool_;      // of the sheet's row that is being listed
   size_t files_seen_ = 0;
   std::unordered_map<std::string, size_t> places_;  // in the listing, by absolute path
   SourceListing listing_;
@@ -131,7 +134,8 @@ class Lister {
 
 SourceListing list_sources(std::span<const std::string> sources, SourceKind kind, const Poll& poll,
                            const std::function<void(std::string_view)>& skip) {
-  Lister lister(poll, kind);
+  std::error_code absent;
+  Lister lister(poll, kind, sources.size() == 1 && std::filesystem::is_directory(sources[0], absent));
   for (const std::string& source : sources) {
     try {
       lister.add_source(source);

@@ -4,6 +4,7 @@
 #include <fstream>
 #include <thread>
 
+#include "engine/io/compress.h"
 #include "engine/io/read_names.h"
 #include "tests/support/db.h"
 
@@ -64,6 +65,17 @@ TEST_F(Mates, FilesWhoseReadNamesAgreeAreMatesWhateverTheyAreCalled) {
   EXPECT_THAT(samples(), ElementsAre("a: a_R1_val_1.fq.gz a_R2_val_2.fq.gz", "b: b_z.txt b_a.txt", "c: c_1.fq c_3.fq",
                                      "d: left/d.fq right/d.fq"));
   EXPECT_THAT(warnings(), IsEmpty());
+}
+
+TEST_F(Mates, EveryCompressionAndReadLengthIsSeenInto) {
+  for (const size_t length : {30, 150, 300, 5000}) {
+    for (const auto how : {Compression::kGzip, Compression::kZstd, Compression::kBzip2}) {
+      write("s_a.fq", compress(reads("r{} 1:N:0", 20, length), how) + compress("", how));
+      write("s_b.fq.gz", reads("r{} 2:N:0", 20, length));
+      EXPECT_THAT(db_.rows("SELECT name FROM source_files(?) WHERE paired = 1", scratch_ / "in"), ElementsAre("s"))
+          << length;
+    }
+  }
 }
 
 TEST_F(Mates, FilesThatOnlyLookLikeMatesAreNot) {
