@@ -179,6 +179,7 @@ TEST_F(Mates, AFolderOrASheetPoolsASample) {
                                     {"sample,file\na,{0}/gut\nb,\n", "names no file"},
                                     {"sample,file\na,{0}/gut\n,{0}/skin\n", "sheet:3: this row names no sample"},
                                     {"gut,{0}/gut\nGut.,{0}/skin\n", "gut and Gut. may be one sample"},
+                                    {"g1,{0}/gut\n\uFF47\uFF11,{0}/skin\n", "may be one sample"},
                                     {"Zo\u00EB,{0}/gut\nZoe\u0308,{0}/skin\n", "may be one sample"},
                                     {"a,{0}/gut\nb,{0}/gut\n", "is given to both a and b"},
                                     {"{0}/gut/L1_R1.fq\t{0}/gut/L1_R2.fq\n", "begins each row with its sample"}})
