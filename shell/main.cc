@@ -1,7 +1,9 @@
+#include <fcntl.h>
 #include <unistd.h>
 
 #include <clocale>
 #include <csignal>
+#include <filesystem>
 
 #include "shell/mpi/forwarded_output.h"
 #include "shell/mpi/ranks.h"
@@ -30,12 +32,17 @@ void run_statements(Session& session, const std::vector<std::string>& statements
   }
 }
 
-void run(const CommandLine& line, const Ranks& ranks) {
-  if (!line.help.empty()) {
-    OutputFile out("-");
-    out.write(line.help);
-    return out.close();
+// Another job may have opened the same new catalogue. A write lease is granted only if none has.
+void remove_if_empty_and_unused(const std::string& catalogue) {
+  const int file = open(catalogue.c_str(), O_RDONLY | O_CLOEXEC | O_NOFOLLOW);
+  if (file < 0) return;
+  if (fcntl(file, F_SETLEASE, F_WRLCK) == 0 && lseek(file, 0, SEEK_END) == 0) {
+    for (const char* suffix : {"-store", ""}) unlink((catalogue + suffix).c_str());
   }
+  close(file);
+}
+
+void run_in_session(const CommandLine& line, const Ranks& ranks) {
   Session session(line.catalogue, line.verb == nullptr || line.verb->creates_catalogue || line.catalogue == ":memory:");
   ranks.apply(session, line.options);
   if (line.verb != nullptr) {
@@ -45,6 +52,23 @@ void run(const CommandLine& line, const Ranks& ranks) {
   }
   session.flush();
   session.send_output_to("");
+}
+
+void run(const CommandLine& line, const Ranks& ranks) {
+  if (!line.help.empty()) {
+    OutputFile out("-");
+    out.write(line.help);
+    return out.close();
+  }
+  std::error_code unknown;
+  const bool makes_catalogue = line.verb != nullptr && !std::filesystem::exists(line.catalogue, unknown) &&
+                               !std::filesystem::exists(line.catalogue + "-store", unknown);
+  try {
+    run_in_session(line, ranks);
+  } catch (const std::exception&) {
+    if (makes_catalogue) remove_if_empty_and_unused(line.catalogue);
+    throw;
+  }
 }
 
 }  // namespace

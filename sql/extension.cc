@@ -20,6 +20,7 @@ void add_receptor_rows(Registry& registry);
 void add_receptor_sets(Registry& registry);
 void add_settings(Registry& registry);
 void add_stored_sequences(Registry& registry);
+void add_taxonomy(Registry& registry);
 void add_upkeep(Registry& registry);
 
 namespace {
@@ -37,7 +38,7 @@ Registry register_everything(Database db) {
   Registry registry{std::make_shared<Connection>(db), {}, {}};
   for (const auto add : {add_sketch_functions, add_sketch_files, add_searches, add_genome_align, add_stored_sequences,
                          add_clusters, add_export, add_filter_functions, add_receptor_origins, add_receptor_rows,
-                         add_receptor_sets, add_settings, add_upkeep}) {
+                         add_receptor_sets, add_settings, add_taxonomy, add_upkeep}) {
     add(registry);
   }
   for (const Function& function : registry.functions) {

@@ -9,6 +9,7 @@
 #include "engine/runtime/costs.h"
 #include "shell/verbs/add.h"
 #include "sql/genomes/file_source.h"
+#include "sql/genomes/taxonomy.h"
 
 namespace kindb::shell {
 namespace {
@@ -76,8 +77,8 @@ class GenomeAdder final : public Adder {
     const auto rows = static_cast<size_t>(session_.db().value("SELECT changes()").integer());
     for (const Sample& file : files) {
       if (format_of(file) != "a48") continue;
-      const std::string taxonomy = sql::quote_name(name_ + "_taxonomy");
-      session_.query("CREATE TABLE IF NOT EXISTS " + taxonomy + "(name TEXT PRIMARY KEY, taxon INTEGER, lineage TEXT)");
+      const std::string taxonomy = sql::quote_name(std::string(name_).append(sql::kTaxonomySuffix));
+      session_.query(fmt::format("CREATE TABLE IF NOT EXISTS {}{}", taxonomy, sql::kTaxonomyColumns));
       insert_from({file}, "INSERT OR REPLACE INTO " + taxonomy + " SELECT name, taxon, lineage",
                   "coalesce(taxon, lineage) NOT NULL", /*again=*/true);
     }

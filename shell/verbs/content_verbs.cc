@@ -9,6 +9,7 @@
 #include "engine/io/line_reader.h"
 #include "engine/io/sources.h"
 #include "shell/verbs/verb.h"
+#include "sql/genomes/taxonomy.h"
 
 namespace kindb::shell {
 namespace {
@@ -107,13 +108,17 @@ void remove_named(Session& session, const Given& given) {
   const auto [name, kind] = table_to_remove_from(session, given);
   const bool genomes = kind == "genomes";
   const std::string table = sql::quote_name(name), column = genomes ? "name" : "repertoire";
-  const std::string companion = name + (genomes ? "_taxonomy" : "_files");  // which `add` keeps beside it
+  // `add` keeps this table beside it, but a user may have one of that name instead.
+  const std::string companion = std::string(name).append(genomes ? sql::kTaxonomySuffix : "_files");
+  const bool has_companion =
+      genomes ? sql::taxon_is_of_stored_genome(session.db(), "main", companion).has_value()
+              : session.db().try_prepare("SELECT first_id FROM " + sql::quote_name(companion)).has_value();
   StoredNames stored;
   const auto add = [&](const sql::Statement& row) { stored.add(std::string(row[0].text()), row[1].text()); };
   session.query(
       fmt::format("SELECT DISTINCT {0}, {1} FROM {2} WHERE {0} NOT NULL", column, genomes ? "path" : "NULL", table),
       add);
-  if (!genomes && has_table(session, companion))
+  if (!genomes && has_companion)
     session.query("SELECT repertoire, path FROM " + sql::quote_name(companion), add);
   std::set<std::string> chosen;
   for (const std::string& word : given.list("names")) stored.choose(word, chosen);
@@ -126,7 +131,7 @@ void remove_named(Session& session, const Given& given) {
   }
   session.query(fmt::format("DELETE FROM {} {}", table, condition));
   const int64_t rows = session.db().value("SELECT changes()").integer();
-  if (has_table(session, companion))
+  if (has_companion)
     session.query(fmt::format("DELETE FROM {} {}", sql::quote_name(companion), condition));
   session.commit();
   tell(fmt::format(

@@ -7,6 +7,7 @@
 
 #include "shell/verbs/verb.h"
 #include "sql/genomes/stored_sequences.h"
+#include "sql/genomes/taxonomy.h"
 
 namespace kindb::shell {
 namespace {
@@ -148,6 +149,8 @@ class TableMerger {
 
   // Columns match by name, and one that we lack is added.
   std::string merge_users_table() {
+    if (const auto is_stored = sql::taxon_is_of_stored_genome(db_, job_.schema, job_.name))
+      theirs_ = fmt::format("(SELECT * FROM {} WHERE {})", theirs_, *is_stored);
     if (!exists_) create_users_table();
     Names columns;
     for (const std::string& column : session_.texts(

@@ -134,5 +134,39 @@ TEST_F(Contents, EveryObstacleIsNamedAndNothingIsMerged) {
   EXPECT_THAT(kindb({"merge", "a", "absent"}).err, HasSubstr("no such catalogue"));
 }
 
+TEST_F(Contents, AVerbThatFailsLeavesNoNewCatalogue) {
+  out({"add", "a", "genomes/dwv.fa.gz"});
+  out({"add", "b", "genomes/vdv1.fa.gz", "-k", "21"});
+  for (const Lines& words : {Lines{"merge", "new", "a", "b"}, {"add", "new", "absent"}, {"import", "new", "absent", "t"}}) {
+    EXPECT_EQ(kindb(words).status, 1);
+    for (const auto& file : std::filesystem::directory_iterator(scratch_ / ""))
+      EXPECT_FALSE(file.path().filename().string().starts_with("new")) << words[0] << " left " << file.path();
+  }
+  scratch_.write("genomes/zzz.fa", "damaged");
+  EXPECT_EQ(kindb({"add", "new", "genomes", "--keep-going"}).status, 1);
+  EXPECT_EQ(out({"new", "SELECT count(*) AS n FROM genomes"}), "n\n5\n");
+}
+
+TEST_F(Contents, NoCopyHoldsTheTaxonOfADeletedGenome) {
+  out({"add", "source", "genomes/dwv.fa.gz", "genomes/vdv1.fa.gz", "--hash", "bbtools", "--buckets", "256"});
+  std::string text = out({"export", "source", "-", "--format", "a48"});
+  text.replace(text.find("#name\tdwv\n"), 10, "#tid\t1\n#name\tkept\n");
+  text.replace(text.find("#name\tvdv1\n"), 11, "#tid\t2\n#name\twithdrawn\n");
+  scratch_.write("refs.a48", text);
+  out({"./a", ".add refs.a48", "DELETE FROM genomes WHERE name = 'withdrawn'", ".backup b", ".compact --into c",
+       "ALTER TABLE genomes RENAME TO refs", ".backup renamed"});
+  out({"merge", "d", "a"});
+  for (const std::string copy : {"b", "c", "d", "renamed"}) {
+    EXPECT_EQ(out({copy, "SELECT name FROM genomes_taxonomy"}), "name\nkept\n") << copy;
+    EXPECT_EQ(read_file(scratch_ / copy).find("withdrawn"), std::string::npos) << copy;
+  }
+}
+
+TEST_F(Contents, ATaxonomyOfOnesOwnKeepsItsRows) {
+  out({"./a", ".add genomes/dwv.fa.gz", "CREATE TABLE genomes_taxonomy(name, taxon, lineage)",
+       "INSERT INTO genomes_taxonomy(name) VALUES ('dwv'), ('other')", ".remove dwv", ".backup b"});
+  EXPECT_EQ(out({"b", "SELECT name FROM genomes_taxonomy"}), "name\ndwv\nother\n");
+}
+
 }  // namespace
 }  // namespace kindb::test
