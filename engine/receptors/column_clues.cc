@@ -92,7 +92,7 @@ bool ColumnClues::has(NameWords words) const {
 }
 
 bool ColumnClues::is_named_cdr3() const {
-  return mentions_cdr3() && is_made_of(stem_, {"cdr3", "junction", "aa", "aminoacid", "seq", "sequence", "s"});
+  return mentions_cdr3() && is_made_of(stem_, {"cdr3", "junction", "aa", "aminoacid", "pep", "seq", "sequence", "s"});
 }
 
 // In AIRR `cdr3` and `junction` hold nucleotides, so a name that also says "amino acids" is preferred.
@@ -104,6 +104,11 @@ ColumnClues::Rank ColumnClues::as_cdr3() const {
   if (is_named_cdr3()) return may_be_other ? 7 : !has({"aa", "amino"}) ? 2 : has({"cdr3"}) ? 1 : 0;
   if (mostly(lists_junctions)) return mentions_cdr3() ? 3 : 5;
   if (has({"cdr3", "junction"}) && mostly(looks_like_peptide)) return 4;
+  // A number may be that of a chain or, as in NetTCR's A1, A2 and A3, of a CDR. The first two CDRs are short.
+  constexpr size_t kLongestOtherCdr = 8;
+  if (chain.find_first_of("12") != std::string::npos &&
+      mostly([](std::string_view text) { return text.size() <= kLongestOtherCdr; }))
+    return std::nullopt;
   return (has({"tcr", "bcr", "trimmed"}) || (!locus.empty() && stem_.empty())) && lacks_ends() ? Rank(6) : std::nullopt;
 }
 

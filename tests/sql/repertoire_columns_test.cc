@@ -206,5 +206,22 @@ TEST_F(RepertoireColumns, KeepGoingLeavesOutTheWholeOfABadFile) {
   EXPECT_EQ(shell({"neighbors", "x.kindb"}).out, pairs.out);
 }
 
+TEST_F(RepertoireColumns, TheOtherCdrsAreNoCdr3s) {
+  EXPECT_THAT(read("A1,A2,A3,B1,B2,B3\nDRGSQS,IYSNGD,AVMDSNYQLI,SGDLS,YYNGEE,ASSVGQGYEQY\n", "cdr3, locus"),
+              ElementsAre("CAVMDSNYQLIF|TRA", "CASSVGQGYEQYF|TRB"));
+}
+
+TEST_F(RepertoireColumns, GenesMayBeginWithTheirSpecies) {
+  EXPECT_THAT(read("CDR3(pep),V,J,copy\nASSVGQGYEQY,hTRBV9,hTRBJ2-7,44\nASSLGQGYEQF,hTRBV5-1,hTRBJ2-1,4\n"),
+              ElementsAre("CASSVGQGYEQYF|TRBV9|TRBJ2-7|44|TRB", "CASSLGQGYEQFF|TRBV5-1|TRBJ2-1|4|TRB"));
+}
+
+TEST_F(RepertoireColumns, IndividualsAreNotPooledInSilence) {
+  for (const std::string name : {"Mouse", "individual", "orig.ident"}) {
+    EXPECT_THAT(read("cdr3," + name + "\nCASSLGF,a\nCASSQGF,b\n", "repertoire"), ElementsAre("s", "s"));
+    EXPECT_THAT(warnings(), ElementsAre(HasSubstr("'" + name + "' looks like samples")));
+  }
+}
+
 }  // namespace
 }  // namespace kindb::test
