@@ -25,6 +25,12 @@ bool is_on_disk(const std::string& path) {
 
 bool names_files(const std::string& cell) { return is_sequence_file(cell) || is_on_disk(cell); }
 
+// A word such as "control" may be a folder's name by chance.
+bool is_bare_folder(const std::string& cell) {
+  struct stat status{};
+  return cell.find('/') == std::string::npos && stat(cell.c_str(), &status) == 0 && S_ISDIR(status.st_mode);
+}
+
 bool is_list_comment(const std::string& text) { return text.starts_with('#') && !is_on_disk(text); }
 
 // The header's column of samples; nothing if this row is no header.
@@ -109,18 +115,29 @@ std::vector<ListEntry> read_sample_sheet(TableReader& table, char separator, con
     if (!has_header && is_sequence_file(row[0]))
       table.fail("a sheet begins each row with its sample, or has a column that is headed \"sample\"");
     has_files.resize(std::max(has_files.size(), row.size()));
-    for (size_t column = 0; column < row.size(); ++column)
-      has_files[column] = column != samples_at && (has_files[column] || names_files(row[column]));
+    const auto is_plain = [](const std::string& cell) { return names_files(cell) && !is_bare_folder(cell); };
+    const bool has_plain = std::ranges::any_of(row, is_plain);
+    for (size_t column = 0; column < row.size(); ++column) {
+      if (column != samples_at && !has_files[column])
+        has_files[column] = has_plain ? is_plain(row[column]) : names_files(row[column]);
+    }
     rows.push_back(std::move(row));
   }
   std::vector<ListEntry> entries;
   for (const SheetRow& row : rows) {
     const std::string place = fmt::format("{}, sample {}", path, row[samples_at]);
-    const size_t before = entries.size();
+    SheetRow sources;
     for (size_t column = 0; column < row.size(); ++column) {
-      if (has_files[column] && !is_missing(row[column])) entries.push_back({row[column], row[samples_at], place});
+      if (has_files[column] && !is_missing(row[column])) sources.push_back(row[column]);
     }
-    if (entries.size() == before) throw InputError(place + ": its row names no file that exists");
+    if (sources.empty()) throw InputError(place + ": its row names no file that exists");
+    const auto is_fasta = [](const std::string& cell) { return is_sequence_file(cell) && !is_reads_file(cell); };
+    if (std::ranges::any_of(sources, is_reads_file) && std::ranges::any_of(sources, is_fasta)) {
+      throw InputError(place +
+                       ": its row names both FASTQ and FASTA, which may be a reference; remove one of those columns, "
+                       "or give each file a row to pool them");
+    }
+    for (std::string& source : sources) entries.push_back({std::move(source), row[samples_at], place});
   }
   require_one_spelling(entries, path);
   return entries;

@@ -43,6 +43,7 @@ struct ScreenJob {
     samples = list(call["source"], call["mates"].is_null() && !options.interleaved);
     if (!call["mates"].is_null()) pair_with(list(call["mates"], /*paired=*/false));
     pool_samples(samples, pools_by_folder(call["sample_from"]));
+    tell_namesakes_apart();
     for (size_t sample = 0; sample < samples.size(); ++sample) {
       for (MateFiles& files : samples[sample].by_mates()) {
         sample_of_file.emplace(files.path, sample);
@@ -54,6 +55,17 @@ struct ScreenJob {
     if (options.interleaved == true && !call["mates"].is_null())
       throw InputError("interleaved and mates exclude each other");
     if (filter->layers().empty()) connection.warn(fmt::format("{} is empty, so no read will match", table->name()));
+  }
+
+  // A row of counts may show nothing else of its sample, so samples that would share a name take their paths.
+  void tell_namesakes_apart() {
+    std::unordered_map<std::string, size_t> bearers;
+    for (const Sample& sample : samples) ++bearers[sample.name];
+    for (Sample& sample : samples) {
+      if (bearers[sample.name] == 1) continue;
+      const std::string& path = sample.paths[0];
+      sample.name = sample.pool.empty() ? path : path.substr(0, path.rfind('/'));
+    }
   }
 
   void pair_with(std::vector<Sample> mates) {
