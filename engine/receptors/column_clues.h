@@ -41,7 +41,8 @@ class ColumnClues {
   }
   [[nodiscard]] bool mentions_cell() const { return has({"barcode", "cellid"}); }
   [[nodiscard]] bool mentions_sample() const {
-    return has({"repertoire", "sample", "subject", "donor", "patient", "participant", "individual", "mouse", "animal", "origident"});
+    return has({"repertoire", "sample", "subject", "donor", "patient", "participant", "individual", "mouse", "animal",
+                "origident"});
   }
 
   // Whether the name says that it holds CDR3s and nothing else, as `cdr3_b_aa` does and `cdr3_length` does not.

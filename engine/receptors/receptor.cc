@@ -76,7 +76,8 @@ std::string imgt_gene(std::string_view call) {
   }
   call = trim_blanks(call);
   // iRepertoire puts its initial first, as in hTRBV9.
-  if (call.size() > 4 && (call[0] == 'h' || call[0] == 'm') && !imgt_locus(call.substr(1, 3)).empty()) call.remove_prefix(1);
+  if (call.size() > 4 && (call[0] == 'h' || call[0] == 'm') && !imgt_locus(call.substr(1, 3)).empty())
+    call.remove_prefix(1);
   std::string gene = upper_name(call.substr(0, call.find_first_of("*(,;|+ ")));
   // Other genes may follow a point or a slash too, but those in TRBV5.1 and TRAV23/DV6 are part of the name.
   for (size_t at = 4; at + 1 < gene.size(); ++at) {

@@ -95,7 +95,8 @@ bool take_as_table(const TableReader& table, const ChosenColumns& chosen, Repert
   }
   const size_t own_names = weigh_names(head.header, chosen);
   for (const HeadRow& row : rows.subspan(skipped)) {
-    if (own_names != 0 && row != head.header && !holds_receptor(row) && std::ranges::none_of(row, is_a_number) && weigh_names(row, chosen) >= own_names)
+    if (own_names != 0 && row != head.header && !holds_receptor(row) && std::ranges::none_of(row, is_a_number) &&
+        weigh_names(row, chosen) >= own_names)
       throw InputError("has two different headers; were two files joined?");
   }
   head.separator = best.separator;

@@ -118,8 +118,7 @@ void remove_named(Session& session, const Given& given) {
   session.query(
       fmt::format("SELECT DISTINCT {0}, {1} FROM {2} WHERE {0} NOT NULL", column, genomes ? "path" : "NULL", table),
       add);
-  if (!genomes && has_companion)
-    session.query("SELECT repertoire, path FROM " + sql::quote_name(companion), add);
+  if (!genomes && has_companion) session.query("SELECT repertoire, path FROM " + sql::quote_name(companion), add);
   std::set<std::string> chosen;
   for (const std::string& word : given.list("names")) stored.choose(word, chosen);
   std::vector<std::string> quoted;
@@ -131,8 +130,7 @@ void remove_named(Session& session, const Given& given) {
   }
   session.query(fmt::format("DELETE FROM {} {}", table, condition));
   const int64_t rows = session.db().value("SELECT changes()").integer();
-  if (has_companion)
-    session.query(fmt::format("DELETE FROM {} {}", sql::quote_name(companion), condition));
+  if (has_companion) session.query(fmt::format("DELETE FROM {} {}", sql::quote_name(companion), condition));
   session.commit();
   tell(fmt::format(
       "removed {} from {}",

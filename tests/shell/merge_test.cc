@@ -137,7 +137,8 @@ TEST_F(Contents, EveryObstacleIsNamedAndNothingIsMerged) {
 TEST_F(Contents, AVerbThatFailsLeavesNoNewCatalogue) {
   out({"add", "a", "genomes/dwv.fa.gz"});
   out({"add", "b", "genomes/vdv1.fa.gz", "-k", "21"});
-  for (const Lines& words : {Lines{"merge", "new", "a", "b"}, {"add", "new", "absent"}, {"import", "new", "absent", "t"}}) {
+  for (const Lines& words :
+       {Lines{"merge", "new", "a", "b"}, {"add", "new", "absent"}, {"import", "new", "absent", "t"}}) {
     EXPECT_EQ(kindb(words).status, 1);
     for (const auto& file : std::filesystem::directory_iterator(scratch_ / ""))
       EXPECT_FALSE(file.path().filename().string().starts_with("new")) << words[0] << " left " << file.path();
