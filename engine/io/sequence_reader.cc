@@ -17,7 +17,7 @@ constexpr std::string_view kBlanks = " \t";
 bool is_line_end(int byte) { return byte == '\n' || byte == '\r'; }
 bool is_blank(int byte) { return byte == ' ' || byte == '\t'; }
 bool is_gap(int byte) { return byte == '-' || byte == '.'; }
-bool is_digit(int byte) { return byte >= '0' && byte <= '9'; }
+bool is_numeral(int byte) { return byte >= '0' && byte <= '9'; }
 bool is_letter(int byte) { return (byte | 0x20) >= 'a' && (byte | 0x20) <= 'z'; }
 
 // Amino acids that are no IUPAC nucleotide code. They make up a third of a typical protein.
@@ -205,8 +205,8 @@ bool SequenceReader::take_unusual(int byte) {
   if (byte == '*' || byte == '?' || (is_gap(byte) && !fasta)) return true;
   if (is_line_end(byte)) {
     skip_line_end();
-  } else if (is_gap(byte) || (genbank && is_digit(byte))) {
-    at_ = std::find_if_not(at_, end_, genbank ? is_digit : is_gap);
+  } else if (is_gap(byte) || (genbank && is_numeral(byte))) {
+    at_ = std::find_if_not(at_, end_, genbank ? is_numeral : is_gap);
     at_line_start_ = false;
   } else if (at_line_start_ && genbank && byte == '/') {
     start_of_line();

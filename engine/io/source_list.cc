@@ -68,15 +68,24 @@ std::optional<char> sheet_separator(const TableReader& table) {
 // macOS writes an accent as a mark of its own after the letter, in U+0300 to U+036F.
 bool is_accent_mark(char first_byte) { return first_byte == '\xCC' || first_byte == '\xCD'; }
 
-// A sample whose rows spell it in two ways would be silently split. The ways are letter case, a final full stop, and an
-// accent that is joined to its letter or not.
+// East Asian keyboards type ASCII as the wide forms U+FF01 to U+FF5E.
+std::string in_usual_width(std::string text) {
+  for (size_t at = 0; at + 2 < text.size(); ++at) {
+    if (text[at] == '\xEF' && (text[at + 1] == '\xBC' || text[at + 1] == '\xBD'))
+      text.replace(at, 3, 1, static_cast<char>(' ' + ((text[at + 1] & 1) << 6) + (text[at + 2] & 0x3F)));
+  }
+  return text;
+}
+
+// A sample whose rows spell it in two ways would be silently split. The ways are letter case or width, a final full
+// stop, and an accent that is joined to its letter or not.
 void require_one_spelling(const std::vector<ListEntry>& entries, const std::string& path) {
   const bool has_marks = std::ranges::any_of(
       entries, [](const ListEntry& entry) { return std::ranges::any_of(entry.sample, is_accent_mark); });
   std::map<std::string, std::string_view> spellings;
   for (const ListEntry& entry : entries) {
     std::string plain;
-    for (const char byte : entry.sample) {
+    for (const char byte : in_usual_width(entry.sample)) {
       if (has_marks && is_accent_mark(byte) && !plain.empty()) plain.pop_back();
       if (!has_marks || static_cast<unsigned char>(byte) < 0x80) {
         plain += static_cast<char>(std::tolower(static_cast<unsigned char>(byte)));
