@@ -7,6 +7,7 @@
 #include <algorithm>
 #include <array>
 #include <filesystem>
+#include <functional>
 #include <optional>
 #include <set>
 #include <tuple>
@@ -36,6 +37,12 @@ std::set<FileIdentity> files_open_in_process() {
       files.emplace(status.st_dev, status.st_ino);
   }
   return files;
+}
+
+// By NCBI's names for the genes of an assembly.
+bool is_ncbi_extract(std::string_view path) {
+  const std::string_view name = file_name_of(path);
+  return name.starts_with("rna.fna") || name.find("_from_genomic.") != std::string_view::npos;
 }
 
 class DirectoryWalk {
@@ -80,7 +87,7 @@ class DirectoryWalk {
 
   void consider(std::string path, bool hidden) {
     if (has_usual_suffix(path, kind_)) {
-      const GenomeForm form = is_genes_file(path) ? GenomeForm::kGenes : GenomeForm::kUsual;
+      const GenomeForm form = is_genes_file(path) || is_ncbi_extract(path) ? GenomeForm::kGenes : GenomeForm::kUsual;
       const bool reads = is_reads_file(path);
       return found.push_back({std::move(path), form, reads});
     }
@@ -143,6 +150,7 @@ class TakenGenomes {
   void take(const FoundFile& file) {
     const std::string_view stem = stem_of(file.path);
     forms_[file.reads ? 1 : 0].emplace(stem, file.form);
+    if (!file.reads && !is_ncbi_extract(file.path)) accessions_.emplace(accession_in(above_ + file.path));
     if (file.reads || !is_whole_assembly(stem)) return;
     const std::string_view name = file_name_of(stem);
     assemblies_.emplace(accession_in(above_ + file.path), Assembly{name.substr(0, name.rfind('_')), file.form});
@@ -152,11 +160,12 @@ class TakenGenomes {
     const std::string_view stem = stem_of(file.path);
     const auto& forms = forms_[file.reads ? 1 : 0];
     if (const auto same = forms.find(stem); same != forms.end() && same->second < file.form) return true;
-    if (file.reads || assemblies_.empty()) return false;
+    if (file.reads) return false;
 
     // NCBI puts an assembly's other files in its folder, or begins their names as it does the genome's.
     const std::string path = above_ + file.path;
     const std::string_view accession = accession_in(path);
+    if (!accession.empty() && is_ncbi_extract(path) && accessions_.contains(accession)) return true;
     const auto assembly = assemblies_.find(std::string(accession));
     if (accession.empty() || assembly == assemblies_.end()) return false;
     if (is_whole_assembly(stem)) return assembly->second.form < file.form;
@@ -175,6 +184,7 @@ class TakenGenomes {
   std::string above_;                                                      // what makes the paths absolute
   std::array<std::unordered_map<std::string_view, GenomeForm>, 2> forms_;  // by stem: of genomes, and of reads
   std::unordered_map<std::string, Assembly> assemblies_;                   // by accession
+  std::set<std::string, std::less<>> accessions_;  // also of assemblies that were renamed, or split by chromosome
 };
 
 }  // namespace

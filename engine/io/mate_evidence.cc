@@ -72,7 +72,7 @@ FirstReads FirstReads::of(const Sample& file) {
     if (!title.starts_with(fastq ? '@' : '>') || (cut_short && first.count != 0)) break;
     if (first.count == 0) first.mate = mate_number(title.substr(1));
     first.reads[first.count++] = {std::string(title.substr(1, title.find_first_of(" \t") - 1)),
-                                  std::string(letters.substr(0, kLettersKept))};
+                                  std::string(letters.substr(0, letters.starts_with('+') ? 0 : kLettersKept))};
     // A read that is empty or wrapped is not followed further.
     if (fastq && (!take_line(text).starts_with('+') || take_line(text).size() != letters.size())) break;
   }
@@ -90,18 +90,26 @@ bool FirstReads::agree_with(const FirstReads& second) const {
 
 bool FirstReads::are_copies_of(const FirstReads& other) const {
   constexpr size_t kEnough = 20;
+  // A sequencer writes a run of N or G in both mates of a failed cluster, and a trimmer may leave nothing.
+  const auto is_blank = [](std::string_view letters) {
+    return letters.empty() || letters.substr(0, kEnough).find_first_not_of(letters[0]) == std::string_view::npos;
+  };
+  if (mate != 0 && other.mate != 0 && mate != other.mate) return false;
+  bool compared = false;
   for (size_t read = 0; read < std::min(count, other.count); ++read) {
     const std::string &own = reads[read].letters, &others = other.reads[read].letters;
+    if (is_blank(own) || is_blank(others)) continue;
+    compared = true;
     if (own.find(others.substr(0, kEnough)) == std::string::npos &&
         others.find(own.substr(0, kEnough)) == std::string::npos)
       return false;
   }
-  return true;
+  return compared;
 }
 
 bool FirstReads::are_barcodes() const {
   constexpr size_t kLongestBarcode = 24;
-  return count != 0 && reads[0].letters.size() <= kLongestBarcode &&
+  return count != 0 && !reads[0].letters.empty() && reads[0].letters.size() <= kLongestBarcode &&
          reads[0].letters.size() == reads[count - 1].letters.size();
 }
 

@@ -48,10 +48,21 @@ bool part_at_a_word(const std::string& first, const std::string& second) {
          std::isalpha(static_cast<unsigned char>(first[at])) != 0;
 }
 
-// The whole words with which both names begin: "gut" for "gut_Fwd" and "gut_Rev".
+// What both names begin with, less a word for mates: "gut" for "gut_Fwd" and "gut_Rev", "day1" for "day1R1" and
+// "day1R2".
 std::string shared_name(const std::string& first, const std::string& second) {
-  const size_t end = first.find_last_of("._- ", common_prefix(first, second));
-  return first == second || end == std::string::npos || end == 0 ? first : first.substr(0, end);
+  if (first == second) return first;
+  std::string_view name = std::string_view(first).substr(0, common_prefix(first, second));
+  for (const std::string_view word : {"Read", "read", "mate", "pair", "end", "R", "r"}) {
+    if (!name.ends_with(word)) continue;
+    const std::string_view rest = name.substr(0, name.size() - word.size());
+    const bool within_word =
+        word[0] != 'R' && !rest.empty() && std::isalpha(static_cast<unsigned char>(rest.back())) != 0;
+    if (!within_word) name = rest;
+    break;
+  }
+  name = name.substr(0, name.find_last_not_of("._- ") + 1);
+  return name.empty() ? first : std::string(name);
 }
 
 bool all_names_agree(const std::string& first, const std::string& second, const Poll& poll) try {

@@ -75,6 +75,28 @@ TEST_F(Adding, NcbisFoldersGiveOneGenomeAnAssemblyWithItsAccession) {
   EXPECT_THAT(add("in --filter host").err, HasSubstr("added 9 files"));
 }
 
+TEST_F(Adding, ExtractsAreLeftOutBesideARenamedOrSplitAssembly) {
+  for (const char* name :
+       {"GCF_000000001.1/chr1.fna", "GCF_000000001.1/rna.fna", "GCF_000000001.1/cds_from_genomic.fna",
+        "GCF_000000002.1.fna", "GCF_000000002.1_A2_cds_from_genomic.fna", "GCF_000000003.1_cds_from_genomic.fna"})
+    scratch_.write(fmt::format("in/{}", name), genome());
+  EXPECT_THAT(add("in").err, HasSubstr("passed over 3 files"));
+  EXPECT_THAT(rows("SELECT name FROM genomes"),
+              ElementsAre("chr1", "GCF_000000002.1", "GCF_000000003.1_cds_from_genomic"));
+}
+
+TEST_F(Adding, ASheetPoolsNeitherAGroupsFolderNorAReference) {
+  for (const char* name : {"in/a.fa", "in/b.fa"}) scratch_.write(name, genome());
+  scratch_.write("groups.csv", "sample,group,file\nA,in,in/a.fa\n");
+  scratch_.write("folders.csv", "sample,folder\nboth,in\n");
+  add("@groups.csv");
+  add("@folders.csv");
+  EXPECT_THAT(rows("SELECT name, contigs FROM genomes"), ElementsAre("A|1", "both|2"));
+  scratch_.write("a.fq", "@r\nACGT\n+\nIIII\n");
+  scratch_.write("references.csv", "sample,reads,reference\nA,a.fq,in/a.fa\n");
+  EXPECT_THAT(add("@references.csv").err, HasSubstr("both FASTQ and FASTA"));
+}
+
 TEST_F(Adding, RecordsThatShareANameAllSurvive) {
   scratch_.write("in/a.fa", genome("Contig 1") + genome("Contig 2") + genome("Contig#2"));
   scratch_.write("in/b.fa", genome("Contig 1") + genome("Contig 2"));

@@ -78,6 +78,37 @@ TEST_F(Mates, EveryCompressionAndReadLengthIsSeenInto) {
   }
 }
 
+TEST_F(Mates, APairKeepsAllOfItsNameButTheMark) {
+  int run = 0;
+  for (const auto& [first, second] : {std::pair{"gut_day1F", "gut_day1R"},
+                                      {"gut_day2R1", "gut_day2R2"},
+                                      {"liver1", "liver2"},
+                                      {"skin.pair1.cut", "skin.pair2.cut"}}) {
+    ++run;
+    for (const std::string name : {first, second}) write(name + ".fq", reads(fmt::format("run{}:{{}}", run)));
+  }
+  EXPECT_THAT(samples(), ElementsAre("gut_day1: gut_day1F.fq gut_day1R.fq", "gut_day2: gut_day2R1.fq gut_day2R2.fq",
+                                     "liver: liver1.fq liver2.fq", "skin: skin.pair1.cut.fq skin.pair2.cut.fq"));
+}
+
+TEST_F(Mates, MaskedOrEmptyFirstReadsMakeNeitherACopyNorAnIndex) {
+  const std::string masked = fmt::format("@a\n{0}\n+\n{0}\n@b\n{0}\n+\n{0}\n", std::string(35, 'N'));
+  for (const char* name : {"masked_F.fq", "masked_R.fq"}) write(name, masked + reads("m{}"));
+  write("trimmed_F.fq", "@c\n\n+\n\n" + reads("t{}"));
+  write("trimmed_R.fq", reads("c", 1) + reads("t{}"));
+  EXPECT_THAT(samples(), ElementsAre("masked: masked_F.fq masked_R.fq", "trimmed: trimmed_F.fq trimmed_R.fq"));
+}
+
+TEST_F(Mates, ScreeningShowsNamesakesByTheirPaths) {
+  for (const char* name : {"a/s/reads.fq", "b/s/reads.fq", "c/other.fq"}) write(name, reads(std::string(name) + "{}x"));
+  const auto names = [&](std::string_view rule) {
+    return db_.rows("SELECT replace(sample, ?, '') FROM filter_split('host', ?) WHERE sample_from = ?",
+                    scratch_ / "in/", scratch_ / "in", rule);
+  };
+  EXPECT_THAT(names("file"), ElementsAre("a/s/reads.fq", "b/s/reads.fq", "other"));
+  EXPECT_THAT(names("folder"), ElementsAre("a/s", "b/s", "c"));
+}
+
 TEST_F(Mates, FilesThatOnlyLookLikeMatesAreNot) {
   write("chunk_1.fq", reads("x{}", 2, 2000));
   write("chunk_2.fq", reads("y{}", 2, 2000));
