@@ -14,13 +14,18 @@ namespace {
 // Gives each input's output a path of its own.
 class NamesakeOutputs {
  public:
-  std::string in(const std::filesystem::path& directory, const Sample& sample, const std::string& input) {
+  std::string in(const std::filesystem::path& directory, const Sample& sample, const std::string& input,
+                 const std::string& mate) {
     if (directory.empty() || input.empty()) return "";
     if (input == "-")
       throw InputError("standard input has no name for its output to take; name a file, not a directory");
     if (sample.pool.find('/') != std::string::npos || sample.pool == "." || sample.pool == "..")
       throw InputError(fmt::format("the sample {} cannot be the name of a folder", sample.pool));
-    const auto [first, is_new] = inputs_.emplace(directory / sample.pool / file_name_of(input), input);
+    std::filesystem::path folder = directory / sample.pool;
+    // Mates such as R1/s.fq and R2/s.fq differ only in their folders.
+    if (file_name_of(input) == file_name_of(mate))
+      folder /= std::filesystem::weakly_canonical(std::filesystem::path(absolute_path(input)).parent_path()).filename();
+    const auto [first, is_new] = inputs_.emplace(folder / file_name_of(input), input);
     if (first->second != input) {
       throw InputError(
           fmt::format("{} and {} would be written to one file; screen them apart, or with --sample-from folder",
@@ -65,8 +70,8 @@ std::vector<OutputGroup> plan_split(std::span<const Sample> samples, const Split
     for (const MateFiles& files : sample.by_mates()) {
       SplitPaths paths;
       for (const int matched : {0, 1})
-        paths[matched] = {namesakes.in(outputs[matched][0], sample, files.path),
-                          namesakes.in(outputs[matched][0], sample, files.mates)};
+        paths[matched] = {namesakes.in(outputs[matched][0], sample, files.path, files.mates),
+                          namesakes.in(outputs[matched][0], sample, files.mates, files.path)};
       groups.push_back({{files}, std::move(paths)});
     }
   }

@@ -127,9 +127,11 @@ bool SketchedSource::is_stored(const Item& item) {
     }
     return true;
   }
-  // A pooled sample's path is that of its first file, which a new chunk may displace.
+  // A pooled sample's path is that of its first file, which a new chunk may displace, or which may be deleted.
+  const auto folder_of = [](const std::string& one) { return one.substr(0, one.rfind('/')); };
   const bool same_pool = !file.pool.empty() && std::ranges::any_of(file.paths, [&](const std::string& one) {
-    return absolute_path(one) == path;
+    const std::string own = absolute_path(one);
+    return own == path || (folder_of(own) == folder_of(path) && is_own_or_vacated(path, file));
   });
   if (!same_pool && !is_earlier_version(path, file)) throw InputError(name_clash(item.name, path, file.path));
   if (gives_changed_) return false;

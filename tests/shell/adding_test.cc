@@ -85,6 +85,16 @@ TEST_F(Adding, ExtractsAreLeftOutBesideARenamedOrSplitAssembly) {
               ElementsAre("chr1", "GCF_000000002.1", "GCF_000000003.1_cds_from_genomic"));
 }
 
+TEST_F(Adding, APoolThatLostItsFirstFileHasChanged) {
+  for (const char* name : {"s/a.fa", "s/b.fa", "other/s/c.fa"}) scratch_.write(name, genome());
+  add("s --sample-from folder");
+  std::filesystem::remove(scratch_ / "s/a.fa");
+  EXPECT_THAT(add("other --sample-from folder --replace").err, HasSubstr("would both be named"));
+  EXPECT_THAT(add("s --sample-from folder").err, HasSubstr("has changed"));
+  add("s --sample-from folder --replace");
+  EXPECT_THAT(rows("SELECT name, contigs FROM genomes"), ElementsAre("s|1"));
+}
+
 TEST_F(Adding, ASheetPoolsNeitherAGroupsFolderNorAReference) {
   for (const char* name : {"in/a.fa", "in/b.fa"}) scratch_.write(name, genome());
   scratch_.write("groups.csv", "sample,group,file\nA,in,in/a.fa\n");

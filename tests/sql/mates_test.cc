@@ -99,6 +99,15 @@ TEST_F(Mates, MaskedOrEmptyFirstReadsMakeNeitherACopyNorAnIndex) {
   EXPECT_THAT(samples(), ElementsAre("masked: masked_F.fq masked_R.fq", "trimmed: trimmed_F.fq trimmed_R.fq"));
 }
 
+TEST_F(Mates, MatesOfOneNameKeepTheirFoldersWhenWritten) {
+  for (const char* name : {"R1/s.fq", "R2/s.fq"}) write(name, reads("r{}"));
+  EXPECT_THAT(
+      db_.rows("SELECT reads FROM filter_split('host', ?) WHERE unmatched_to = ?", scratch_ / "in", scratch_ / "out/"),
+      ElementsAre("12"));
+  for (const std::string name : {"R1/s.fq", "R2/s.fq"})
+    EXPECT_EQ(read_file(scratch_ / ("out/" + name)), read_file(scratch_ / ("in/" + name)));
+}
+
 TEST_F(Mates, ScreeningShowsNamesakesByTheirPaths) {
   for (const char* name : {"a/s/reads.fq", "b/s/reads.fq", "c/other.fq"}) write(name, reads(std::string(name) + "{}x"));
   const auto names = [&](std::string_view rule) {
