@@ -22,6 +22,9 @@ constexpr int64_t kCloseRelativesBasesForMismatch = 200;
 constexpr int kSnpMargin = 10;
 constexpr int kOthersInCluster = 4;  // mismatches within the margin of one
 constexpr Position kShortestWithSnps = 200;
+// An alignment can run on through tandem copies that are unlike. A looser cluster is therefore left out too, where
+// either genome's sequence is found unchanged in the other.
+constexpr int kOthersInLooseCluster = 6;  // mismatches within a window on either side of one
 
 // Walks one genome's seeds, and extends those outside its last alignment from each copy in the other genome. The best
 // copy's alignment is kept. The alignments then claim their bases, best first, so that each base is counted once.
@@ -49,13 +52,14 @@ class Aligner {
     const int tests = std::max(seed_tests_for(a_.size()), seed_tests_for(b_.size()));
     find_alignments(tests);
     count_alignments();
-    claim_further_copies(std::min(tests + 2, kMostSeedTests));
     totals_.mismatches = count_marked(mismatches_);
     totals_.snps = totals_.mismatches;
     if (totals_.mismatches * kCloseRelativesBasesForMismatch < totals_.pairs) {
       drop_dense_clusters();
+      for (const Block& block : blocks_) drop_unlike_copies(block, tests);
       totals_.snps = count_marked(may_be_snps_);
     }
+    claim_further_copies(std::min(tests + 2, kMostSeedTests));
     totals_.walked_aligned = count_known(a_, a_claimed_);
     totals_.indexed_aligned = count_known(b_, b_claimed_);
     return totals_;
@@ -111,7 +115,9 @@ class Aligner {
       if (best.end_block == best.first_block) return;
       found_.push_back(best);
       aligned_to = blocks_.back().a + blocks_.back().length;
-      if (blocks_.size() >= most_blocks_) count_alignments();
+      if (blocks_.size() < most_blocks_) return;
+      count_alignments();
+      blocks_.clear();
     });
   }
 
@@ -146,7 +152,6 @@ class Aligner {
       b_claimed_.set(b_.mirror(last.b + last.length), b_.mirror(first.b));
     }
     found_.clear();
-    blocks_.clear();
   }
 
   // Counts the columns whose bases are both known and unclaimed, and marks those that differ. Only those in a range of
@@ -207,6 +212,59 @@ class Aligner {
       }
       hn::StoreU(hn::AndNot(enough, candidates), d, &may_be_snps_.words[word]);
     }
+  }
+
+  void drop_unlike_copies(const Block& block, int tests) {
+    const Position end = block.a + block.length;
+    for (Position a = block.a; a < end; a += kWindow) {
+      uint64_t clustered = 0;
+      for (uint64_t snps = may_be_snps_.at(a) & first_bases(end - a); snps != 0; snps &= snps - 1) {
+        const Position marked = 64 + a + std::countr_zero(snps);
+        const int others = std::popcount(mismatches_.at(marked - kWindow) & first_bases(kWindow)) +
+                           std::popcount(mismatches_.at(marked + 1) & first_bases(kWindow));
+        if (others >= kOthersInLooseCluster) clustered |= uint64_t{1} << std::countr_zero(snps);
+      }
+      if (clustered == 0) continue;
+      const Position b = a + block.b - block.a;
+      clustered &= extender_.differences(a, b);
+      uint64_t copied = found_unchanged(a_, a, clustered, b_index_, tests);
+      copied |= found_unchanged(b_, b, clustered & ~copied, a_index_, tests);
+      for (; copied != 0; copied &= copied - 1) {
+        const Position at = a + std::countr_zero(copied);
+        may_be_snps_.words[at / 64] &= ~(uint64_t{1} << at % 64);
+      }
+    }
+  }
+
+  // Of the `wanted` bases of the window at `first`, those in the middle of a window that `other` has too. It is
+  // looked for only beside copies of the seeds nearby.
+  static uint64_t found_unchanged(const PackedGenome& genome, Position first, uint64_t wanted,
+                                  const SeededGenome& other, int tests) {
+    if (wanted == 0) return 0;
+    const Extender comparer(genome, other.bases());
+    const PackedGenome::Stretch contig = genome.contig_at(first);
+    const bool reverse = first >= genome.strand_size();
+    const Position middle = reverse ? genome.mirror(first + kWindow / 2) : first + kWindow / 2;
+    Seeds seeds;
+    const size_t count = HWY_NAMESPACE::find_seeds(genome, std::max<Position>(middle - kSeedBatch / 2, 0), tests, seeds);
+    uint64_t found = 0;
+    for (const Seed seed : std::span(seeds).first(count)) {
+      if (!other.may_have(seed.bases)) continue;
+      const bool turned = reverse != (seed.start >= genome.strand_size());
+      const Position start = turned ? genome.mirror(seed.start, kSeedLength) : seed.start;
+      other.for_each_copy(seed.bases, [&](Position copy) HWY_ATTR {
+        const Position shift = (turned ? other.bases().mirror(copy, kSeedLength) : copy) - start;
+        const PackedGenome::Stretch other_contig = other.bases().contig_at(start + shift);
+        for (uint64_t rest = wanted & ~found; rest != 0; rest &= rest - 1) {
+          const Position at = first + std::countr_zero(rest) - kWindow / 2;
+          if (at >= std::max(contig.begin, other_contig.begin - shift) &&
+              at + kWindow <= std::min(contig.end, other_contig.end - shift) &&
+              comparer.differences(at, at + shift) == 0)
+            found |= uint64_t{1} << std::countr_zero(rest);
+        }
+      });
+    }
+    return found;
   }
 
   // The walk aligns every copy of a repeat in the walked genome, but only the best in the other. This finds the rest,

@@ -97,6 +97,21 @@ TEST(Alignment, MismatchesInClustersOrBesideIndelsLowerAniButAreNoSnps) {
   EXPECT_DOUBLE_EQ(found.ani, 1 - 12 / 5000.0);
 }
 
+TEST(Alignment, TandemCopiesThatFaceEachOtherGiveNoSnps) {
+  Random random(11);
+  const std::string left = random_bases(20'000, random);
+  const std::string right = random_bases(20'000, random);
+  const std::string unit = random_bases(400, random);
+  std::string unlike = unit;
+  for (size_t at = 100; at < 200; at += 8) substitute(unlike, at);
+  const std::string genome = left + unit + unlike + right;
+  const std::string swapped = left + unlike + unit + right;
+  EXPECT_EQ(align_texts(genome, swapped).value().snps, 0);
+  EXPECT_EQ(align_texts(genome, reverse_complement(swapped)).value().snps, 0);
+  // The same differences count if there is no other copy.
+  EXPECT_EQ(align_texts(left + unit + right, left + unlike + right).value().snps, 13);
+}
+
 TEST(Alignment, AniIsTheTrueIdentityInEitherOrderOnEveryInstructionSet) {
   Random random(4);
   const std::string bases = random_bases(40'000, random);
