@@ -60,8 +60,8 @@ class Aligner {
       totals_.snps = count_marked(may_be_snps_);
     }
     claim_further_copies(std::min(tests + 2, kMostSeedTests));
-    totals_.walked_aligned = count_known(a_, a_claimed_);
-    totals_.indexed_aligned = count_known(b_, b_claimed_);
+    totals_.walked = coverage(a_, a_claimed_);
+    totals_.indexed = coverage(b_, b_claimed_);
     return totals_;
   }
 
@@ -294,11 +294,18 @@ class Aligner {
     return count;
   }
 
-  static int64_t count_known(const PackedGenome& genome, const BitPlane& plane) {
-    int64_t count = 0;
-    for (Position at = 0; at < genome.size(); at += 64)
-      count += std::popcount(plane.words[at / 64] & ~genome.unknown_word_at(at));
-    return count;
+  static Coverage coverage(const PackedGenome& genome, const BitPlane& claimed) {
+    Coverage total;
+    for (Position begin = 0; begin < genome.size();) {
+      const Position end = genome.contig_at(begin).end;
+      int64_t aligned = 0;
+      for (Position at = begin; at < end; at += 64)
+        aligned += std::popcount(claimed.word_at(at) & ~genome.unknown_word_at(at) & bases_before(end - at));
+      total.aligned += aligned;
+      total.spanned += 5 * aligned >= end - begin ? end - begin : 0;
+      begin = end;
+    }
+    return total;
   }
 
   const SeededGenome& a_index_;

@@ -26,13 +26,18 @@ std::optional<Alignment> align_pair(const SeededGenome& query, const SeededGenom
   const Totals totals = align_genomes(walked, indexed, workspace, stop);
   const auto ratio = [](auto part, auto whole) { return static_cast<double>(part) / static_cast<double>(whole); };
   Alignment alignment{.ani = 0,
-                      .query_aligned = ratio(totals.walked_aligned, walked.bases().stats().acgt),
-                      .ref_aligned = ratio(totals.indexed_aligned, indexed.bases().stats().acgt),
-                      .snps = totals.snps};
+                      .query_aligned = ratio(totals.walked.aligned, walked.bases().stats().acgt),
+                      .ref_aligned = ratio(totals.indexed.aligned, indexed.bases().stats().acgt),
+                      .snps = totals.snps,
+.query_spanned = ratio(totals.walked.spanned, walked.bases().size()),
+.ref_spanned = ratio(totals.indexed.spanned, indexed.bases().size())};
   if (totals.pairs == 0 || std::max(alignment.query_aligned, alignment.ref_aligned) < kLeastAligned)
     return std::nullopt;
   alignment.ani = ratio(totals.pairs - totals.mismatches, totals.pairs + totals.gaps);
-  if (!walks_query) std::swap(alignment.query_aligned, alignment.ref_aligned);
+  if (!walks_query) {
+    std::swap(alignment.query_aligned, alignment.ref_aligned);
+    std::swap(alignment.query_spanned, alignment.ref_spanned);
+  }
   return alignment;
 }
 

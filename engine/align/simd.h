@@ -20,13 +20,18 @@ void unpack_letters(const PackedGenome& genome, Position begin, Position length,
 // Writes the seeds, of either strand, that begin in the kSeedBatch bases from `first`, in order. Returns their number.
 size_t find_seeds(const PackedGenome& genome, Position first, int tests, Seeds& seeds);
 
+struct Coverage {
+  int64_t aligned = 0;  // known bases in any alignment
+  int64_t spanned = 0;  // bases in contigs of which at least a fifth aligns
+};
+
 struct Totals {
   int64_t pairs = 0;  // columns with a known base of each genome
   int64_t mismatches = 0;
   int64_t gaps = 0;  // columns with a base of only one
   int64_t snps = 0;
-  int64_t walked_aligned = 0;  // known bases in any alignment
-  int64_t indexed_aligned = 0;
+  Coverage walked;
+  Coverage indexed;
 };
 
 // Alignments are counted and forgotten whenever they have this many blocks in all, which bounds their memory.

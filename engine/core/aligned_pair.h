@@ -16,6 +16,8 @@ struct Alignment {
   double query_aligned;  // the fraction of the query's known bases that lie in an alignment
   double ref_aligned;
   int64_t snps;
+  double query_spanned = 1;  // the fraction of the query's bases that lie in contigs of which a good part aligns
+  double ref_spanned = 1;
 
   bool operator==(const Alignment&) const = default;
 };

@@ -1,6 +1,7 @@
 #include "engine/results/aligned_clusters.h"
 
 #include <algorithm>
+#include <cmath>
 #include <tuple>
 #include <utility>
 
@@ -61,6 +62,13 @@ class AlignedClusterer {
   struct Triangle {
     RowPair ends;
     double least_ani;  // that the two links imply between the ends
+    bool are_pieces;  // of the third, which need then share nothing
+  };
+  // One of those two.
+  struct Piece {
+    uint32_t row;
+    double within;  // the fraction of it that aligns with the third
+    double spans;   // the fraction of the third that is in the contigs with which it aligns
   };
   enum class Verdict : uint8_t { kConsistent, kDisjoint, kDistinct };
 
@@ -201,9 +209,25 @@ class AlignedClusterer {
   }
 
   // Two genomes differ by no more than the sum of their differences from a third, unless that is a mixture of them.
-  [[nodiscard]] Triangle triangle(RowPair ends, double one_ani, double other_ani) const {
+  // Pieces of one genome lie wholly within it, on the same contigs, whereas a mixture has each part on its own.
+  [[nodiscard]] Triangle triangle(uint32_t middle, const Link& one, const Link& other) const {
     constexpr double kSlack = 0.01;
-    return {ends, std::min(one_ani + other_ani - 1 - kSlack, rule_.by_sketch.min_ani)};
+    constexpr double kLeastWithin = 0.8;
+    constexpr double kLeastInSharedContigs = 0.25;
+    constexpr double kMostGcApart = 0.02;
+    const Piece a = piece_of(middle, one);
+    const Piece b = piece_of(middle, other);
+    return {.ends = {a.row, b.row},
+            .least_ani = std::min(one.ani + other.ani - 1 - kSlack, rule_.by_sketch.min_ani),
+            .are_pieces = std::min(a.within, b.within) >= kLeastWithin &&
+                          a.spans + b.spans - 1 >= kLeastInSharedContigs &&
+                          std::abs(genomes_[a.row].gc - genomes_[b.row].gc) <= kMostGcApart};
+  }
+
+  static Piece piece_of(uint32_t middle, const Link& link) {
+    const Alignment alignment = link.aligned.alignment.value_or(Alignment{});
+    return link.pair.ref == middle ? Piece{link.pair.query, alignment.query_aligned, alignment.ref_spanned}
+                                   : Piece{link.pair.ref, alignment.ref_aligned, alignment.query_spanned};
   }
 
   [[nodiscard]] std::vector<Verdict> judge(std::span<const Triangle> triangles) const {
@@ -220,7 +244,7 @@ class AlignedClusterer {
     for (size_t at = 0; at < results.size(); ++at) {
       const std::optional<Alignment>& alignment = results[at].alignment;
       if (!alignment) {
-        verdicts[doubtful[at]] = Verdict::kDisjoint;
+        if (!triangles[doubtful[at]].are_pieces) verdicts[doubtful[at]] = Verdict::kDisjoint;
       } else if (alignment->ani < triangles[doubtful[at]].least_ani) {
         verdicts[doubtful[at]] = Verdict::kDistinct;
       }
@@ -236,7 +260,7 @@ class AlignedClusterer {
       if (members[row].size() < 2 || genomes_[row].known_to_be_pure) continue;
       const uint32_t widest = members[row].front();
       for (const uint32_t other : std::span(members[row]).subspan(1))
-        triangles.push_back(triangle({widest, other}, states_[widest].link->ani, states_[other].link->ani));
+        triangles.push_back(triangle(row, *states_[widest].link, *states_[other].link));
     }
     const std::vector<Verdict> verdicts = judge(triangles);
     for (size_t at = 0; at < triangles.size(); ++at) {
@@ -318,13 +342,11 @@ class AlignedClusterer {
     std::vector<Triangle> triangles;
     std::vector<size_t> tested;
     for (size_t at = 0; at < links.size(); ++at) {
-      const auto [query, ref] = links[at].pair;
-      for (const auto& [middle, outsider] : {std::pair(query, ref), std::pair(ref, query)}) {
+      for (const uint32_t middle : {links[at].pair.query, links[at].pair.ref}) {
         const std::optional<Link>& own = states_[members[middle].empty() ? middle : members[middle].front()].link;
         if (!links[at].aligned.alignment || !own || !own->aligned.alignment || genomes_[middle].known_to_be_pure)
           continue;
-        const uint32_t insider = own->pair.query == middle ? own->pair.ref : own->pair.query;
-        triangles.push_back(triangle({insider, outsider}, own->ani, links[at].ani));
+        triangles.push_back(triangle(middle, *own, links[at]));
         tested.push_back(at);
       }
     }

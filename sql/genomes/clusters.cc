@@ -25,6 +25,7 @@ struct Genome {
   std::string name;
   int64_t bases = 0;
   int64_t kmers = 0;
+  double gc = 0;
   double score = -HUGE_VAL;
   bool known_to_be_pure = false;
   uint32_t representative = 0;
@@ -162,7 +163,7 @@ class ClusterCursor final : public FunctionCursor<ClusterCursor> {
 
   Ordinals cluster_aligned(const Ordinals& order, const AlignedClusterRule& rule, SearchAligner& aligner) {
     std::vector<ClusterGenome> genomes;
-    for (const uint32_t row : order) genomes.push_back({genomes_[row].kmers, genomes_[row].known_to_be_pure});
+    for (const uint32_t row : order) genomes.push_back({genomes_[row].kmers, genomes_[row].gc, genomes_[row].known_to_be_pure});
     const auto align = [&](std::span<const RowPair> places, double min_ani) {
       std::vector<RowPair> pairs;
       for (const RowPair pair : places) pairs.push_back({order[pair.query], order[pair.ref]});
@@ -189,9 +190,9 @@ class ClusterCursor final : public FunctionCursor<ClusterCursor> {
     genomes_.clear();
     const auto keep = [&](const Statement& row) {
       if (std::ranges::binary_search(side_->ids(), row[3].integer()))
-        genomes_.push_back({std::string(row[0].text()), row[1].integer(), row[2].integer()});
+        genomes_.push_back({std::string(row[0].text()), row[1].integer(), row[2].integer(), row[4].real()});
     };
-    table.sql().for_each("SELECT name, bases, kmers, id FROM " + table.rows_table() + " ORDER BY id", keep);
+    table.sql().for_each("SELECT name, bases, kmers, id, 1.0 * gc_bases / acgt_bases FROM " + table.rows_table() + " ORDER BY id", keep);
     if (genomes_.size() != side_->ids().size())
       table.catalogue().throw_damaged("a table's rows do not match its stored records");
   }

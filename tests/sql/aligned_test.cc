@@ -209,6 +209,31 @@ TEST_F(Aligned, AChimeraDoesNotJoinTwoSpecies) {
   }
 }
 
+TEST_F(Aligned, HalvesOfAGenomeAreNoSignOfAChimera) {
+  add("left", fasta("l", bases_.substr(0, 11'000)));
+  add("right", fasta("r", bases_.substr(11'000)));
+  add("whole", fasta("w", bases_));
+  for (const char* method : {"method = 'greedy'", "method = 'single'"}) {
+    EXPECT_THAT(clusters("0.99", method), ElementsAre("whole left right"));
+    EXPECT_THAT(warnings(), ElementsAre());
+  }
+  db_.exec("CREATE TABLE q AS SELECT name, name != 'whole' AS score FROM t");
+  EXPECT_THAT(clusters("0.99", "method = 'single' AND priority = 'q'"), ElementsAre("left right whole"));
+}
+
+TEST_F(Aligned, AChimeraInOneContigDoesNotJoinTwoSpecies) {
+  const std::string unrelated = random_bases(20'000, random_);
+  std::string rich_in_gc = unrelated;
+  for (size_t at = 0; at < rich_in_gc.size(); at += 10) rich_in_gc[at] = 'G';
+  for (const auto& [other, length] : {std::pair(unrelated, size_t{12'000}), std::pair(rich_in_gc, size_t{20'000})}) {
+    db_.exec("DELETE FROM t");
+    add("a", fasta("a", bases_));
+    add("b", fasta("b", other));
+    add("chimera", fasta("c", bases_.substr(0, length) + other.substr(0, length)));
+    EXPECT_THAT(clusters("0.95"), testing::SizeIs(2));
+  }
+}
+
 TEST_F(Aligned, ClustersAreThoseOfTheirDefinitionOverAllPairs) {
   std::vector<std::string> genomes{bases_.substr(0, 1500)};
   std::string records;
