@@ -30,11 +30,12 @@ SearchAligner::SearchAligner(Connection& connection, std::shared_ptr<SearchInput
 SearchAligner::~SearchAligner() {
   const size_t lacking = no_query_has_sequence_ ? queries_->rows()->size() : aligner_.lacking();
   if (lacking == 0 || aligner_.first_lacking().empty()) return;
+  const bool piped = std::ranges::any_of(query_files_, &QueryFile::is_piped);
   try {
     connection_.warn(fmt::format(
-        "ANI is the sketch's estimate for {} of the genomes, such as {}, with no assembly file to align; add moved "
+        "ANI is the sketch's estimate for {} of the genomes, such as {}, with no assembly file to align; {}add moved "
         "files again, keep them with --store-sequences, or give --sketch-only",
-        lacking, quote_text(aligner_.first_lacking())));
+        lacking, quote_text(aligner_.first_lacking()), piped ? "save a piped query to a file, " : ""));
   } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch): there is no memory for a warning
   }
 }

@@ -13,6 +13,7 @@ namespace kindb::sql {
 struct QueryFile {
   std::string path;
   SequenceStats stats;
+  bool is_piped;
 };
 
 // Aligns the queries of a search with its references, which are a table's. When it is destroyed, one warning counts the

@@ -31,7 +31,7 @@ std::shared_ptr<SearchInput> side_of_source(Connection& connection, const Call& 
     }
     if (item->sketched.sketch.empty())
       connection.warn(fmt::format("{} has no k-mers, and matches nothing", item->name));
-    job.query_files.push_back({item->file->path, item->sketched.sketch.stats});
+    job.query_files.push_back({item->file->path, item->sketched.sketch.stats, !item->file->stamp});
     names.push_back(std::move(item->name));
     sketches.push_back(std::move(item->sketched.sketch));
   }

@@ -43,6 +43,28 @@ TEST_F(Dereplicate, VerbsAlignUnlessToldNotToAndSayWhenTheyCannot) {
   }
 }
 
+TEST_F(Dereplicate, APipedQueryIsToldHowToBeAligned) {
+  const Finished result = run({built("kindb"), "search", scratch_ / "x.kindb", "-"}, read_file(scratch_ / "bins/bin.1.fa"));
+  EXPECT_THAT(result.out, HasSubstr("\t\t\t\tsketch\n"));
+  EXPECT_THAT(result.err, HasSubstr("save a piped query to a file"));
+}
+
+TEST_F(Dereplicate, ALongJobStatesItsCostAndALongPlotIsEstimated) {
+  const auto plot = [&] {
+    EXPECT_EQ(verb("plot", {scratch_ / "map.svg"}).status, 0);
+    return read_file(scratch_ / "map.svg");
+  };
+  EXPECT_EQ(verb("pairs", {"--threads", "1"}).err, "");
+  EXPECT_THAT(plot(), testing::Not(HasSubstr("estimated from sketches")));
+  // The cost is judged from the stored lengths.
+  Db(scratch_ / "x.kindb").exec("UPDATE genomes_rows SET bases = 5000000000");
+  for (const char* name : {"pairs", "cluster"}) {
+    EXPECT_THAT(verb(name, {"--threads", "1"}).err, testing::StartsWith("kindb: aligning about 1 pair"));
+    EXPECT_EQ(verb(name, {"--threads", "1", "--sketch-only"}).err, "");
+  }
+  EXPECT_THAT(plot(), HasSubstr("estimated from sketches"));
+}
+
 TEST_F(Dereplicate, StoredSequencesLetACatalogueAndItsMergeStandAlone) {
   const std::string expected = verb("pairs").out;
   EXPECT_THAT(verb("add", {scratch_ / "bins", "--store-sequences"}).err, HasSubstr("stored 3 sequences"));
