@@ -214,6 +214,7 @@ class Aligner {
     }
   }
 
+  // Blocks that were forgotten to save memory are not examined. Close relatives seldom have so many.
   void drop_unlike_copies(const Block& block, int tests) {
     const Position end = block.a + block.length;
     for (Position a = block.a; a < end; a += kWindow) {
@@ -246,7 +247,8 @@ class Aligner {
     const bool reverse = first >= genome.strand_size();
     const Position middle = reverse ? genome.mirror(first + kWindow / 2) : first + kWindow / 2;
     Seeds seeds;
-    const size_t count = HWY_NAMESPACE::find_seeds(genome, std::max<Position>(middle - kSeedBatch / 2, 0), tests, seeds);
+    const size_t count =
+        HWY_NAMESPACE::find_seeds(genome, std::max<Position>(middle - kSeedBatch / 2, 0), tests, seeds);
     uint64_t found = 0;
     for (const Seed seed : std::span(seeds).first(count)) {
       if (!other.may_have(seed.bases)) continue;

@@ -29,8 +29,8 @@ std::optional<Alignment> align_pair(const SeededGenome& query, const SeededGenom
                       .query_aligned = ratio(totals.walked.aligned, walked.bases().stats().acgt),
                       .ref_aligned = ratio(totals.indexed.aligned, indexed.bases().stats().acgt),
                       .snps = totals.snps,
-.query_spanned = ratio(totals.walked.spanned, walked.bases().size()),
-.ref_spanned = ratio(totals.indexed.spanned, indexed.bases().size())};
+                      .query_spanned = ratio(totals.walked.spanned, walked.bases().size()),
+                      .ref_spanned = ratio(totals.indexed.spanned, indexed.bases().size())};
   if (totals.pairs == 0 || std::max(alignment.query_aligned, alignment.ref_aligned) < kLeastAligned)
     return std::nullopt;
   alignment.ani = ratio(totals.pairs - totals.mismatches, totals.pairs + totals.gaps);

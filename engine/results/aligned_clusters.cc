@@ -62,7 +62,7 @@ class AlignedClusterer {
   struct Triangle {
     RowPair ends;
     double least_ani;  // that the two links imply between the ends
-    bool are_pieces;  // of the third, which need then share nothing
+    bool are_pieces;   // of the third, which need then share nothing
   };
   // One of those two.
   struct Piece {

@@ -22,7 +22,7 @@ struct AlignedClusterRule {
 
 struct ClusterGenome {
   int64_t size;
-  double gc;  // as a fraction
+  double gc;              // as a fraction
   bool known_to_be_pure;  // and so never taken for a chimera
 };
 

@@ -163,7 +163,8 @@ class ClusterCursor final : public FunctionCursor<ClusterCursor> {
 
   Ordinals cluster_aligned(const Ordinals& order, const AlignedClusterRule& rule, SearchAligner& aligner) {
     std::vector<ClusterGenome> genomes;
-    for (const uint32_t row : order) genomes.push_back({genomes_[row].kmers, genomes_[row].gc, genomes_[row].known_to_be_pure});
+    for (const uint32_t row : order)
+      genomes.push_back({genomes_[row].kmers, genomes_[row].gc, genomes_[row].known_to_be_pure});
     const auto align = [&](std::span<const RowPair> places, double min_ani) {
       std::vector<RowPair> pairs;
       for (const RowPair pair : places) pairs.push_back({order[pair.query], order[pair.ref]});
@@ -192,7 +193,8 @@ class ClusterCursor final : public FunctionCursor<ClusterCursor> {
       if (std::ranges::binary_search(side_->ids(), row[3].integer()))
         genomes_.push_back({std::string(row[0].text()), row[1].integer(), row[2].integer(), row[4].real()});
     };
-    table.sql().for_each("SELECT name, bases, kmers, id, 1.0 * gc_bases / acgt_bases FROM " + table.rows_table() + " ORDER BY id", keep);
+    table.sql().for_each(
+        "SELECT name, bases, kmers, id, 1.0 * gc_bases / acgt_bases FROM " + table.rows_table() + " ORDER BY id", keep);
     if (genomes_.size() != side_->ids().size())
       table.catalogue().throw_damaged("a table's rows do not match its stored records");
   }

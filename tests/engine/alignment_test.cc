@@ -124,7 +124,8 @@ TEST(Alignment, AniIsTheTrueIdentityInEitherOrderOnEveryInstructionSet) {
     EXPECT_NEAR(found.ref_aligned, 1, 0.02);
     for (const int64_t target : hwy::SupportedAndGeneratedTargets()) {
       hwy::SetSupportedTargetsForTest(target);
-      EXPECT_EQ(align_texts(bases, query), (Alignment{found.ani, found.ref_aligned, found.query_aligned, found.snps, found.ref_spanned, found.query_spanned}));
+      EXPECT_EQ(align_texts(bases, query), (Alignment{found.ani, found.ref_aligned, found.query_aligned, found.snps,
+                                                      found.ref_spanned, found.query_spanned}));
     }
     hwy::SetSupportedTargetsForTest(0);
   }

@@ -44,7 +44,8 @@ TEST_F(Dereplicate, VerbsAlignUnlessToldNotToAndSayWhenTheyCannot) {
 }
 
 TEST_F(Dereplicate, APipedQueryIsToldHowToBeAligned) {
-  const Finished result = run({built("kindb"), "search", scratch_ / "x.kindb", "-"}, read_file(scratch_ / "bins/bin.1.fa"));
+  const Finished result =
+      run({built("kindb"), "search", scratch_ / "x.kindb", "-"}, read_file(scratch_ / "bins/bin.1.fa"));
   EXPECT_THAT(result.out, HasSubstr("\t\t\t\tsketch\n"));
   EXPECT_THAT(result.err, HasSubstr("save a piped query to a file"));
 }
