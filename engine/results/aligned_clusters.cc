@@ -231,11 +231,14 @@ class AlignedClusterer {
   }
 
   [[nodiscard]] std::vector<Verdict> judge(std::span<const Triangle> triangles) const {
-    constexpr double kSketchReadsHigh = 0.005;
+    // Where differences are clustered, the sketch may miss this share of them.
+    constexpr double kMostMissed = 0.5;
+    constexpr double kLeastMargin = 0.005;
     std::vector<size_t> doubtful;
     std::vector<RowPair> pairs;
     for (size_t at = 0; at < triangles.size(); ++at) {
-      if (sketch_ani(triangles[at].ends) >= triangles[at].least_ani + kSketchReadsHigh) continue;
+      const double least = triangles[at].least_ani;
+      if (sketch_ani(triangles[at].ends) >= least + std::max(kMostMissed * (1 - least), kLeastMargin)) continue;
       doubtful.push_back(at);
       pairs.push_back(triangles[at].ends);
     }

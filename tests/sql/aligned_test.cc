@@ -209,6 +209,16 @@ TEST_F(Aligned, AChimeraDoesNotJoinTwoSpecies) {
   }
 }
 
+TEST_F(Aligned, AChimeraDoesNotJoinSisterSpeciesThatTheSketchTakesForOne) {
+  const std::string sister = bases_.substr(0, 8000) + mutated(bases_.substr(8000), 0.1, random_);
+  add("a", fasta("a", bases_));
+  add("b", fasta("b", sister));
+  ASSERT_EQ(db_.number("SELECT ani > 0.96 AND aligned_ani < 0.95 FROM genome_pairs('t')"), 1);
+  add("chimera", fasta("a", bases_) + fasta("b", sister));
+  for (const char* method : {"method = 'greedy'", "method = 'single'"})
+    EXPECT_THAT(clusters("0.95", method), ElementsAre(testing::StartsWith("a"), testing::StartsWith("b")));
+}
+
 TEST_F(Aligned, HalvesOfAGenomeAreNoSignOfAChimera) {
   add("left", fasta("l", bases_.substr(0, 11'000)));
   add("right", fasta("r", bases_.substr(11'000)));
