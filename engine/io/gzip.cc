@@ -1,6 +1,6 @@
 #include "engine/io/gzip.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <isa-l/igzip_lib.h>
 
 #include <array>
