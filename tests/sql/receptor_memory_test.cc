@@ -1,5 +1,3 @@
-#include <regex>
-
 #include "tests/support/db.h"
 
 namespace kindb::test {
@@ -41,9 +39,9 @@ TEST(ReceptorMemory, ASetThatDoesNotFitIsRefusedWithASettingThatIsEnough) {
   }
   const std::string count = fmt::format("SELECT pairs FROM repertoire_pair_counts('{0}', 0, '{0}')", path);
   const std::string error = db.error(count);
-  std::smatch needed;
-  ASSERT_TRUE(std::regex_search(error, needed, std::regex("needs (\\d+) MiB, but `memory` is 16 MiB"))) << error;
-  db.exec(fmt::format("SELECT kindb_set('memory', '{}M')", needed.str(1)));
+  ASSERT_THAT(error, testing::ContainsRegex("needs [0-9]+ MiB, but `memory` is 16 MiB"));
+  const int needed = std::stoi(error.substr(error.find("needs ") + 6));
+  db.exec(fmt::format("SELECT kindb_set('memory', '{}M')", needed));
   EXPECT_EQ(db.number(count), kRows);
 }
 
