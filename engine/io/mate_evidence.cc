@@ -5,7 +5,6 @@
 
 #include "engine/core/error.h"
 #include "engine/io/read_names.h"
-#include "engine/simd/bases.h"
 
 namespace kindb {
 namespace {
@@ -17,7 +16,8 @@ bool parts_words(std::string_view name, size_t at) {
 // Removes the next line that is not empty from `text`.
 std::string_view take_line(std::string_view& text) {
   text.remove_prefix(std::min(text.find_first_not_of(" \t\r\n\xEF\xBB\xBF"), text.size()));
-  const std::string_view line = text.substr(0, simd::line_length(text));
+  std::string_view line = text.substr(0, text.find('\n'));
+  line = line.substr(0, line.find('\r'));
   text.remove_prefix(line.size());
   return line.substr(0, line.find_last_not_of(" \t") + 1);
 }
