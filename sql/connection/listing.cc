@@ -32,8 +32,8 @@ class ListingCursor final : public FunctionCursor<ListingCursor> {
 
 }  // namespace
 
-std::function<std::unique_ptr<Cursor>()> listing_cursor(std::function<Listing(const Call&)> list) {
-  return ListingCursor::maker(std::move(list));
+std::function<std::unique_ptr<Cursor>()> listing_cursor(const std::function<Listing(const Call&)>& list) {
+  return ListingCursor::maker(list);
 }
 
 }  // namespace kindb::sql

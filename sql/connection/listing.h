@@ -11,6 +11,6 @@ using Listing = std::vector<std::vector<Cell>>;
 
 // The cursors of a table function whose rows are few enough to be made at once. A join does not make them again
 // unless the arguments change.
-[[nodiscard]] std::function<std::unique_ptr<Cursor>()> listing_cursor(std::function<Listing(const Call&)> list);
+[[nodiscard]] std::function<std::unique_ptr<Cursor>()> listing_cursor(const std::function<Listing(const Call&)>& list);
 
 }  // namespace kindb::sql

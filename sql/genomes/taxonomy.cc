@@ -35,7 +35,7 @@ std::optional<std::string> taxon_is_of_stored_genome(Database db, const std::str
   for (const std::string& rows : tables_that_end_in(db, schema, "_rows")) {
     const std::string from = fmt::format("FROM {}.{}", quote_name(schema), quote_name(rows));
     if (!db.try_prepare("SELECT name, path, file_stamp " + from)) continue;
-    const std::string in_this = fmt::format("name IN (SELECT name {})", from);
+    std::string in_this = fmt::format("name IN (SELECT name {})", from);
     if (lower_case(rows) == own) return in_this;
     in_any += " OR " + in_this;
   }
