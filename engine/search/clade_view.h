@@ -16,7 +16,6 @@ struct Clade {
   static constexpr uint32_t kMostMembers = 1024;
   static constexpr uint32_t kStripWords = 8;  // columns are padded to a multiple of this
   static constexpr int kColumnsAtOnce = 16;   // a list of columns is padded to a multiple of this
-  static constexpr int kScoreClasses = 32;    // a root tells scores apart only by their lowest bits
   static constexpr int kDigits = 15;          // binary, of a sum
   static_assert(2 * kMaxBuckets < 1 << kDigits);
 
@@ -35,15 +34,20 @@ struct CladeView {
   uint32_t leaves;
   uint32_t count;
   int buckets;
+  uint32_t score_classes;  // in each bucket; a power of two
 
   // Column b has the members that hold the consensus's score in bucket b. After those come a column of zeros, for
   // padding, and the digits of the number of buckets in which each member does not.
   [[nodiscard]] KINDB_HD uint32_t zero_column() const { return buckets; }
   [[nodiscard]] KINDB_HD uint32_t distance_column() const { return buckets + 1; }
   [[nodiscard]] KINDB_HD uint32_t leaf_columns() const { return distance_column() + Clade::kDigits; }
+  // A root tells scores apart only by their lowest bits.
+  [[nodiscard]] KINDB_HD uint32_t class_of(uint32_t bucket, Score score) const {
+    return bucket * score_classes + (score & (score_classes - 1));
+  }
   // Only in a root: the leaves that have no score of this one's class in the bucket.
   [[nodiscard]] KINDB_HD uint32_t lacking_column(uint32_t bucket, Score score) const {
-    return leaf_columns() + bucket * Clade::kScoreClasses + score % Clade::kScoreClasses;
+    return leaf_columns() + class_of(bucket, score);
   }
   [[nodiscard]] KINDB_HD uint32_t root_columns() const { return lacking_column(buckets, 0); }
 

@@ -21,7 +21,11 @@ struct Relative {
   uint16_t branch;    // of its group
 };
 
-uint32_t class_bit(Score score) { return 1U << score % Clade::kScoreClasses; }
+// More classes rule out more leaves, but a small family would not repay the larger root.
+constexpr uint32_t kFewestScoreClasses = 32, kMostScoreClasses = 128;
+uint32_t score_classes_for(size_t rows) {
+  return std::clamp<size_t>(std::bit_floor(rows / 512), kFewestScoreClasses, kMostScoreClasses);
+}
 
 // Ties go to the smaller ordinal, so of many identical rows only the first few can be in a top k. Bacteria of one
 // outbreak have few distinct sketches. `originals` receives the place of each row's first copy.
@@ -51,8 +55,12 @@ std::vector<Relative> without_surplus_copies(Runtime& runtime, const SearchReque
   return rows;
 }
 
-// Some rows that are too many for a leaf. Each goes with the pivot with which it shares the most differences from their
-// consensus, which is the pivot with which it has the latest common ancestor.
+// Some rows that are too many for a leaf. A few pivots stand for the branches of their tree, and each row goes with the
+// pivot whose differences from the consensus it shares.
+//
+// A root rules out a leaf by what all its rows have in common, so one stray row spoils it. The pivots begin as rows,
+// whose own differences attract strays by chance. Each is therefore replaced by the consensus of its followers, which
+// is their common ancestor.
 class Fork {
  public:
   Fork(std::span<Relative> rows, int buckets)
@@ -62,24 +70,25 @@ class Fork {
         pivots_(std::min<size_t>(kMostPivots, rows.size() / kRowsPerPivot)),
         pivot_bits_(pivots_ * buckets / 64) {
     find_consensus(rows.size(), [&](size_t i) { return rows[i].scores; }, consensus_);
-    for (size_t pivot = 0; pivot < pivots_; ++pivot) {
-      pivot_distances_[pivot] = simd::mark_differences(rows[pivot * rows.size() / pivots_].scores, consensus_.data(),
-                                                       buckets, &pivot_bits_[pivot * buckets / 64]);
-    }
+    for (size_t pivot = 0; pivot < pivots_; ++pivot) set_pivot(pivot, rows[pivot * rows.size() / pivots_].scores);
+    move_pivots_to_ancestors();
+    move_pivots_to_ancestors();
   }
 
-  // A row that shares little more than chance would stays on branch 0.
+  // A row stays on branch 0 unless it shares more of a pivot's differences than chance would, and half of an
+  // ancestor's.
   void choose_branch(Relative& row) const {
     std::array<uint64_t, kMaxBuckets / 64> bits;
     std::array<int, kMostPivots> shared;
     row.distance = simd::mark_differences(row.scores, consensus_.data(), buckets_, bits.data());
     simd::count_shared_bits(std::span(bits).first(buckets_ / 64), pivot_bits_, shared.data());
+    const int least_share = std::max<int>(row.distance, are_ancestors_ ? buckets_ / 2 : 0);  // out of `buckets_`
     row.branch = 0;
-    int best = row.distance * (buckets_ - row.distance) / 8;
+    int best = are_ancestors_ ? 0 : row.distance * (buckets_ - row.distance) / 8;
     for (size_t pivot = 0; pivot < pivots_; ++pivot) {
-      const int beyond_chance = shared[pivot] * buckets_ - row.distance * pivot_distances_[pivot];
-      if (beyond_chance <= best) continue;
-      best = beyond_chance;
+      const int surplus = shared[pivot] * buckets_ - least_share * pivot_distances_[pivot];
+      if (surplus <= best) continue;
+      best = surplus;
       row.branch = pivot + 1;
     }
   }
@@ -112,9 +121,31 @@ class Fork {
   }
 
  private:
-  static constexpr size_t kMostPivots = 48, kRowsPerPivot = 256;
+  static constexpr size_t kMostPivots = 48, kRowsPerPivot = 256, kSamplesPerPivot = 32;
   // No more than an eighth of a fork, so that every split makes progress.
   static constexpr uint32_t kFewestInPart = Clade::kMostMembers / 8;
+
+  void set_pivot(size_t pivot, const Score* scores) {
+    pivot_distances_[pivot] =
+        simd::mark_differences(scores, consensus_.data(), buckets_, &pivot_bits_[pivot * buckets_ / 64]);
+  }
+
+  void move_pivots_to_ancestors() {
+    const size_t samples = pivots_ * kSamplesPerPivot;
+    std::vector<std::vector<const Score*>> followers(pivots_);
+    for (size_t sample = 0; sample < samples; ++sample) {
+      Relative row = rows_[(2 * sample + 1) * rows_.size() / (2 * samples)];  // none of the first pivots
+      choose_branch(row);
+      if (row.branch != 0) followers[row.branch - 1].push_back(row.scores);
+    }
+    std::vector<Score> ancestor(buckets_);
+    for (size_t pivot = 0; pivot < pivots_; ++pivot) {
+      if (followers[pivot].empty()) continue;
+      find_consensus(followers[pivot].size(), [&](size_t i) { return followers[pivot][i]; }, ancestor);
+      set_pivot(pivot, ancestor.data());
+    }
+    are_ancestors_ = true;
+  }
 
   std::span<Relative> rows_;
   int buckets_;
@@ -122,6 +153,7 @@ class Fork {
   size_t pivots_;
   std::vector<uint64_t> pivot_bits_;
   std::array<int, kMostPivots> pivot_distances_{};
+  bool are_ancestors_ = false;
 };
 
 // Reorders the rows, and returns the range of each leaf, ascending.
@@ -160,6 +192,7 @@ Clades::Clades(Runtime& runtime, const SearchRequest& request, std::span<const u
     : buckets_(request.buckets()), refs_(refs.begin(), refs.end()), ref_leaves_(refs.size()) {
   std::vector<uint32_t> originals;
   std::vector<Relative> rows = without_surplus_copies(runtime, request, refs, originals, stop);
+  score_classes_ = score_classes_for(rows.size());
   size_t words = 0;
   for (const Range leaf : cut_into_leaves(runtime, rows, buckets_, stop)) add_clade(leaf, view().leaf_columns(), words);
   leaves_ = clades_.size();
@@ -173,29 +206,31 @@ Clades::Clades(Runtime& runtime, const SearchRequest& request, std::span<const u
     skews_.resize(rows.size());
     extreme_skews_.resize(leaves_);
   }
-  std::vector<ScoreClasses> classes(leaves_);
-  runtime.parallel_for(leaves_, [&](size_t leaf, int) {
-    throw_if_stopped(stop);
-    const auto members = std::span(rows).subspan(clades_[leaf].first, clades_[leaf].count);
-    // Of rows that tie, the first that are met are then the ones that are kept.
-    std::ranges::sort(members, {}, &Relative::place);
-    for (uint32_t row = clades_[leaf].first; const Relative& member : members) {
-      ref_leaves_[member.place] = leaf;
-      ordinals_[row] = refs[member.place];
-      rows_[row++] = member.scores;
-    }
-    classes[leaf] = fill_leaf(leaf);
-    if (!skews_.empty()) find_skews(leaf);
-  });
+  for (uint32_t root = leaves_; root < clades_.size(); ++root) {
+    std::vector<ScoreClasses> classes(clades_[root].count);
+    runtime.parallel_for(classes.size(), [&](size_t i, int) {
+      throw_if_stopped(stop);
+      const uint32_t leaf = clades_[root].first + i;
+      const auto members = std::span(rows).subspan(clades_[leaf].first, clades_[leaf].count);
+      // Of rows that tie, the first that are met are then the ones that are kept.
+      std::ranges::sort(members, {}, &Relative::place);
+      for (uint32_t row = clades_[leaf].first; const Relative& member : members) {
+        ref_leaves_[member.place] = leaf;
+        ordinals_[row] = refs[member.place];
+        rows_[row++] = member.scores;
+      }
+      classes[i] = fill_leaf(leaf);
+      if (!skews_.empty()) find_skews(leaf);
+    });
+    fill_root(runtime, root, classes);
+  }
   for (size_t place = 0; place < refs.size(); ++place) ref_leaves_[place] = ref_leaves_[originals[place]];
-  for (uint32_t root = leaves_; root < clades_.size(); ++root)
-    fill_root(runtime, root, std::span(classes).subspan(clades_[root].first, clades_[root].count));
 }
 
-// A leaf is at least half as full as its columns are wide.
+// A leaf is at least half as full as its columns are wide, and the roots add up to half as much again.
 size_t Clades::most_rows(size_t bytes, int buckets, size_t extra) {
-  const size_t first_root = size_t{Clade::kScoreClasses + 4} * buckets * Clade::kStripWords * sizeof(uint32_t);
-  return (bytes - std::min(bytes, first_root)) / (buckets / 3 + 64 + extra);
+  const size_t first_root = size_t{kFewestScoreClasses + 4} * buckets * Clade::kStripWords * sizeof(uint32_t);
+  return (bytes - std::min(bytes, first_root)) / (buckets * 2 / 5 + 64 + extra);
 }
 
 size_t Clades::bytes() const {
@@ -205,7 +240,7 @@ size_t Clades::bytes() const {
 
 CladeView Clades::view() const {
   return {clades_.data(), consensuses_.data(), columns_.data(), leaves_, static_cast<uint32_t>(clades_.size()),
-          buckets_};
+          buckets_,       score_classes_};
 }
 
 std::optional<uint32_t> Clades::leaf_of(uint32_t ordinal) const {
@@ -234,8 +269,13 @@ Clades::ScoreClasses Clades::fill_leaf(uint32_t number) {
   const Clade leaf = clades_[number];
   const auto consensus = std::span(consensuses_).subspan(size_t{number} * buckets_, buckets_);
   find_consensus(leaf.count, [&](size_t member) { return rows_[leaf.first + member]; }, consensus);
-  ScoreClasses classes(buckets_);
-  std::ranges::transform(consensus, classes.begin(), class_bit);
+  const CladeView all = view();
+  ScoreClasses classes(size_t{score_classes_} * buckets_ / 64);
+  const auto add_class = [&](uint32_t bucket, Score score) {
+    const uint32_t bit = all.class_of(bucket, score);
+    classes[bit / 64] |= uint64_t{1} << bit % 64;
+  };
+  for (int bucket = 0; bucket < buckets_; ++bucket) add_class(bucket, consensus[bucket]);
   std::fill_n(&columns_[leaf.first_word], size_t{leaf.words} * buckets_, ~0U);
   std::array<uint32_t, kMaxBuckets + simd::kListOverrun> differences;
   for (uint32_t member = 0; member < leaf.count; ++member) {
@@ -243,7 +283,7 @@ Clades::ScoreClasses Clades::fill_leaf(uint32_t number) {
     const int distance = simd::list_differences(row, consensus.data(), buckets_, differences.data());
     for (const uint32_t bucket : std::span(differences).first(distance)) {
       flip(leaf, bucket, member);
-      classes[bucket] |= class_bit(row[bucket]);
+      add_class(bucket, row[bucket]);
     }
     set_distance(leaf, member, distance);
     clades_[number].radius = std::max(clades_[number].radius, distance);
@@ -273,14 +313,17 @@ void Clades::fill_root(Runtime& runtime, uint32_t number, std::span<const ScoreC
   runtime.parallel_for(buckets_ / kBucketsAtOnce, [&](size_t run, int) {
     const uint32_t first = run * kBucketsAtOnce;
     std::fill_n(&columns_[root.first_word + size_t{all.lacking_column(first, 0)} * root.words],
-                kBucketsAtOnce * Clade::kScoreClasses * root.words, ~0U);
+                kBucketsAtOnce * score_classes_ * root.words, ~0U);
     for (uint32_t member = 0; member < root.count; ++member) {
+      const ScoreClasses& classes = of_leaves[member];
+      for (size_t word = all.class_of(first, 0) / 64; word < all.class_of(first + kBucketsAtOnce, 0) / 64; ++word) {
+        for (uint64_t bits = classes[word]; bits != 0; bits &= bits - 1)
+          flip(root, all.leaf_columns() + word * 64 + std::countr_zero(bits), member);
+      }
       unsigned lacking = 0;
       for (uint32_t bucket = first; bucket < first + kBucketsAtOnce; ++bucket) {
-        const uint32_t classes = of_leaves[member][bucket];
-        for (uint32_t bits = classes; bits != 0; bits &= bits - 1)
-          flip(root, all.lacking_column(bucket, std::countr_zero(bits)), member);
-        if ((classes & class_bit(consensus[bucket])) != 0) {
+        const uint32_t usual = all.class_of(bucket, consensus[bucket]);
+        if ((classes[usual / 64] >> usual % 64 & 1) != 0) {
           flip(root, bucket, member);
         } else {
           ++lacking;

@@ -39,7 +39,7 @@ class Clades {
   [[nodiscard]] int furthest_skew(uint32_t leaf, int skew) const;
 
  private:
-  using ScoreClasses = std::vector<uint32_t>;  // by bucket, a bit for each class that a leaf has
+  using ScoreClasses = std::vector<uint64_t>;  // a bit for each class that a leaf has
 
   void add_clade(Range members, size_t columns, size_t& words);
   [[nodiscard]] ScoreClasses fill_leaf(uint32_t number);
@@ -49,6 +49,7 @@ class Clades {
   void set_distance(const Clade& clade, uint32_t member, unsigned distance);
 
   int buckets_;
+  uint32_t score_classes_ = 0;
   uint32_t leaves_ = 0;
   std::vector<uint32_t> refs_;
   std::vector<uint32_t> ref_leaves_;
