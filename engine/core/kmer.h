@@ -40,6 +40,8 @@ class KmerWindow {
   uint64_t reverse_ = 0;
 };
 
+constexpr uint64_t kFirstSplitmixFactor = 0xBF58476D1CE4E5B9, kSecondSplitmixFactor = 0x94D049BB133111EB;
+
 namespace scalar {
 
 template <int Bits>

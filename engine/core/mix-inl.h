@@ -5,8 +5,8 @@
 template <HashKind Kind, bool UpperOnly = false, class Word>
 KINDB_LANEWISE Word mix(Word x) {
   if constexpr (Kind == HashKind::kSplitmix) {
-    x = times<false>(x ^ shift_right<30>(x), 0xBF58476D1CE4E5B9);
-    x = times<UpperOnly>(x ^ shift_right<27>(x), 0x94D049BB133111EB);
+    x = times<false>(x ^ shift_right<30>(x), kFirstSplitmixFactor);
+    x = times<UpperOnly>(x ^ shift_right<27>(x), kSecondSplitmixFactor);
     return UpperOnly ? x : x ^ shift_right<31>(x);
   } else {
     x = invert(x) + shift_left<21>(x);

@@ -9,6 +9,7 @@
 #include "engine/align/simd.h"
 #include "engine/profile/hash_set.h"
 #include "engine/simd/bases.h"
+#include "engine/simd/small_hashes.h"
 #include "engine/sketch/tiers.h"
 
 namespace kindb::profile {

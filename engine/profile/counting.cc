@@ -8,7 +8,7 @@
 #include "engine/io/read_costs.h"
 #include "engine/io/read_pipeline.h"
 #include "engine/runtime/costs.h"
-#include "engine/simd/bases.h"
+#include "engine/simd/small_hashes.h"
 
 namespace kindb::profile {
 namespace {

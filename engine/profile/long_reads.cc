@@ -5,7 +5,7 @@
 #include <iterator>
 
 #include "engine/profile/selection.h"
-#include "engine/simd/bases.h"
+#include "engine/simd/small_hashes.h"
 
 namespace kindb::profile {
 

@@ -27,16 +27,23 @@ HWY_INLINE hn::Vec<Bytes> load_text(const char* text) {
   return hn::LoadU(Bytes(), reinterpret_cast<const uint8_t*>(text));
 }
 
-// Each word's 32 bases, with the last lowest.
-HWY_INLINE WordVector reverse_bases(WordVector words) {
-  alignas(16) static constexpr uint8_t kOrder[16] = {7, 6, 5, 4, 3, 2, 1, 0, 15, 14, 13, 12, 11, 10, 9, 8};
+// Each byte's four bases, with the last lowest.
+HWY_INLINE WordVector reverse_bases_in_bytes(WordVector words) {
   alignas(16) static constexpr uint8_t kSwapped[16] = {0, 4, 8, 12, 1, 5, 9, 13, 2, 6, 10, 14, 3, 7, 11, 15};
   const Bytes d;
-  const auto bytes = hn::TableLookupBytes(hn::BitCast(d, words), hn::LoadDup128(d, kOrder));
+  const auto bytes = hn::BitCast(d, words);
   const auto swapped = [&](hn::Vec<Bytes> pairs) HWY_ATTR {
     return hn::BitCast(Words(), hn::TableLookupBytes(hn::LoadDup128(d, kSwapped), pairs));
   };
   return hn::ShiftLeft<4>(swapped(bytes & hn::Set(d, 15))) | swapped(hn::ShiftRight<4>(bytes));
+}
+
+// Each word's 32 bases, with the last lowest.
+HWY_INLINE WordVector reverse_bases(WordVector words) {
+  alignas(16) static constexpr uint8_t kOrder[16] = {7, 6, 5, 4, 3, 2, 1, 0, 15, 14, 13, 12, 11, 10, 9, 8};
+  const Bytes d;
+  return reverse_bases_in_bytes(
+      hn::BitCast(Words(), hn::TableLookupBytes(hn::BitCast(d, words), hn::LoadDup128(d, kOrder))));
 }
 
 // The bases differ in their low four bits, which can therefore look up the one letter that the byte must be.

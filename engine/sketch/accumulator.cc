@@ -8,7 +8,7 @@
 #include <utility>
 
 #include "engine/core/error.h"
-#include "engine/simd/bases.h"
+#include "engine/simd/small_hashes.h"
 #include "engine/sketch/recurring_errors.h"
 
 namespace kindb {

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include "engine/io/slices.h"
+#include "engine/simd/small_hashes.h"
 #include "engine/sketch/accumulator.h"
 #include "engine/sketch/file_sketches.h"
 #include "tests/support/backends.h"
@@ -87,6 +88,36 @@ class Files {
 
 class Sketching : public test::OnBackend {};
 RUN_ON(every_backend, Sketching);
+
+class SmallHashes : public test::OnBackend {};
+RUN_ON(every_cpu_target, SmallHashes);
+
+// The loops estimate a hash before they compute it, so the ceiling is put exactly on one of them.
+TEST_P(SmallHashes, AreAllFoundUpToTheCeilingItself) {
+  test::Random random(1);
+  std::vector<uint64_t> found(simd::kMaxWindows + simd::kHashSlack);
+  std::vector<uint16_t> offsets(found.size());
+  for (int trial = 0; trial < 600; ++trial) {
+    const SketchParams params{
+        .k = 1 + trial % kMaxK, .hash = trial % 5 == 0 ? HashKind::kBbtools : HashKind::kSplitmix, .seed = random()};
+    const size_t length = params.k - 1 + (trial % 7 == 0 ? simd::kMaxWindows : 200 + random() % 2000);
+    const std::string letters = trial % 2 == 0 ? test::random_bases(length, random) : messy_letters(length, random);
+    std::vector<std::pair<size_t, uint64_t>> expected, given;
+    KmerWindow window(params.k);
+    for (size_t at = 0; at < length; ++at) {
+      if (window.push(letters[at])) expected.emplace_back(at + 1 - params.k, hash_kmer(window.canonical(), params));
+    }
+    uint64_t ceiling = kNoHash;
+    for (int draw = 0; draw < trial % 40 && !expected.empty(); ++draw)
+      ceiling = std::min(ceiling, expected[random() % expected.size()].second);
+    std::erase_if(expected, [&](const auto& one) { return one.second > ceiling; });
+    const size_t count = simd::find_small_hashes(letters, params, ceiling, found.data(), offsets.data());
+    for (size_t i = 0; i < count; ++i) {
+      if (found[i] <= ceiling) given.emplace_back(offsets[i], found[i]);
+    }
+    ASSERT_EQ(given, expected) << describe(params);
+  }
+}
 
 TEST_P(Sketching, EqualsThePlainDefinitionForEveryKAndRaggedLengths) {
   Runtime runtime(settings());
