@@ -8,6 +8,12 @@ target_link_libraries(example_neighbours PRIVATE kindb::engine)
 add_executable(example_own_arrays own_arrays.cc)
 target_link_libraries(example_own_arrays PRIVATE kindb::engine)
 
+add_executable(example_blacklist blacklist.cc)
+target_link_libraries(example_blacklist PRIVATE kindb::engine)
+
+add_executable(example_shards shards.cc)
+target_link_libraries(example_shards PRIVATE kindb::engine)
+
 add_executable(example_filter filter.cc)
 target_link_libraries(example_filter PRIVATE kindb::engine)
 

@@ -23,6 +23,18 @@ TEST(Examples, NeighboursLeavesOutTheUnrelatedPhage) {
             "dwv\tvdv1dwv5\t0.9594\nvdv1\tvdv1dwv9\t0.9650\nvdv1dwv5\tvdv1dwv9\t0.9796\nvdv1dwv9\tvdv1dwv5\t0.9796\n");
 }
 
+TEST(Examples, ABlacklistChangesOnlyTheSketchOfARelative) {
+  EXPECT_THAT(
+      output_of_example("blacklist", {example_genome("vdv1"), example_genome("vdv1dwv5"), example_genome("lambda")}),
+      testing::MatchesRegex("vdv1dwv5\t[5-9][0-9]{2}\nlambda\t0\n"));
+}
+
+TEST(Examples, MergedShardsGiveTheNearestOfAll) {
+  std::vector<std::string> files;
+  for (const char* name : {"vdv1dwv5", "dwv", "vdv1", "lambda", "vdv1dwv9"}) files.push_back(example_genome(name));
+  EXPECT_EQ(output_of_example("shards", files), "vdv1dwv9\nvdv1\n");
+}
+
 TEST(Examples, FilterFindsThePhagesReads) {
   EXPECT_EQ(output_of_example("filter", {example_genome("lambda"), "examples/reads/run_R1.fq.gz"}), "70 of 100\n");
 }
