@@ -1,6 +1,5 @@
 #include "engine/align/genome_files.h"
 
-#include <fcntl.h>
 #include <unistd.h>
 #include <xxhash.h>
 
@@ -13,6 +12,7 @@
 #include <utility>
 
 #include "engine/core/error.h"
+#include "engine/runtime/spill.h"
 
 namespace kindb::align {
 namespace {
@@ -23,11 +23,6 @@ RecordKey key_of(const SequenceStats& stats) { return {stats.bases, stats.acgt, 
 
 uint64_t digest_of(const Sketch& sketch) {
   return XXH3_64bits(sketch.scores.data(), sketch.scores.size() * sizeof(Score));
-}
-
-std::string first_word_of(const std::string& title) {
-  const size_t start = std::min(title.find_first_not_of(" \t"), title.size());
-  return title.substr(start, title.find_first_of(" \t", start) - start);
 }
 
 // Gives up as soon as the file proves to hold more than was sketched.
@@ -65,10 +60,8 @@ class GenomeFiles::Shelf {
 
   Place put(const PackedGenome& genome) {
     std::call_once(opened_, [&] {
-      std::string name = std::filesystem::temp_directory_path() / "kindb-XXXXXX";
-      descriptor_ = mkostemp(name.data(), O_CLOEXEC);
+      descriptor_ = open_temporary_file();
       if (descriptor_ < 0) fail();
-      unlink(name.c_str());
     });
     std::vector<std::byte> bytes = genome.to_bytes();
     const Place place{size_.fetch_add(bytes.size()), bytes.size()};
@@ -182,7 +175,7 @@ void GenomeFiles::shelve_records(File& file, const std::string& path, Position m
   try {
     SequenceReader reader(open_bytes(path, options), path);
     while (reader.next_record()) {
-      std::string name = first_word_of(reader.title());
+      std::string name = reader.record_name();
       GenomePacker packer;
       if (!packer.add_record(reader, most_bases, GenomePacker::Rest::kSkip)) continue;
       const PackedGenome genome = std::move(packer).finish();

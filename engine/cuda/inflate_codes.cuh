@@ -205,8 +205,7 @@ class HuffmanCode {
 
 // A token is its length in bytes << 16, plus either kLiteral | the byte, or a match's distance - 1.
 constexpr uint32_t kLiteral = 0x8000;
-constexpr uint32_t kEndToken = 0;
-constexpr uint32_t kFaultToken = 1;
+constexpr uint32_t kFaultToken = 1;  // and 0 ends a block
 
 __device__ inline uint32_t literal_token(uint32_t byte) { return 1 << 16 | kLiteral | byte; }
 

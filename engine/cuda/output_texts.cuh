@@ -24,9 +24,6 @@ struct OutputTexts {
   }
 };
 
-// The device memory that gather_outputs takes for a read, besides its record.
-constexpr size_t kOutputBytesForRead = 52;
-
 // `classes` has one for each read, and `written` a flag for each output. Second mates follow the first if their own
 // output is not written. Reads whose output is not written are counted, but add no text. Each output keeps the reads'
 // order. Waits for the stream.

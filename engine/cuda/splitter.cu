@@ -13,7 +13,7 @@
 namespace kindb::cuda {
 namespace {
 
-struct SortedBatch {
+struct BatchOnGpu {
   OutputTexts texts;
   bool fastq;
   std::vector<Tally> shared;
@@ -38,16 +38,16 @@ class DeviceSplitter final : public GpuSplitter {
     const size_t wanted = std::min(DeviceReads::memory_for(sample), for_host);
     const CudaGpu::Lease lease = gpu_.lease(std::min(2 * wanted, (gpu_.memory.budget() - lease_.bytes) / 4 * 3));
     bool whole = false;
-    Channel<SortedBatch> sorted(1);
+    Channel<BatchOnGpu> classified(1);
     Channel<ClassifiedReads> made(1);
     std::jthread sorter, maker;
     try {
       sorter = std::jthread([&](const std::stop_token& stop) {
-        sorted.fill([&] { whole = sort_batches(job, sample, lease.bytes / 2, sorted, stop); });
+        classified.fill([&] { whole = classify_batches(job, sample, lease.bytes / 2, classified, stop); });
       });
       maker = std::jthread([&](const std::stop_token& stop) {
         made.fill([&] {
-          while (const std::optional<SortedBatch> batch = sorted.pop([&] { throw_if_stopped(stop); }))
+          while (const std::optional<BatchOnGpu> batch = classified.pop([&] { throw_if_stopped(stop); }))
             made.push(make_outputs(job, sample, *batch, lease.bytes / 6, stop), stop);
         });
       });
@@ -63,8 +63,8 @@ class DeviceSplitter final : public GpuSplitter {
   }
 
  private:
-  bool sort_batches(const ClassifyJob& job, const MateFiles& sample, size_t memory, Channel<SortedBatch>& sorted,
-                    const std::stop_token& stop) {
+  bool classify_batches(const ClassifyJob& job, const MateFiles& sample, size_t memory, Channel<BatchOnGpu>& classified,
+                        const std::stop_token& stop) {
     const DeviceReads::Options options{
         .memory = memory,
         .alphabet = job.filters[0]->options().params.alphabet,
@@ -82,12 +82,12 @@ class DeviceSplitter final : public GpuSplitter {
     while (const std::optional<DeviceBatch> batch = reads.next()) {
       if (!batch->paired && wants_mates) return false;
       const auto [classes, shared] = classifier_.classify(*batch, stop);
-      sorted.push({gather_outputs(sorting_, *batch, classes.data(), written), batch->fastq, shared}, stop);
+      classified.push({gather_outputs(sorting_, *batch, classes.data(), written), batch->fastq, shared}, stop);
     }
     return reads.whole();
   }
 
-  ClassifiedReads make_outputs(const ClassifyJob& job, const MateFiles& sample, const SortedBatch& batch, size_t memory,
+  ClassifiedReads make_outputs(const ClassifyJob& job, const MateFiles& sample, const BatchOnGpu& batch, size_t memory,
                                const std::stop_token& stop) {
     gpu_.memory.make_current();
     ClassifiedReads reads{

@@ -11,11 +11,11 @@
 namespace kindb {
 namespace {
 
-struct SortedBatch : ClassifiedBatch {
+struct BatchWithOutputs : ClassifiedBatch {
   ClassifiedReads result;
 };
 
-void count_classes(SortedBatch& batch, Contest contest) {
+void count_classes(BatchWithOutputs& batch, Contest contest) {
   ClassCounts& counts = batch.result.counts = ClassCounts(contest);
   const auto count = [&](size_t fragment, Tally& tally) {
     for (size_t mate = 0; mate < batch.mates(); ++mate) {
@@ -30,7 +30,7 @@ void count_classes(SortedBatch& batch, Contest contest) {
   }
 }
 
-void fill_outputs(SortedBatch& batch, const ClassifyJob& job) {
+void fill_outputs(BatchWithOutputs& batch, const ClassifyJob& job) {
   const auto& outputs = job.outputs;
   std::vector<std::string>& made = batch.result.made;
   made.resize(outputs.size());
@@ -77,12 +77,12 @@ void classify_reads_on_cores(Runtime& runtime, const ClassifyJob& job,
   ReadPlan plan = classifier->plan();
   plan.keep_text = job.options.keep_text;
   plan.skipped_reads = job.options.skipped_reads;
-  const auto classify = [&](SortedBatch& batch, const std::stop_token& stop) {
+  const auto classify = [&](BatchWithOutputs& batch, const std::stop_token& stop) {
     classifier->classify(batch, stop);
     count_classes(batch, job.contest());
     fill_outputs(batch, job);
   };
-  ReadPipeline<SortedBatch> batches(runtime, job.samples, plan, classify);
+  ReadPipeline<BatchWithOutputs> batches(runtime, job.samples, plan, classify);
   while (auto batch = batches.next(poll)) {
     ClassifiedReads& result = batch->result;
     result.path = batch->sample->path;

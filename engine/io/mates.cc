@@ -11,6 +11,7 @@
 #include <tuple>
 #include <unordered_map>
 
+#include "engine/core/words.h"
 #include "engine/io/mate_evidence.h"
 #include "engine/io/read_names.h"
 

@@ -47,6 +47,11 @@ class SequenceReader {
 
   // Of a GenBank record, its accession and version or else the name of its locus.
   [[nodiscard]] const std::string& title() const { return title_; }
+  // The title's first word.
+  [[nodiscard]] std::string record_name() const {
+    const size_t start = std::min(title_.find_first_not_of(" \t"), title_.size());
+    return title_.substr(start, title_.find_first_of(" \t", start) - start);
+  }
 
   // Copies the record's next letters as they are written. Returns less than out.size() only at the record's end.
   size_t read(std::span<char> out);

@@ -9,6 +9,7 @@
 #include <filesystem>
 #include <unordered_map>
 
+#include "engine/core/words.h"
 #include "engine/io/directory.h"
 #include "engine/io/file_guard.h"
 #include "engine/io/file_version.h"
@@ -151,12 +152,6 @@ std::vector<std::string> list_source(const std::string& source, const Poll& poll
   std::vector<std::string> paths;
   for (const Sample& file : list_sources({&source, 1}, kind, poll).samples) paths.push_back(file.paths[0]);
   return paths;
-}
-
-std::string some_of(std::span<const std::string> names, size_t most_shown) {
-  const auto shown = names.first(std::min(names.size(), most_shown));
-  return fmt::format("{}{}", fmt::join(shown, ", "),
-                     shown.size() < names.size() ? fmt::format(" and {} more", names.size() - shown.size()) : "");
 }
 
 }  // namespace kindb

@@ -23,7 +23,4 @@ struct SourceListing {
 [[nodiscard]] std::vector<std::string> list_source(const std::string& source, const Poll& poll = {},
                                                    SourceKind kind = SourceKind::kDna);
 
-// For a message: the first few between commas, and the number of the rest.
-[[nodiscard]] std::string some_of(std::span<const std::string> names, size_t most_shown = 3);
-
 }  // namespace kindb

@@ -8,6 +8,7 @@
 #include <unordered_set>
 
 #include "engine/core/portable.h"
+#include "engine/core/words.h"
 
 namespace kindb {
 
@@ -205,8 +206,8 @@ std::vector<std::string> CloneFinder::warnings() const {
     donors.insert(kinds_[row.kind].donor);
   }
   if (!one_donor_ && donors.size() < repertoires.size()) {
-    all.push_back(fmt::format("{} repertoires were taken to be of {} donor{}; --column donor=NAME says otherwise",
-                              repertoires.size(), donors.size(), donors.size() == 1 ? "" : "s"));
+    all.push_back(fmt::format("{} repertoires were taken to be of {}; --column donor=NAME says otherwise",
+                              repertoires.size(), counted(donors.size(), "donor")));
   }
   return all;
 }

@@ -18,12 +18,10 @@ namespace {
 
 // The disk space is reserved at once, since a mapped file that cannot grow would kill the process.
 std::shared_ptr<std::byte> map_temporary_file(size_t bytes) {
-  std::string name = std::filesystem::temp_directory_path() / "kindb-XXXXXX";
-  const int descriptor = mkostemp(name.data(), O_CLOEXEC);
+  const int descriptor = open_temporary_file();
   int failure = errno;
   void* mapped = MAP_FAILED;
   if (descriptor >= 0) {
-    unlink(name.c_str());
     failure = posix_fallocate(descriptor, 0, static_cast<off_t>(bytes));
     if (failure == 0) {
       mapped = mmap(nullptr, bytes, PROT_READ | PROT_WRITE, MAP_SHARED, descriptor, 0);
@@ -36,6 +34,13 @@ std::shared_ptr<std::byte> map_temporary_file(size_t bytes) {
 }
 
 }  // namespace
+
+int open_temporary_file() {
+  std::string name = std::filesystem::temp_directory_path() / "kindb-XXXXXX";
+  const int descriptor = mkostemp(name.data(), O_CLOEXEC);
+  if (descriptor >= 0) unlink(name.c_str());
+  return descriptor;
+}
 
 std::shared_ptr<void> SpillMemory::allocate_bytes(size_t bytes) {
   constexpr size_t kWorthHugePages = 2 << 20;

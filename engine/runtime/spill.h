@@ -9,6 +9,9 @@
 
 namespace kindb {
 
+// Returns the descriptor of a new file in TMPDIR that has no name, or -1 with errno set.
+[[nodiscard]] int open_temporary_file();
+
 // Uninitialised values. Copies share them, and the last one frees them.
 template <class T>
 struct SpillArray : std::span<T> {

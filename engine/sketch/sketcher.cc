@@ -317,10 +317,8 @@ class RecordSketcher final : public SketchReader {
     for (size_t letters = 0; records.size() < kMostRecords && letters < kMostLetters;) {
       ended_ = !reader_.next_record();
       if (ended_) break;
-      const std::string& title = reader_.title();
-      const size_t start = title.find_first_not_of(" \t");
-      if (start == std::string::npos) reader_.fail_record("the record has no name");
-      std::string name = title.substr(start, title.find_first_of(" \t", start) - start);
+      std::string name = reader_.record_name();
+      if (name.empty()) reader_.fail_record("the record has no name");
       Pieces pieces(reader_, recipe_.params.k, /*one_record=*/true);
       const std::string_view first = pieces.next(*buffer_);
       if (first.size() < kPieceLetters) {

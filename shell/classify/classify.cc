@@ -46,7 +46,7 @@ void allow_many_files() {
 
 void report_reads(Session& session, const Given& given) {
   std::string arguments = screen_arguments(given, given.text("table", "*"));
-  const Progress progress(session, bytes_of_reads(given));
+  const Progress progress(session, bytes_on_disk(given, "reads"));
   if (given.has("per-read")) {
     if (given.has("into") || given.has("plot") || given.has("multiqc"))
       throw InputError("--per-read writes no reads, plot or summary; run the two apart");

@@ -8,6 +8,7 @@
 #include <filesystem>
 #include <set>
 
+#include "engine/core/words.h"
 #include "shell/import/column_type.h"
 #include "shell/import/sheet.h"
 #include "shell/session/progress.h"

@@ -8,6 +8,7 @@
 #include <utility>
 
 #include "engine/core/error.h"
+#include "engine/core/words.h"
 #include "engine/io/cell.h"
 #include "shell/verbs/verb.h"
 #include "sql/adapter/value.h"

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "engine/core/words.h"
 #include "shell/plot/markup.h"
 
 namespace kindb::shell {

@@ -8,6 +8,7 @@
 #include <cmath>
 #include <filesystem>
 
+#include "engine/core/words.h"
 #include "engine/io/staged_path.h"
 #include "shell/plot/heat_map.h"
 #include "shell/plot/histogram.h"

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <functional>
 
+#include "engine/core/words.h"
 #include "shell/plot/markup.h"
 #include "shell/session/render.h"
 #include "shell/session/text.h"

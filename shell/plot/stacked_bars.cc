@@ -10,6 +10,7 @@
 #include <map>
 #include <numeric>
 
+#include "engine/core/words.h"
 #include "engine/io/table_reader.h"
 #include "sql/connection/arguments.h"
 #include "sql/connection/table_names.h"

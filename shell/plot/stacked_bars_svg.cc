@@ -6,6 +6,7 @@
 #include <numeric>
 #include <span>
 
+#include "engine/core/words.h"
 #include "shell/plot/markup.h"
 #include "shell/plot/stacked_bars.h"
 #include "shell/session/render.h"

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <array>
 
+#include "engine/core/words.h"
 #include "shell/repl/command_line.h"
 #include "shell/repl/repl.h"
 #include "sql/connection/arguments.h"

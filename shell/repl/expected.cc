@@ -14,7 +14,7 @@ std::vector<Choice> options_among(std::span<const Parameter> parameters) {
   for (const Parameter& parameter : parameters) {
     if (parameter.is_positional()) continue;
     const std::string& help = parameter.help;
-    options.push_back({"--" + parameter.name, help.substr(0, std::min(help.find(". "), help.size() - 1))});
+    options.push_back({flags_of(parameter).front(), help.substr(0, std::min(help.find(". "), help.size() - 1))});
   }
   return options;
 }

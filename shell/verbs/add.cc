@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "engine/core/words.h"
 #include "shell/session/progress.h"
 #include "sql/catalogue/collection.h"
 
@@ -37,6 +38,18 @@ sql::SourceRequest source_request(Session& session, const Given& given, std::str
   request.sources = given.list(sources);
   request.kind = kind;
   return request;
+}
+
+std::optional<std::string> fault_to_skip(const Given& given, const std::function<void()>& add) try {
+  add();
+  return std::nullopt;
+} catch (const InputError& error) {
+  if (!given.has("keep-going")) throw;
+  return error.what();
+} catch (const sql::SqlError& error) {
+  const bool of_input = error.code() == sql::SqlError::kError || error.code() == sql::SqlError::kConstraint;
+  if (!given.has("keep-going") || !of_input) throw;
+  return error.what();
 }
 
 void Adder::run(SourceKind kind) {
@@ -80,8 +93,7 @@ void Adder::run(SourceKind kind) {
 
 // A bad file fails its batch, which is then halved until that file stands alone.
 void Adder::add_or_report(std::span<const Sample> files) {
-  std::string cause;
-  try {
+  const auto fault = fault_to_skip(given_, [&] {
     while (!files.empty()) {
       const auto transaction = transaction_.use_count() != 0 ? std::move(transaction_) : session_.transaction();
       const Added added = add(files);
@@ -91,16 +103,9 @@ void Adder::add_or_report(std::span<const Sample> files) {
       added_.known_files += added.known_files;
       files = files.subspan(added.files);
     }
-    return;
-  } catch (const InputError& error) {
-    if (!given_.has("keep-going")) throw;
-    cause = error.what();
-  } catch (const sql::SqlError& error) {
-    const bool of_input = error.code() == sql::SqlError::kError || error.code() == sql::SqlError::kConstraint;
-    if (!given_.has("keep-going") || !of_input) throw;
-    cause = error.what();
-  }
-  if (files.size() == 1) return session_.report_skipped(cause);
+  });
+  if (!fault) return;
+  if (files.size() == 1) return session_.report_skipped(*fault);
   add_or_report(files.first(files.size() / 2));
   add_or_report(files.subspan(files.size() / 2));
 }
@@ -118,9 +123,9 @@ sql::FileState Adder::recognise(const Sample& file, const sql::StoredFiles& stor
 }
 
 void Adder::record_move(const std::string& stored_path, const Sample& file) {
-  session_.query(fmt::format("UPDATE {} SET path = {}, file_stamp = {} WHERE path = {}", files_table_,
+  session_.query(fmt::format("UPDATE {} SET path = {}, file_stamp = {} WHERE {}", files_table_,
                              sql::quote_text(file.path), sql::quote_text(file.stamp.value_or("")),
-                             sql::quote_text(stored_path)));
+                             entry_is_of(stored_path)));
 }
 
 void Adder::require_replace(const Sample& file) const {
@@ -184,7 +189,7 @@ Verb add_verb() {
              "12 for a protein filter."},
             {"buckets", Parameter::kOption, Operand::text("N"),
              "For a new table of genomes, set the sketch size, a power of two from 256 to 8192. The default is 2048."},
-            {"exponent", Parameter::kOption, Operand::text("N"),
+            {"exponent", Parameter::kOption, Operand::one_of({"5", "6"}),
              "For a new table of genomes, give the exponent of each stored hash value 5 bits (the default) or 6."},
             {"hash", Parameter::kOption, Operand::one_of({"splitmix", "bbtools"}),
              "For a new table of genomes, hash k-mers as cuDDL does (splitmix, the default) or as BBTools does."},
@@ -210,7 +215,7 @@ Verb add_verb() {
              "default is k - 3."},
             {"m", Parameter::kOption, Operand::text("N"),
              "For a new filter, set the minimizer length. With the other defaults it is 19."},
-            {"hashes", Parameter::kOption, Operand::text("N"),
+            {"hashes", Parameter::kOption, Operand::one_of({"4", "8", "12", "16"}),
              "For a new filter, set 4 (the default), 8, 12 or 16 bits for each s-mer."}}}),
       .run = add_to_collection,
       .creates_catalogue = true};

@@ -11,6 +11,9 @@ namespace kindb::shell {
 [[nodiscard]] sql::SourceRequest source_request(Session& session, const Given& given, std::string_view sources,
                                                 SourceKind kind);
 
+// Runs `add`. With --keep-going, a fault in the input is returned instead of thrown.
+[[nodiscard]] std::optional<std::string> fault_to_skip(const Given& given, const std::function<void()>& add);
+
 // Lists the sources, leaves out the files that the table knows, and commits the rest in batches, so that a job that
 // was stopped loses little and a second run resumes it. It borrows the session and the arguments.
 class Adder {
@@ -43,6 +46,11 @@ class Adder {
   // Whether the rows that came from `stored_path` are what `file` would give. Only recognise() asks.
   [[nodiscard]] virtual bool has_content_of(const Sample& /*file*/, const std::string& /*stored_path*/) {
     return false;
+  }
+
+  // The condition on the entries of a stored file, in the table that has the files' paths and stamps.
+  [[nodiscard]] virtual std::string entry_is_of(const std::string& path) const {
+    return "path = " + sql::quote_text(path);
   }
 
   // The file's state once it has been read, if need be. One that was only touched or moved is known, and gets its new

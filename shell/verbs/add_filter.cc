@@ -5,6 +5,7 @@
 #include <array>
 #include <map>
 
+#include "engine/core/words.h"
 #include "engine/io/read_pipeline.h"
 #include "shell/verbs/add.h"
 #include "sql/filters/segment.h"
@@ -156,9 +157,24 @@ class FilterAdder final : public Adder {
   }
 };
 
+SourceKind kind_of_panel(const Given& given) {
+  return sql::lower_case(given.text("alphabet")) == "protein" ? SourceKind::kProtein : SourceKind::kDna;
+}
+
+void add_file(Session& session, const Given& given, const Sample& file, const std::string& pattern) {
+  Given own = given;
+  own.values["sources"] = file.paths;
+  own.values.erase("keep-going");  // a bad file must leave no empty filter
+  const std::string name = with_name(pattern, file.name);
+  FilterAdder(session, own, name).run(kind_of_panel(given));
+  // Every commit is followed by a check of each segment that is open.
+  const sql::Open<sql::FilterTable> done(*session.registry().connection, "main." + name);
+  done->catalogue().close_unlisted(done->log().collection(), {});
+}
+
 // A record is kept as its row's sequence, since it has no file of its own.
 void add_records(Session& session, const Given& given, const Sample& file, const std::string& pattern) {
-  const Alphabet alphabet = sql::lower_case(given.text("alphabet")) == "protein" ? Alphabet::kProtein : Alphabet::kDna;
+  const Alphabet alphabet = kind_of_panel(given) == SourceKind::kProtein ? Alphabet::kProtein : Alphabet::kDna;
   Runtime& runtime = *session.registry().connection->runtime();
   ReadPipeline<> batches(runtime, {{file.paths[0], ""}}, {.alphabet = alphabet, .interleaved = false},
                          [](ReadBatch&, const std::stop_token&) {});
@@ -177,29 +193,19 @@ void add_records(Session& session, const Given& given, const Sample& file, const
 }
 
 void add_panel(Session& session, const Given& given, const std::string& pattern) {
-  const SourceKind kind =
-      sql::lower_case(given.text("alphabet")) == "protein" ? SourceKind::kProtein : SourceKind::kDna;
-  const std::vector<Sample> files =
-      sql::list_files(*session.registry().connection,
-                      {.sources = given.list("sources"), .kind = kind, .keep_going = given.has("keep-going")});
+  const std::vector<Sample> files = sql::list_files(
+      *session.registry().connection,
+      {.sources = given.list("sources"), .kind = kind_of_panel(given), .keep_going = given.has("keep-going")});
   std::map<std::string, std::string> paths;
   for (const Sample& file : files) {
-    const auto [first, is_new] = paths.emplace(sql::lower_case(file.name), file.paths[0]);
+    const auto [first, is_new] = paths.emplace(sql::lower_case(with_name(pattern, file.name)), file.paths[0]);
     if (!is_new && !given.has("per-record"))
       throw InputError(fmt::format("{} and {} would make filters of one name", first->second, file.paths[0]));
   }
+  const auto add = given.has("per-record") ? add_records : add_file;
   for (const Sample& file : files) {
-    if (given.has("per-record")) {
-      add_records(session, given, file, pattern);
-      continue;
-    }
-    Given own = given;
-    own.values["sources"] = file.paths;
-    const std::string name = with_name(pattern, file.name);
-    FilterAdder(session, own, name).run(kind);
-    // Every commit is followed by a check of each segment that is open.
-    const sql::Open<sql::FilterTable> done(*session.registry().connection, "main." + name);
-    done->catalogue().close_unlisted(done->log().collection(), {});
+    if (const auto fault = fault_to_skip(given, [&] { add(session, given, file, pattern); }))
+      session.report_skipped(*fault);
   }
 }
 

@@ -3,7 +3,9 @@
 
 #include <algorithm>
 #include <array>
+#include <map>
 
+#include "engine/core/words.h"
 #include "engine/io/compress.h"
 #include "engine/ranks/team.h"
 #include "engine/runtime/costs.h"
@@ -104,7 +106,51 @@ class GenomeAdder final : public Adder {
     });
   }
 
+  // Reading a file of several genomes gives each of them its new stamp, so those with an older one have left it.
+  void handle_dropped_genomes() {
+    struct File {
+      const Sample* sample;
+      bool was_read = false;
+      std::vector<std::string> dropped;
+    };
+    const bool per_record = given_.has("per-record");
+    std::map<std::string_view, File> files;
+    for (const Sample& file : files_) {
+      if (file.stamp && (per_record || format_of(file))) files.emplace(file.path, File{&file});
+    }
+    if (files.empty()) return;
+    sql::Statement rows = session_.db().prepare(fmt::format(
+        "SELECT path, file_stamp, name, contigs FROM {} WHERE file_stamp NOT NULL", sql::quote_name(name_ + "_rows")));
+    while (rows.step()) {
+      const auto found = files.find(rows[0].text());
+      if (found == files.end()) continue;
+      File& file = found->second;
+      // The same file may also have been added as one genome.
+      if (per_record && (rows[2].text() == file.sample->name || rows[3].integer() != 1)) continue;
+      if (rows[1].text() == file.sample->stamp) {
+        file.was_read = true;
+      } else {
+        file.dropped.emplace_back(rows[2].text());
+      }
+    }
+    for (const auto& [path, file] : files) {
+      if (file.was_read && !file.dropped.empty()) remove_or_report(file.sample->paths[0], file.dropped);
+    }
+  }
+
+  void remove_or_report(const std::string& path, std::span<const std::string> dropped) {
+    const std::string what =
+        fmt::format("{} that {} no longer has: {}", counted(dropped.size(), "genome"), path, some_of(dropped));
+    if (!given_.has("replace")) return tell("warning: without --replace, kept " + what);
+    const auto transaction = session_.transaction();
+    for (const std::string& name : dropped)
+      session_.query(fmt::format("DELETE FROM {} WHERE name = {}", table_, sql::quote_text(name)));
+    session_.commit();
+    tell("removed " + what);
+  }
+
   void finish() override {
+    handle_dropped_genomes();
     if (!given_.has("store-sequences")) return;
     const sql::OwnedValue stored =
         session_.value(fmt::format("SELECT genome_store_sequences({})", sql::quote_text(name_)));

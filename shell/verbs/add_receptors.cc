@@ -3,8 +3,10 @@
 
 #include <algorithm>
 
+#include "engine/core/words.h"
 #include "shell/verbs/add.h"
 #include "sql/receptors/load.h"
+#include "sql/receptors/origins.h"
 #include "sql/receptors/table.h"
 
 namespace kindb::shell {
@@ -31,10 +33,7 @@ class ReceptorAdder final : public Adder {
   // What was deleted since is forgotten, and can be added again.
   std::string open_table() override {
     create_table("receptors", {});
-    session_.query(
-        fmt::format("CREATE TABLE IF NOT EXISTS {}(path TEXT NOT NULL, file_stamp TEXT, repertoire TEXT NOT NULL, "
-                    "first_id INTEGER NOT NULL, last_id INTEGER NOT NULL)",
-                    origins_));
+    session_.query(fmt::format("CREATE TABLE IF NOT EXISTS {}{}", origins_, sql::kOriginsColumns));
     session_.query(fmt::format(
         "DELETE FROM {} AS f WHERE NOT EXISTS (SELECT 1 FROM {} r WHERE r.id BETWEEN f.first_id AND f.last_id)",
         origins_, rows_));
@@ -49,20 +48,18 @@ class ReceptorAdder final : public Adder {
   void outdate_files_without_details() {
     const std::string has_details = fmt::format("coalesce({}) NOT NULL", kDetails);
     for (const Sample& file : files_) {
-      const sql::OwnedValue first_id = session_.db().value(
-          "SELECT min(first_id) FROM " + origins_ + " WHERE path = ? AND file_stamp = ?", file.path, file.stamp);
-      if (first_id.is_null()) continue;
+      if (session_.db()
+              .value("SELECT 1 FROM " + origins_ + " WHERE path = ? AND file_stamp = ?", file.path, file.stamp)
+              .is_null())
+        continue;
       const auto any_of_first_rows = [&](const std::string& select) {
         return !session_.db()
                     .value(fmt::format("SELECT 1 FROM ({} LIMIT 100) WHERE {}", select, has_details))
                     .is_null();
       };
-      const std::string stored =
-          fmt::format("SELECT {} FROM {} WHERE id >= {} AND id <= (SELECT max(last_id) FROM {} WHERE path = {})",
-                      kDetails, table_, first_id.integer(), origins_, sql::quote_text(file.path));
+      const std::string stored = fmt::format("SELECT {} FROM {} WHERE {}", kDetails, table_, row_is_from(file.path));
       if (!any_of_first_rows(stored) && any_of_first_rows(select_from(file)))
-        session_.query(
-            fmt::format("UPDATE {} SET file_stamp = 'outdated' WHERE path = {}", origins_, sql::quote_text(file.path)));
+        session_.query(fmt::format("UPDATE {} SET file_stamp = 'outdated' WHERE {}", origins_, entry_is_of(file.path)));
     }
     static_cast<void>(session_.registry().connection->take_warnings());  // they are given when the file is added
   }
@@ -98,10 +95,8 @@ class ReceptorAdder final : public Adder {
     const std::string columns = given_.has("replace") ? fmt::format("{}, {}", kColumns, kDetails) : kColumns;
     sql::Statement read = session_.db().prepare(select_from(file));
     sql::Statement stored = session_.db().prepare(
-        fmt::format("SELECT {0} FROM {1} WHERE id BETWEEN (SELECT min(first_id) FROM {2} WHERE path = ?1) AND (SELECT "
-                    "max(last_id) FROM {2} WHERE path = ?1) ORDER BY id",
-                    columns, table_, origins_));
-    bool same = stored.with(stored_path).step();
+        fmt::format("SELECT {} FROM {} WHERE {} ORDER BY id", columns, table_, row_is_from(stored_path)));
+    bool same = stored.step();
     for (bool more = same; same && more; more = stored.step()) {
       same = read.step();
       for (int column = 0; same && column < stored.column_count(); ++column)
@@ -125,11 +120,17 @@ class ReceptorAdder final : public Adder {
     }
   }
 
+  [[nodiscard]] std::string entry_is_of(const std::string& path) const override { return sql::origin_is_file_at(path); }
+
+  [[nodiscard]] std::string row_is_from(const std::string& path) const {
+    return fmt::format(
+        "id BETWEEN (SELECT min(first_id) FROM {0} WHERE {1}) AND (SELECT max(last_id) FROM {0} WHERE {1})", origins_,
+        entry_is_of(path));
+  }
+
   void remove_rows_from(const std::string& path) {
-    const std::string origin = fmt::format("FROM {} WHERE path = {}", origins_, sql::quote_text(path));
-    session_.query(fmt::format(
-        "DELETE FROM {0} WHERE id BETWEEN (SELECT min(first_id) {1}) AND (SELECT max(last_id) {1})", table_, origin));
-    session_.query("DELETE " + origin);
+    session_.query(fmt::format("DELETE FROM {} WHERE {}", table_, row_is_from(path)));
+    session_.query(fmt::format("DELETE FROM {} WHERE {}", origins_, entry_is_of(path)));
   }
 
   // Files that are given together may share a repertoire that their rows name, as a sample's alpha and beta files do.
@@ -160,7 +161,7 @@ class ReceptorAdder final : public Adder {
   }
 
   std::string rows_ = sql::quote_name(name_ + "_rows");
-  std::string origins_ = sql::quote_name(name_ + "_files");
+  std::string origins_ = sql::quote_name(std::string(name_).append(sql::kOriginsSuffix));
   RepertoireOptions options_{ChosenColumns::parse(given_.text("columns")), given_.text("encoding")};
   std::vector<std::string> side_files_;
   std::set<std::string> names_;  // of every repertoire that the table has had in this run

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "engine/align/genome_files.h"
+#include "engine/core/words.h"
 #include "engine/runtime/costs.h"
 #include "shell/verbs/verb.h"
 #include "sql/genomes/stored_sequences.h"

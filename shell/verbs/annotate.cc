@@ -3,6 +3,7 @@
 
 #include <filesystem>
 
+#include "engine/core/words.h"
 #include "shell/verbs/receptor_tables.h"
 #include "sql/connection/table_names.h"
 

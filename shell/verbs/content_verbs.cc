@@ -6,10 +6,12 @@
 #include <map>
 #include <set>
 
+#include "engine/core/words.h"
 #include "engine/io/line_reader.h"
 #include "engine/io/sources.h"
 #include "shell/verbs/verb.h"
 #include "sql/genomes/taxonomy.h"
+#include "sql/receptors/origins.h"
 
 namespace kindb::shell {
 namespace {
@@ -109,10 +111,9 @@ void remove_named(Session& session, const Given& given) {
   const bool genomes = kind == "genomes";
   const std::string table = sql::quote_name(name), column = genomes ? "name" : "repertoire";
   // `add` keeps this table beside it, but a user may have one of that name instead.
-  const std::string companion = std::string(name).append(genomes ? sql::kTaxonomySuffix : "_files");
-  const bool has_companion =
-      genomes ? sql::taxon_is_of_stored_genome(session.db(), "main", companion).has_value()
-              : session.db().try_prepare("SELECT first_id FROM " + sql::quote_name(companion)).has_value();
+  const std::string companion = std::string(name).append(genomes ? sql::kTaxonomySuffix : sql::kOriginsSuffix);
+  const bool has_companion = genomes ? sql::taxon_is_of_stored_genome(session.db(), "main", companion).has_value()
+                                     : sql::is_origins_table(session.db(), sql::quote_name(companion));
   StoredNames stored;
   const auto add = [&](const sql::Statement& row) { stored.add(std::string(row[0].text()), row[1].text()); };
   session.query(

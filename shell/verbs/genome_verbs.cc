@@ -7,6 +7,7 @@
 #include <filesystem>
 #include <set>
 
+#include "engine/core/words.h"
 #include "shell/session/progress.h"
 #include "shell/verbs/alignment_cost.h"
 #include "shell/verbs/metadata.h"
@@ -63,9 +64,7 @@ void tell_queries_without_hits(Session& session, const Given& given,
   }
   static_cast<void>(session.registry().connection->take_warnings());  // the search has given them
   if (names.empty()) return;
-  tell(fmt::format("warning: no genome matches {} of the queries: {}{}", names.size(),
-                   fmt::join(std::span(names).first(std::min(names.size(), kMostNamed)), ", "),
-                   names.size() > kMostNamed ? ", ..." : ""));
+  tell(fmt::format("warning: no genome matches {} of the queries: {}", names.size(), some_of(names, kMostNamed)));
 }
 
 void search(Session& session, const Given& given) {

@@ -86,10 +86,7 @@ GenomeListing wide_listing(Session& session, const Given& given) {
 void profile_samples(Session& session, const Given& given) {
   if (given.has("measure") && !given.has("wide")) throw InputError("--measure chooses what --wide shows");
   if (given.has("paired") && given.has("unpaired")) throw InputError("--paired and --unpaired exclude each other");
-  double bytes = 0;
-  for (const std::string& source : given.list("samples"))
-    bytes += static_cast<double>(version_of(source).value_or(FileVersion{}).bytes);
-  const Progress progress(session, bytes);
+  const Progress progress(session, bytes_on_disk(given, "samples"));
   // This also finds a fault in --with before any sample is read.
   const std::string long_form = select_with_metadata(session, given, long_listing(session, given));
   session.print(given.has("wide") ? select_with_metadata(session, given, wide_listing(session, given)) : long_form);

@@ -7,6 +7,7 @@
 #include <set>
 
 #include "engine/align/genome_files.h"
+#include "engine/core/words.h"
 #include "engine/io/sources.h"
 #include "engine/sketch/sketcher.h"
 #include "shell/verbs/verb.h"

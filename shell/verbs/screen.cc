@@ -3,6 +3,7 @@
 
 #include <fmt/format.h>
 
+#include "engine/core/words.h"
 #include "engine/io/file_version.h"
 #include "shell/session/progress.h"
 #include "sql/filters/split_plan.h"
@@ -25,7 +26,7 @@ void screen_reads(Session& session, const Given& given) {
     throw InputError("--per-read writes no files of reads; run the two apart");
   if (given.has("per-read") && given.has("spare"))
     throw InputError("--per-read counts hits in one filter; for each read's best of several, use `kindb classify`");
-  const Progress progress(session, bytes_of_reads(given));
+  const Progress progress(session, bytes_on_disk(given, "reads"));
   if (given.has("per-read")) {
     session.print(
         "SELECT file, read, mate, length, kmers, hits, round(fraction, 4) AS fraction, matched FROM filter_screen "
@@ -64,20 +65,13 @@ std::string screen_arguments(const Given& given, std::string_view tables) {
                      sql::quote_text(given.text("sample-from", "file")));
 }
 
-double bytes_of_reads(const Given& given) {
-  double bytes = 0;
-  for (const std::string& source : given.list("reads"))
-    bytes += static_cast<double>(version_of(source).value_or(FileVersion{}).bytes);
-  return bytes;
-}
-
 std::vector<Parameter> with_read_parameters(std::vector<Parameter> parameters) {
   return joined(
       {std::move(parameters),
        {{"reads", Parameter::kPositionals, Operand::file("READS [MATES]"),
          "READS is a file, or - for standard input, and MATES is the second file of paired reads. For several samples, "
          "give a folder, a quoted pattern, @list.txt or @sheet.csv."},
-        {"interleaved", Parameter::kOption, Operand::text("1|0"),
+        {"interleaved", Parameter::kOption, Operand::one_of({"1", "0"}),
          "Say whether both reads of a pair are in one file. By default, kindb tells from their names."},
         sample_from_parameter(),
         {"min-hits", Parameter::kOption, Operand::text("N"),

@@ -11,7 +11,4 @@ namespace kindb::shell {
 // Those as conditions for a filter's table function.
 [[nodiscard]] std::string screen_arguments(const Given& given, std::string_view tables);
 
-// On disk, as far as that is known.
-[[nodiscard]] double bytes_of_reads(const Given& given);
-
 }  // namespace kindb::shell

@@ -5,10 +5,12 @@
 #include <algorithm>
 #include <filesystem>
 
+#include "engine/core/words.h"
 #include "engine/io/sources.h"
 #include "shell/verbs/verb.h"
 #include "sql/genomes/stored_sequences.h"
 #include "sql/genomes/taxonomy.h"
+#include "sql/receptors/origins.h"
 
 namespace kindb::shell {
 namespace {
@@ -138,7 +140,7 @@ class TableMerger {
         insert(fmt::format("INSERT INTO {0}(id, {1}) SELECT id + {2}, {1} FROM {3} WHERE {4} NOT IN "
                            "temp.kindb_merged",
                            ours_, join(columns), shift, theirs_, key));
-    if (db_.try_prepare("SELECT first_id FROM " + their_table("_files"))) merge_receptor_files(shift);
+    if (sql::is_origins_table(db_, their_table(sql::kOriginsSuffix))) merge_receptor_files(shift);
     db_.execute("DROP TABLE temp.kindb_merged");
     return outcome(added, "receptor", shift);
   }
@@ -172,7 +174,7 @@ class TableMerger {
   // `add` takes a stamped path's rows to be one run of ids, so a path that we know already loses its stamp.
   // The list outlives deleted repertoires, whose names must not come along.
   void merge_receptor_files(int64_t shift) {
-    const std::string theirs = their_table("_files"), ours = our_table("_files");
+    const std::string theirs = their_table(sql::kOriginsSuffix), ours = our_table(sql::kOriginsSuffix);
     session_.query(fmt::format("CREATE TABLE IF NOT EXISTS {} AS SELECT * FROM {} WHERE 0", ours, theirs));
     session_.query(fmt::format(
         "INSERT INTO {0}(path, file_stamp, repertoire, first_id, last_id) SELECT path, iif(path IN (SELECT path FROM "
@@ -286,11 +288,11 @@ class TableMerger {
 
   static std::string join(const Names& names) { return fmt::format("{}", fmt::join(names, ", ")); }
 
-  [[nodiscard]] std::string their_table(const char* suffix) const {
-    return job_.schema + '.' + sql::quote_name(job_.name + suffix);
+  [[nodiscard]] std::string their_table(std::string_view suffix) const {
+    return job_.schema + '.' + sql::quote_name(job_.name + std::string(suffix));
   }
-  [[nodiscard]] std::string our_table(const char* suffix) const {
-    return "main." + sql::quote_name(job_.new_name + suffix);
+  [[nodiscard]] std::string our_table(std::string_view suffix) const {
+    return "main." + sql::quote_name(job_.new_name + std::string(suffix));
   }
 
   const TableMerge& job_;

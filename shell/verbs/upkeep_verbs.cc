@@ -1,6 +1,7 @@
 // kindb info | check | compact | backup
 #include <fmt/format.h>
 
+#include "engine/core/words.h"
 #include "shell/verbs/verb.h"
 
 namespace kindb::shell {

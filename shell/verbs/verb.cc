@@ -7,6 +7,7 @@
 #include <filesystem>
 #include <fstream>
 
+#include "engine/io/file_version.h"
 #include "sql/connection/arguments.h"
 
 namespace kindb::shell {
@@ -95,8 +96,11 @@ std::vector<Parameter> with_source_parameters(std::vector<Parameter> parameters)
                    "assemblies, and follows the coverage for reads."}}});
 }
 
-std::string counted(size_t count, std::string_view thing) {
-  return fmt::format("{} {}{}", count, thing, count == 1 ? "" : "s");
+double bytes_on_disk(const Given& given, std::string_view parameter) {
+  double bytes = 0;
+  for (const std::string& source : given.list(parameter))
+    bytes += static_cast<double>(version_of(source).value_or(FileVersion{}).bytes);
+  return bytes;
 }
 
 // Looking inside a pipe would take its first bytes.

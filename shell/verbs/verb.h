@@ -92,8 +92,8 @@ inline constexpr std::string_view kSourcesHelp =
 
 [[nodiscard]] std::vector<Parameter> joined(std::initializer_list<std::vector<Parameter>> groups);
 
-// "1 file", "2 files".
-[[nodiscard]] std::string counted(size_t count, std::string_view thing);
+// Of the files that this parameter names, as far as that is known.
+[[nodiscard]] double bytes_on_disk(const Given& given, std::string_view parameter);
 
 [[nodiscard]] Verb add_verb();
 [[nodiscard]] Verb profile_verb();

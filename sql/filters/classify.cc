@@ -71,7 +71,7 @@ class ClassifyCursor final : public ReadCursor<ClassifyCursor, ClassifiedBatch> 
 };
 
 // An earlier run's files are replaced, but those of a reference that this run lacks would stay, and hold reads twice.
-void refuse_earlier_sorting(const std::filesystem::path& directory, std::span<const std::string> classes,
+void refuse_earlier_outputs(const std::filesystem::path& directory, std::span<const std::string> classes,
                             const OutputGroup& group) {
   std::error_code absent;
   if (!std::filesystem::exists(group.paths[0], absent)) return;
@@ -86,7 +86,7 @@ void refuse_earlier_sorting(const std::filesystem::path& directory, std::span<co
   }
 }
 
-std::vector<OutputGroup> plan_sorting(const ScreenJob& job, std::span<const std::string> classes, Value directory) {
+std::vector<OutputGroup> plan_outputs(const ScreenJob& job, std::span<const std::string> classes, Value directory) {
   if (directory.is_null()) return {{job.inputs, {}}};
   if (directory.text().empty() || directory.text() == "-") throw InputError("reads_to (--into) takes a directory");
   std::vector<std::string> directories;
@@ -96,7 +96,7 @@ std::vector<OutputGroup> plan_sorting(const ScreenJob& job, std::span<const std:
     directories.push_back(std::filesystem::path(directory.text()) / name);
   }
   std::vector<OutputGroup> groups = plan_directories(job.samples, directories);
-  for (const OutputGroup& group : groups) refuse_earlier_sorting(directory.text(), classes, group);
+  for (const OutputGroup& group : groups) refuse_earlier_outputs(directory.text(), classes, group);
   return groups;
 }
 
@@ -104,7 +104,7 @@ Listing report_references(Connection& connection, const Call& call) {
   const ScreenJob job(connection, call);
   const std::vector<std::string> names = class_names(job);
   const std::vector<ClassCounts> counts =
-      job.write(connection, /*hosts=*/0, plan_sorting(job, names, call["reads_to"]), /*by_sample=*/true);
+      job.write(connection, /*hosts=*/0, plan_outputs(job, names, call["reads_to"]), /*by_sample=*/true);
   Listing rows;
   for (size_t sample = 0; sample < counts.size(); ++sample) {
     const ClassCounts& own = counts[sample];

@@ -8,6 +8,7 @@
 #include "engine/io/directory.h"
 #include "engine/sketch/sketch_file.h"
 #include "sql/connection/arguments.h"
+#include "sql/genomes/stored_sequences.h"
 #include "sql/sources/stored_files.h"
 
 namespace kindb::sql {
@@ -118,14 +119,14 @@ void SketchedSource::store_rows_if_due() {
   (*known_)->log().store_draft();
 }
 
-// A file that was moved or touched is still known if it gives the same sketch.
+// A file that was moved or touched is still known if it gives the same genome.
 bool SketchedSource::is_stored(const Item& item) {
   GenomeTable& table = **known_;
   const std::optional<int64_t> id = table.id_of(item.name);
   if (!id) return false;
   const Sample& file = *item.file;
   const std::string path = stored_path(*id);
-  if (table.sketch_of(*id) == item.sketched.sketch) {
+  if (table.sketch_of(*id) == item.sketched.sketch && !differs_from_stored_sequence(item, *id)) {
     if (updates_moved_ && file.stamp && is_own_or_vacated(path, file)) {
       last_given_ = sketches_->sample();  // the stamp vouches for the whole file
       static_cast<void>(connection_.db().value(
@@ -143,6 +144,18 @@ bool SketchedSource::is_stored(const Item& item) {
   if (!same_pool && !is_earlier_version(path, file)) throw InputError(name_clash(item.name, path, file.path));
   if (gives_changed_) return false;
   throw InputError(changed_since_added(*item.file, table.name()) + " (in SQL, INSERT OR REPLACE with changed = 1)");
+}
+
+// Most substitutions leave a sketch as it was.
+bool SketchedSource::differs_from_stored_sequence(const Item& item, int64_t id) {
+  const std::vector<std::byte> stored = StoredSequences(**known_).read(id);
+  if (stored.empty()) return false;
+  if (!sequences_) sequences_.emplace((*known_)->genome_options().recipe, /*spare_bases=*/0);
+  std::optional<align::PackedGenome> now;
+  run_polled(*runtime_, connection_.poll(), [&](const std::stop_token& stop) {
+    now = sequences_->read(item.file->path, item.name, item.sketched.sketch, runtime_->read_options(stop));
+  });
+  return now && now->to_bytes() != stored;
 }
 
 std::string SketchedSource::stored_path(int64_t id) const {

@@ -3,6 +3,7 @@
 
 #include <unordered_map>
 
+#include "engine/align/genome_files.h"
 #include "engine/sketch/mpi_job.h"
 #include "sql/genomes/table.h"
 #include "sql/sources/file_list.h"
@@ -40,6 +41,7 @@ class SketchedSource {
   std::optional<Item> next_unchecked();
   std::string name_of_record(std::string name, const Sample& file, const Sketch& sketch);
   bool is_stored(const Item& item);
+  bool differs_from_stored_sequence(const Item& item, int64_t id);
   [[nodiscard]] std::string stored_path(int64_t id) const;
   void store_rows_if_due();
 
@@ -56,6 +58,7 @@ class SketchedSource {
   std::unordered_map<size_t, int> times_in_file_;  // by a hash of a record's name, which takes less room
   bool warned_of_names_ = false;
   std::vector<std::string> protein_files_;
+  std::optional<align::GenomeFiles> sequences_;
   std::optional<DistributedSketches> sketches_;
 };
 

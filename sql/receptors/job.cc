@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <deque>
 
+#include "engine/core/words.h"
 #include "engine/io/sources.h"
 #include "sql/connection/arguments.h"
 #include "sql/receptors/input.h"
@@ -17,12 +18,11 @@ void warn_of_lone_chains(Connection& connection, std::string_view input, const P
   std::vector<std::string> left_out;
   if (const size_t partial = cells.partial_cells(set_index); partial != 0)
     left_out.push_back(fmt::format("{} with one chain", partial));
-  if (in_no_cell != 0)
-    left_out.push_back(fmt::format("{} receptor{} in no cell", in_no_cell, in_no_cell == 1 ? "" : "s"));
+  if (in_no_cell != 0) left_out.push_back(counted(in_no_cell, "receptor") + " in no cell");
   if (left_out.empty()) return;
   const size_t whole = cells.whole_cells(set_index);
-  connection.warn(fmt::format("{}: used {} cell{} with both chains, and left out {}", input, whole,
-                              whole == 1 ? "" : "s", fmt::join(left_out, " and ")));
+  connection.warn(fmt::format("{}: used {} with both chains, and left out {}", input, counted(whole, "cell"),
+                              fmt::join(left_out, " and ")));
 }
 
 // Such as "3 receptors of cells and 5 receptors of vdjdb".
@@ -35,7 +35,7 @@ std::string count_without_loops(const ReceptorSet& chains, const std::deque<Rece
   std::vector<std::string> parts;
   for (size_t set_index = 0; set_index < inputs.size(); ++set_index) {
     if (const size_t count = rows.at(set_index); count != 0)
-      parts.push_back(fmt::format("{} receptor{} of {}", count, count == 1 ? "" : "s", inputs[set_index].name()));
+      parts.push_back(fmt::format("{} of {}", counted(count, "receptor"), inputs[set_index].name()));
   }
   return fmt::format("{}", fmt::join(parts, " and "));
 }

@@ -1,8 +1,6 @@
-// `kindb add --receptors NAME` records in the ordinary table NAME_files which rows came from which file. That record
-// outlives the rows, and names a repertoire and its file, so a copy of the catalogue must not keep it.
-#include <fmt/format.h>
+#include "sql/receptors/origins.h"
 
-#include "sql/connection/registry.h"
+#include <fmt/format.h>
 
 namespace kindb::sql {
 namespace {
@@ -15,8 +13,8 @@ void forget_origins_of_deleted_receptors(Database copy) {
       "'\\' AND type = 'table'");
   while (names.step()) tables.emplace_back(names[0].text());
   for (const std::string& table : tables) {
-    const std::string origins = quote_name(table + "_files");
-    if (!copy.try_prepare("SELECT path, file_stamp, repertoire, first_id, last_id FROM " + origins)) continue;
+    const std::string origins = quote_name(std::string(table).append(kOriginsSuffix));
+    if (!is_origins_table(copy, origins)) continue;
     auto stale = copy.try_prepare(
         fmt::format("DELETE FROM {} AS f WHERE NOT EXISTS (SELECT 1 FROM {} r WHERE r.id BETWEEN f.first_id AND "
                     "f.last_id AND ifnull(r.repertoire, '') = f.repertoire)",
@@ -27,6 +25,14 @@ void forget_origins_of_deleted_receptors(Database copy) {
 }
 
 }  // namespace
+
+bool is_origins_table(Database db, const std::string& quoted_table) {
+  return db.try_prepare("SELECT path, file_stamp, repertoire, first_id, last_id FROM " + quoted_table).has_value();
+}
+
+std::string origin_is_file_at(std::string_view path) {
+  return "path = " + quote_text(path) + " AND file_stamp NOT NULL";
+}
 
 void add_receptor_origins(Registry& registry) {
   registry.copy_cleaners.emplace_back(forget_origins_of_deleted_receptors);

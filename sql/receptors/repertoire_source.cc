@@ -6,6 +6,7 @@
 #include <iterator>
 #include <utility>
 
+#include "engine/core/words.h"
 #include "engine/io/read_ahead.h"
 #include "engine/io/sources.h"
 #include "engine/receptors/repertoire_batches.h"
@@ -155,8 +156,7 @@ std::string side_files_warning(std::span<const std::string> side_files, size_t f
   const std::string names = some_of(side_files, /*most_shown=*/5);
   if (side_files.size() == files)
     throw InputError(fmt::format("no file has CDR3s ({}); --column cdr3=NAME names their column", names));
-  return fmt::format("passed over {} file{} without CDR3s: {}", side_files.size(), side_files.size() == 1 ? "" : "s",
-                     names);
+  return fmt::format("passed over {} without CDR3s: {}", counted(side_files.size(), "file"), names);
 }
 
 }  // namespace kindb::sql

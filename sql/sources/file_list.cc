@@ -7,6 +7,7 @@
 #include <filesystem>
 #include <unordered_map>
 
+#include "engine/core/words.h"
 #include "engine/io/mates.h"
 #include "sql/connection/arguments.h"
 
@@ -100,9 +101,9 @@ std::string name_clash(std::string_view name, std::string_view path, std::string
 
 void warn_of_passed_over(Connection& connection, std::span<const std::string> paths) {
   if (paths.empty()) return;
-  connection.warn(fmt::format(
-      "passed over {} file{} with no sequences of this kind, index reads, or another form or part of a genome: {}",
-      paths.size(), paths.size() == 1 ? "" : "s", some_of(paths)));
+  connection.warn(
+      fmt::format("passed over {} with no sequences of this kind, index reads, or another form or part of a genome: {}",
+                  counted(paths.size(), "file"), some_of(paths)));
 }
 
 }  // namespace kindb::sql

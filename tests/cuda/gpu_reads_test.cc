@@ -338,5 +338,15 @@ TEST_P(GpuSplit, RealFilesGiveTheCoresResult) {
   EXPECT_GE(on_gpu, 15);
 }
 
+TEST_P(GpuSplit, ARealIlluminaRunStaysOnTheGpuAndGivesTheCoresResult) {
+  REQUIRE_REFERENCE_DATA();
+  const std::string run = reference_data("genomes/reads/SRR059298_10k.fq.gz");
+  filter_ = filter_of(read_inflated("examples/genomes/dwv.fa.gz"));
+  const Split made = expect_same_split({{run, ""}});
+  EXPECT_EQ(made.on_gpu, 10'000);
+  EXPECT_THAT(made.counts, testing::Each(testing::Gt(100)));
+  expect_same_sketches({run}, {.params = {.buckets = 256}});
+}
+
 }  // namespace
 }  // namespace kindb::test

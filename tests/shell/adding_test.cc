@@ -120,6 +120,49 @@ TEST_F(Adding, RecordsThatShareANameAllSurvive) {
   EXPECT_EQ(rows("SELECT name FROM genomes WHERE path LIKE '%/moved/%'"), names);
 }
 
+TEST_F(Adding, ReplacingAFileRemovesTheRecordsThatItLost) {
+  const std::string kept = genome("x");
+  scratch_.write("m.fa", kept + genome("y"));
+  scratch_.write("other.fa", genome("z"));
+  add("m.fa other.fa --per-record");
+  scratch_.write("m.fa", kept + ">w\nAC12\n");
+  EXPECT_EQ(add("m.fa --per-record --replace --keep-going").status, 1);
+  scratch_.write("m.fa", kept);
+  EXPECT_THAT(add("m.fa --per-record").err, HasSubstr("kept 1 genome that m.fa no longer has: y"));
+  EXPECT_THAT(rows("SELECT name FROM genomes ORDER BY 1"), ElementsAre("x", "y", "z"));
+  EXPECT_THAT(add("m.fa --per-record --replace").err, HasSubstr("removed 1 genome"));
+  EXPECT_THAT(rows("SELECT name FROM genomes ORDER BY 1"), ElementsAre("x", "z"));
+}
+
+TEST_F(Adding, AChangeThatOnlyTheStoredSequenceShowsIsAChange) {
+  std::string bases = random_bases(300'000, random_);
+  bases[1000] = 'A';
+  scratch_.write("original.fa", fasta("x", bases));
+  scratch_.write("x.fa", fasta("x", bases));
+  add("x.fa --store-sequences --buckets 256");
+  const Rows sketch = rows("SELECT hex(sketch) FROM genomes");
+  scratch_.write("x.fa", fasta("retitled", bases));
+  EXPECT_THAT(add("x.fa").err, HasSubstr("added 0 genomes"));
+  bases[1000] = 'T';
+  scratch_.write("x.fa", fasta("x", bases));
+  EXPECT_THAT(add("x.fa").err, HasSubstr("x.fa has changed"));
+  EXPECT_THAT(add("x.fa --replace --store-sequences").err, HasSubstr("stored 1 sequence"));
+  EXPECT_EQ(rows("SELECT hex(sketch) FROM genomes"), sketch);
+  std::filesystem::remove(scratch_ / "x.fa");
+  EXPECT_THAT(rows(fmt::format("SELECT snps FROM genome_search('genomes', '{}')", scratch_ / "original.fa")),
+              ElementsAre("1"));
+}
+
+TEST_F(Adding, APanelHasAFilterForEachGoodFileAndNoOther) {
+  scratch_.write("in/bad.fa", genome("early") + ">a\nACGT12\n");
+  scratch_.write("in/good.fa", genome("record"));
+  EXPECT_EQ(add("in --filter * --keep-going").status, 1);
+  EXPECT_EQ(add("in --filter * --keep-going --per-record").status, 1);
+  for (const char* name : {"x,y.fa", "x_y.fa"}) scratch_.write(name, genome());
+  EXPECT_THAT(add("x,y.fa x_y.fa --filter *").err, HasSubstr("would make filters of one name"));
+  EXPECT_THAT(rows("SELECT name FROM kindb_tables ORDER BY 1"), ElementsAre("good", "record"));
+}
+
 TEST_F(Adding, MovedTouchedAndChangedFilesFollowOneRuleInEveryKindOfTable) {
   namespace fs = std::filesystem;
   struct Kind {

@@ -61,6 +61,21 @@ TEST_F(Contents, MergeBringsNothingOfADeletedRepertoire) {
   EXPECT_EQ(out({"b", "SELECT repertoire FROM tcr_files"}), "repertoire\ndonor2_day0\n");
 }
 
+TEST_F(Contents, ReplacingAFileSparesWhatAMergeBroughtFromItsPath) {
+  const auto add = [&](const std::string& to, const char* file, std::string_view rows) {
+    scratch_.write(file, fmt::format("repertoire_id\tjunction_aa\n{}", rows));
+    out({"add", to, "--receptors", "tcr", file, "--replace"});
+  };
+  add("a", "s.tsv", "A\tCASSF\n");
+  add("a", "other.tsv", "kept\tCASSGF\n");
+  add("b", "s.tsv", "B\tCASSLGF\n");
+  out({"merge", "a", "b"});
+  add("a", "s.tsv", "A\tCASSF\n\n");  // only a new stamp
+  add("a", "s.tsv", "A\tCASSPPLGF\n");
+  EXPECT_EQ(out({"a", "SELECT repertoire, cdr3 FROM tcr ORDER BY 1"}),
+            "repertoire\tcdr3\nA\tCASSPPLGF\nB\tCASSLGF\nkept\tCASSGF\n");
+}
+
 TEST_F(Contents, MergedCataloguesAnswerAsOneThatWasGivenEverything) {
   const auto fill = [&](const std::string& catalogue, const std::string& genomes, const std::string& donors) {
     out({catalogue, ".add " + genomes, ".add --filter host " + genomes, ".add --receptors tcr " + donors});
