@@ -9,15 +9,17 @@ namespace kindb::cuda {
 namespace {
 
 constexpr int kTileThreads = 128;
+// Whole groups of the default's m-mers, and an odd number of words, which puts a warp's threads in different banks.
+constexpr int kThreadLetters = 20 * FilterParams().mmers();
 constexpr int kLead = 32;  // letters before the tile, where its first k-mers begin
+constexpr int kTileLetters = kTileThreads * kThreadLetters;
 constexpr uint32_t kBreak = 0x80, kNoBlock = UINT32_MAX;
-static_assert(kLead > kMaxK);
+static_assert(kThreadLetters % 8 == 4 && kLead > kMaxK);
 
 // A shape says what a kernel knows of the parameters when it is compiled. This one knows nothing.
 struct AnyShape {
   static constexpr int kMmers = kMaxK, kSmers = kMostSmers;  // at most
   static constexpr bool kUnrolls = false;
-  static constexpr int kThreadLetters = 20 * FilterParams().mmers();
 
   __device__ static FilterParams params(const FilterView& layer) { return layer.params; }
   __device__ static int smers(const FilterView& layer) { return layer.params.smers(); }
@@ -42,26 +44,13 @@ struct UsualShape : AnyShape {
   __device__ static int smers(const FilterView&) { return Smers; }
 };
 using DnaShape = UsualShape<Alphabet::kDna, FilterParams().mmers(), FilterParams().smers()>;
+using ShortDnaShape = UsualShape<Alphabet::kDna, 7, FilterParams().smers()>;  // k up to 25
 using ProteinShape = UsualShape<Alphabet::kProtein, 6, 3>;
 
 struct DefaultShape : DnaShape {
   __device__ static FilterParams params(const FilterView&) { return {}; }
   __device__ static int group_size(const FilterView&, int) { return kMmers; }
 };
-
-// The defaults for any k up to 25, whose groups are all whole.
-struct ShortDnaShape : UsualShape<Alphabet::kDna, 7, FilterParams().smers()> {
-  static constexpr int kThreadLetters = 36 * kMmers;
-
-  static bool takes(const FilterParams& params) { return UsualShape::takes(params) && params.mmers() == kMmers; }
-  __device__ static FilterParams params(const FilterView& layer) {
-    return {layer.params.k, layer.params.k - kSmers + 1, layer.params.k - kMmers + 1};
-  }
-  __device__ static int group_size(const FilterView&, int) { return kMmers; }
-};
-
-template <class Shape>
-constexpr int kTileLetters = kTileThreads * Shape::kThreadLetters;
 
 template <class Launch>
 void with_shape(const FilterParams& params, Launch launch) {
@@ -112,11 +101,10 @@ __device__ bool is_whole_vector(const void* bytes, size_t at, size_t size) {
 
 // Places before the first letter wrap around, and so are breaks like those after the last. It is compiled once for all
 // shapes.
-__device__ __noinline__ void load_tile(const char* letters, size_t size, Alphabet alphabet, uint4* tile,
-                                       int tile_letters) {
+__device__ __noinline__ void load_tile(const char* letters, size_t size, Alphabet alphabet, uint4* tile) {
 #pragma unroll 5
-  for (int vector = threadIdx.x; vector < (kLead + tile_letters) / 16; vector += kTileThreads) {
-    const size_t at = size_t{blockIdx.x} * tile_letters + 16 * vector - kLead;
+  for (int vector = threadIdx.x; vector < (kLead + kTileLetters) / 16; vector += kTileThreads) {
+    const size_t at = size_t{blockIdx.x} * kTileLetters + 16 * vector - kLead;
     Sixteen some{};
     if (is_whole_vector(letters, at, size)) {
       some.all = __ldcs(reinterpret_cast<const uint4*>(letters + at));
@@ -132,10 +120,8 @@ __device__ __noinline__ void load_tile(const char* letters, size_t size, Alphabe
   __syncthreads();
 }
 
-template <class Shape>
 __device__ uint8_t* stretch_of_thread(uint4* tile) {
-  static_assert(Shape::kThreadLetters % 8 == 4, "an odd number of words puts a warp's threads in different banks");
-  return reinterpret_cast<uint8_t*>(tile) + kLead + threadIdx.x * Shape::kThreadLetters;
+  return reinterpret_cast<uint8_t*>(tile) + kLead + threadIdx.x * kThreadLetters;
 }
 
 // A Roller's arrays. Unless the shape unrolls they are in local memory, where they would take its other members too.
@@ -226,10 +212,9 @@ __device__ FilterBlock load_block(const FilterBlock* block) {
   return {{low.x, low.y, high.x, high.y}};
 }
 
-__device__ __noinline__ void store_marks(const uint4* tile, int tile_letters, size_t size, uint8_t* marks,
-                                         bool keep_hits) {
-  for (int vector = threadIdx.x; vector < tile_letters / 16; vector += kTileThreads) {
-    const size_t at = size_t{blockIdx.x} * tile_letters + 16 * vector;
+__device__ __noinline__ void store_marks(const uint4* tile, size_t size, uint8_t* marks, bool keep_hits) {
+  for (int vector = threadIdx.x; vector < kTileLetters / 16; vector += kTileThreads) {
+    const size_t at = size_t{blockIdx.x} * kTileLetters + 16 * vector;
     const uint4* made = &tile[kLead / 16 + vector];
     if (is_whole_vector(marks, at, size)) {
       auto* out = reinterpret_cast<uint4*>(marks + at);
@@ -263,10 +248,10 @@ template <class Shape>
 __global__ void __launch_bounds__(kTileThreads, 5)
     mark_tile(__grid_constant__ const FilterView layer, const char* letters, size_t size, uint8_t* marks,
               bool keep_hits) {
-  __shared__ uint4 tile[(kLead + kTileLetters<Shape>) / 16];
+  __shared__ uint4 tile[(kLead + kTileLetters) / 16];
   const FilterParams params = Shape::params(layer);
-  load_tile(letters, size, params.alphabet, tile, kTileLetters<Shape>);
-  uint8_t* stretch = stretch_of_thread<Shape>(tile);
+  load_tile(letters, size, params.alphabet, tile);
+  uint8_t* stretch = stretch_of_thread(tile);
   Group<Shape> group;
   Roller<Shape> roller(layer, stretch, group);
   Recent<Shape, uint32_t> hashes;
@@ -279,7 +264,7 @@ __global__ void __launch_bounds__(kTileThreads, 5)
   FilterBlock block{};
   uint32_t loaded = kNoBlock;
 #pragma unroll 1
-  for (int first = 0; first < Shape::kThreadLetters; first += params.mmers()) {
+  for (int first = 0; first < kThreadLetters; first += params.mmers()) {
     const int count = Shape::group_size(layer, first);
     roller.hash_group(stretch + first, count);
     for_group<Shape>(count, [&](int i) {
@@ -303,7 +288,7 @@ __global__ void __launch_bounds__(kTileThreads, 5)
   __pipeline_commit();
   __pipeline_wait_prior(0);
   __syncthreads();
-  store_marks(tile, kTileLetters<Shape>, size, marks, keep_hits);
+  store_marks(tile, size, marks, keep_hits);
 }
 
 // One word of the block that a run of k-mers shares.
@@ -345,10 +330,10 @@ template <class Shape>
 __global__ void __launch_bounds__(kTileThreads, 4)
     insert_tile(__grid_constant__ const FilterView layer, const uint32_t* overflowing, const char* letters,
                 size_t size) {
-  __shared__ uint4 tile[(kLead + kTileLetters<Shape>) / 16];
+  __shared__ uint4 tile[(kLead + kTileLetters) / 16];
   const FilterParams params = Shape::params(layer);
-  load_tile(letters, size, params.alphabet, tile, kTileLetters<Shape>);
-  const uint8_t* stretch = stretch_of_thread<Shape>(tile);
+  load_tile(letters, size, params.alphabet, tile);
+  const uint8_t* stretch = stretch_of_thread(tile);
   Group<Shape> group;
   Roller<Shape> roller(layer, stretch, group);
   Recent<Shape, uint32_t> hashes;
@@ -362,7 +347,7 @@ __global__ void __launch_bounds__(kTileThreads, 4)
   for_group<Shape>(params.mmers(), add_last_smer);
 
 #pragma unroll 1
-  for (int first = 0; first < Shape::kThreadLetters; first += params.mmers()) {
+  for (int first = 0; first < kThreadLetters; first += params.mmers()) {
     const int count = Shape::group_size(layer, first);
     roller.hash_group(stretch + first, count);
     for_group<Shape>(count, [&](int i) {
@@ -398,8 +383,7 @@ void insert_kmers(cudaStream_t stream, const FilterView& layer, const uint32_t* 
                   size_t size) {
   if (size == 0) return;
   with_shape(layer.params, [&]<class Shape>(Shape) {
-    insert_tile<Shape>
-        <<<divide_up(size, kTileLetters<Shape>), kTileThreads, 0, stream>>>(layer, overflowing, letters, size);
+    insert_tile<Shape><<<divide_up(size, kTileLetters), kTileThreads, 0, stream>>>(layer, overflowing, letters, size);
   });
   check_launch("inserting k-mers");
 }
@@ -415,7 +399,7 @@ void kindb::mark_on_device(const FilterView& layer, const char* letters, size_t 
     check(cudaFuncSetAttribute(mark_tile<Shape>, cudaFuncAttributePreferredSharedMemoryCarveout, kSharedPercent),
           "reserving shared memory");
     mark_tile<Shape>
-        <<<divide_up(size, kTileLetters<Shape>), kTileThreads, 0, stream>>>(layer, letters, size, marks, keep_hits);
+        <<<divide_up(size, kTileLetters), kTileThreads, 0, stream>>>(layer, letters, size, marks, keep_hits);
   });
   check_launch("looking up k-mers");
 }
