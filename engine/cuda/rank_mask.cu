@@ -158,59 +158,115 @@ struct Stage {
   uint8_t codes[kBuckets][kBlockRefs + 32];  // the padding puts the rows that one warp reads on different banks
 };
 
-// Brings a stage's masks, which are contiguous, into shared memory. Called by the whole block. Hopper has an engine for
-// such copies, which leaves the threads' own path to shared memory free.
-template <int Count>
-class MaskLoader {
+// Brings the stages into two buffers in turn. Every thread of the block calls await, refill and release for each stage,
+// in that order.
+template <int Levels>
+class StageLoader {
  public:
-  __device__ MaskLoader(const uint4* first, uint64_t* arrivals) : next_(first), arrivals_(arrivals) {
+  using Buffer = Stage<Levels>;
+  static constexpr int kBarriers = 3;
+
+  // `codes` are those of the block's first reference, in the first bucket.
+  __device__ StageLoader(Buffer* buffers, uint64_t* barriers, const uint4* masks, const uint8_t* codes, uint32_t pitch,
+                         int steps)
+      : buffers_(buffers), barriers_(barriers), masks_(masks), codes_(codes), pitch_(pitch), steps_(steps) {
 #if __CUDA_ARCH__ >= 900
-    if (threadIdx.x < 2)
-      asm volatile("mbarrier.init.shared::cta.b64 [%0], 1;" ::"r"(address(arrivals + threadIdx.x)) : "memory");
+    if (threadIdx.x < kBarriers) {
+      const uint32_t arrivals = threadIdx.x == kReleased ? kBlockRefs / 32 : 1;
+      asm volatile("mbarrier.init.shared::cta.b64 [%0], %1;" ::"r"(barrier(threadIdx.x)), "r"(arrivals) : "memory");
+    }
     asm volatile("fence.proxy.async.shared::cta;" ::: "memory");
     __syncthreads();
 #endif
+    start(0);
   }
 
-  __device__ void start(uint4* to, [[maybe_unused]] int step) {
 #if __CUDA_ARCH__ >= 900
-    if (threadIdx.x == 0) {
-      const uint32_t arrival = address(arrivals_ + step % 2);
-      asm volatile("mbarrier.arrive.expect_tx.shared::cta.b64 _, [%0], %1;" ::"r"(arrival), "n"(Count * 16) : "memory");
-      asm volatile(
-          "cp.async.bulk.shared::cluster.global.mbarrier::complete_tx::bytes [%0], [%1], %2, [%3];" ::"r"(address(to)),
-          "l"(next_), "n"(Count * 16), "r"(arrival)
-          : "memory");
-    }
-#else
-#pragma unroll
-    for (int i = 0; i < Count; i += kBlockRefs) {
-      if (i + kBlockRefs <= Count || i + threadIdx.x < Count)
-        __pipeline_memcpy_async(to + i + threadIdx.x, next_ + i + threadIdx.x, 16);
-    }
-#endif
-    next_ += Count;
+  // Hopper has an engine for these copies, which leaves the threads' own path to shared memory free. No warp waits for
+  // the others until it is some way into a stage, so the units stay busy while the last one ends the stage before.
+  __device__ void await(int step) const { wait_for(step % 2, step / 2); }
+
+  __device__ void refill(int step) {
+    if (step != 0) wait_for(kReleased, step - 1);
+    if (step + 1 < steps_) start(step + 1);
   }
 
-  // The caller also waits for its pipeline.
-  __device__ void wait([[maybe_unused]] int step) const {
-#if __CUDA_ARCH__ >= 900
-    for (uint32_t arrived = 0; arrived == 0;) {
-      asm volatile("{ .reg .pred p; mbarrier.try_wait.parity.shared::cta.b64 p, [%1], %2; selp.u32 %0, 1, 0, p; }"
-                   : "=r"(arrived)
-                   : "r"(address(arrivals_ + step % 2)), "r"(step / 2 % 2)
-                   : "memory");
-    }
-#endif
+  __device__ void release() const {
+    __syncwarp();
+    if (threadIdx.x % 32 == 0)
+      asm volatile("mbarrier.arrive.shared::cta.b64 _, [%0];" ::"r"(barrier(kReleased)) : "memory");
   }
 
  private:
-#if __CUDA_ARCH__ >= 900
-  __device__ static uint32_t address(const void* shared) { return __cvta_generic_to_shared(shared); }
+  static constexpr int kReleased = 2;  // the other barriers tell that a buffer is full
+
+  __device__ uint32_t barrier(int number) const { return __cvta_generic_to_shared(barriers_ + number); }
+
+  __device__ void wait_for(int number, int phase) const {
+    for (uint32_t passed = 0; passed == 0;) {
+      asm volatile("{ .reg .pred p; mbarrier.try_wait.parity.shared::cta.b64 p, [%1], %2; selp.u32 %0, 1, 0, p; }"
+                   : "=r"(passed)
+                   : "r"(barrier(number)), "r"(phase % 2)
+                   : "memory");
+    }
+  }
+
+  __device__ void start(int step) {
+    constexpr int kThreadsPerRow = kBlockRefs / Buffer::kBuckets;
+    Buffer& buffer = buffers_[step % 2];
+    const uint32_t full = barrier(step % 2), row = threadIdx.x / kThreadsPerRow;
+    const auto copy = [&](void* to, const void* from, uint32_t bytes) {
+      asm volatile("cp.async.bulk.shared::cluster.global.mbarrier::complete_tx::bytes [%0], [%1], %2, [%3];" ::"r"(
+                       static_cast<uint32_t>(__cvta_generic_to_shared(to))),
+                   "l"(from), "r"(bytes), "r"(full)
+                   : "memory");
+    };
+    if (threadIdx.x == 0) {
+      constexpr uint32_t kBytes = sizeof buffer.masks + Buffer::kBuckets * kBlockRefs;
+      asm volatile("mbarrier.arrive.expect_tx.shared::cta.b64 _, [%0], %1;" ::"r"(full), "n"(kBytes) : "memory");
+      copy(buffer.masks, masks_ + step * kMasks, sizeof buffer.masks);
+    }
+    if (threadIdx.x % kThreadsPerRow == 0) copy(buffer.codes[row], codes_of(step, row), kBlockRefs);
+  }
+#else
+  __device__ void await(int step) {
+    __pipeline_wait_prior(0);
+    __syncthreads();
+    if (step + 1 < steps_) start(step + 1);
+  }
+  __device__ void refill(int) const {}
+  __device__ void release() const {}
+
+ private:
+  __device__ void start(int step) {
+    constexpr int kRowPieces = kBlockRefs / 16;
+    const int t = threadIdx.x, column = t % kRowPieces * 16;
+    Buffer& buffer = buffers_[step % 2];
+#pragma unroll
+    for (int i = 0; i < kMasks; i += kBlockRefs) {
+      if (i + kBlockRefs <= kMasks || i + t < kMasks)
+        __pipeline_memcpy_async(&buffer.masks[0][0][0] + i + t, masks_ + step * kMasks + i + t, 16);
+    }
+#pragma unroll
+    for (int row = 0; row < Buffer::kBuckets; row += 16)
+      __pipeline_memcpy_async(&buffer.codes[row + t / kRowPieces][column],
+                              codes_of(step, row + t / kRowPieces) + column, 16);
+    __pipeline_commit();
+  }
 #endif
 
-  const uint4* next_;
-  [[maybe_unused]] uint64_t* arrivals_;
+  static constexpr int kMasks = Buffer::kBuckets * kRanks;
+
+  __device__ const uint8_t* codes_of(int step, uint32_t row) const {
+    return codes_ + size_t{step * Buffer::kBuckets + row} * pitch_;
+  }
+
+  Buffer* buffers_;
+  [[maybe_unused]] uint64_t* barriers_;
+  const uint4* masks_;
+  const uint8_t* codes_;
+  uint32_t pitch_;
+  int steps_;
 };
 
 // A carry out of a stage, for each thread.
@@ -306,31 +362,17 @@ __global__ void __launch_bounds__(kBlockRefs, 1)
 
   auto* stages = reinterpret_cast<Buffer*>(memory);
   auto* waiting = reinterpret_cast<WaitingCarry*>(stages + 2);
-  constexpr int kRowPieces = kBlockRefs / 16;
-  MaskLoader<kStageBuckets * kRanks> loader(tables.masks + size_t(tile) * buckets * kRanks,
-                                            reinterpret_cast<uint64_t*>(waiting + waiting_levels));
-  const uint8_t* next_codes =
-      tables.codes + (size_t(tile) * buckets + t / kRowPieces) * tables.pitch + (r - t) + t % kRowPieces * 16;
-  const auto load = [&](int step) {
-    Buffer& stage = stages[step & 1];
-    loader.start(&stage.masks[0][0][0], step);
-#pragma unroll
-    for (int row = 0; row < kStageBuckets; row += 16, next_codes += size_t{16} * tables.pitch) {
-      __pipeline_memcpy_async(&stage.codes[row + t / kRowPieces][t % kRowPieces * 16], next_codes, 16);
-    }
-    __pipeline_commit();
-  };
+  StageLoader<StageLevels> loader(
+      stages, reinterpret_cast<uint64_t*>(waiting + waiting_levels), tables.masks + size_t(tile) * buckets * kRanks,
+      tables.codes + size_t(tile) * buckets * tables.pitch + (r - t), tables.pitch, buckets / kStageBuckets);
 
   Plane planes[Planes] = {};
-  load(0);
 #pragma unroll 1
   for (int step = 0; step < buckets / kStageBuckets; ++step) {
-    __pipeline_wait_prior(0);
-    loader.wait(step);
-    __syncthreads();
-    if (step + 1 < buckets / kStageBuckets) load(step + 1);
+    loader.await(step);
     const Buffer& stage = stages[step & 1];
     const Plane carry = add_bits<StageLevels, 0>(planes, [&](int i) {
+      if (i == kStageBuckets / 4) loader.refill(step);
       // Each lane takes eight buckets in its own order, so that no two lanes read one bank.
       const int group = i % kGroups, slot = (i / kGroups ^ t) & 7;
       const uint32_t code = stage.codes[group * 8 + slot][t];
@@ -340,6 +382,7 @@ __global__ void __launch_bounds__(kBlockRefs, 1)
       };
       return plane_of(mask(code >> 1), mask(code - (code >> 1)));
     });
+    loader.release();
     add_carry<Planes - StageLevels>(planes + StageLevels, carry, step, waiting, waiting_levels);
   }
 
@@ -408,7 +451,8 @@ size_t shared_bytes_allowed() {
 template <int StageLevels, int Planes>
 void launch_adding(const Stream& stream, const ColumnsView& queries, const ColumnsView& refs, const Tables& tables,
                    bool both_ways, const Sink& sink) {
-  constexpr size_t kStageBytes = 2 * (sizeof(Stage<StageLevels>) + sizeof(uint64_t));  // with their arrivals
+  constexpr size_t kStageBytes =
+      2 * sizeof(Stage<StageLevels>) + StageLoader<StageLevels>::kBarriers * sizeof(uint64_t);
   static_assert(kStageBytes >= sizeof(Report));
   const int waiting_levels =
       std::min<int>((shared_bytes_allowed() - kStageBytes) / sizeof(WaitingCarry), WaitingCarry::kMostLevels);
