@@ -109,19 +109,24 @@ void writing_receptor_pairs(const Context& context) {
   const std::filesystem::path pairs = context.scratch / "pairs.tsv";
   const std::string device = context.has_gpu ? "gpu" : "cpu";
   for_each_list(context, [&](const ListJob& job) {
-    const double seconds = seconds_of([&] {
-      run_program(
-          {context.kindb, "neighbors", job.list, "--distance", job.distance, "--device", device, "--out", pairs});
-    });
-    const auto gigabytes = static_cast<double>(file_size(pairs)) / 1e9;
-    const uint64_t count = std::stoull(count_pairs(context, job, "cpu"));
-    run_program({"wc", "-l", pairs}, context.scratch / "lines.txt");
-    require(std::stoull(text_of(context.scratch / "lines.txt")) == count + 1, "the file has a header and every pair");
-    std::filesystem::remove(pairs);
+    const uint64_t count = std::stoull(count_pairs(context, job, device));
+    const auto write = [&](std::vector<std::string> words) {
+      words.insert(words.end(), {"--device", device, "--out", pairs});
+      const double seconds = seconds_of([&] { run_program(words); });
+      run_program({"wc", "-l", pairs}, context.scratch / "lines.txt");
+      require(std::stoull(text_of(context.scratch / "lines.txt")) == count + 1, "the file has a header and every pair");
+      std::filesystem::remove(pairs);
+      return seconds;
+    };
+    // XT-neighbor writes three numbers for each pair, in no order.
+    const double numbers = write({context.kindb, ":memory:",
+                                  fmt::format("SELECT a_id, b_id, distance FROM repertoire_pairs({}, {})",
+                                              sql::quote_text(job.list.string()), job.distance)});
+    const double sorted = write({context.kindb, "neighbors", job.list, "--distance", job.distance});
     report_beside_xt_neighbor(
         context, job, {"-o", pairs},
-        fmt::format("Write the {} {} to a file, {}", count, job.title, context.has_gpu ? "GPU" : "CPU"), seconds,
-        fmt::format("{:.2f} GB", gigabytes));
+        fmt::format("Write the {} {} to a file, {}", count, job.title, context.has_gpu ? "GPU" : "CPU"), numbers,
+        fmt::format("{:.2f} s in order and with both CDR3s", sorted));
     std::filesystem::remove(pairs);
   });
 }

@@ -1,5 +1,6 @@
 // The benchmarks of a sequencing run as a sequencer leaves it: pairs, in two ordinary gzip files.
 #include <fmt/format.h>
+#include <sched.h>
 #include <zlib.h>
 
 #include <algorithm>
@@ -149,9 +150,20 @@ HostIndexes index_host(const Context& context, size_t bases) {
   return host;
 }
 
+// Both tools read and write on threads that `threads` does not count, so one thread is also held to one core.
+std::shared_ptr<void> hold_to_one_core() {
+  cpu_set_t all, one;
+  sched_getaffinity(0, sizeof all, &all);
+  CPU_ZERO(&one);
+  CPU_SET(sched_getcpu(), &one);
+  sched_setaffinity(0, sizeof one, &one);
+  return {nullptr, [all](void*) { sched_setaffinity(0, sizeof all, &all); }};
+}
+
 // deacon is not charged for starting Python or loading its index.
 void remove_host(const Context& context, const HostIndexes& host, const SequencingRun& run, int threads,
                  bool with_deacon) {
+  const std::shared_ptr<void> held = threads == 1 ? hold_to_one_core() : nullptr;
   const bool compressed = run.files[0].ends_with(".gz");
   const std::string log = context.scratch / "screen.txt", suffix = compressed ? ".fq.gz" : ".fq";
   const std::array<std::string, 2> outputs{context.scratch / ("clean_R1" + suffix),
