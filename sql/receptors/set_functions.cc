@@ -120,7 +120,7 @@ class ReceptorPairsCursor final : public FunctionCursor<ReceptorPairsCursor> {
 
   void put_in_order() {
     constexpr size_t kPairsBetweenPolls = 1 << 16;
-    ordered_.emplace(job_->set(), job_->set().spare_memory(job_->runtime().settings()) / 4);
+    ordered_.emplace(job_->set(), job_->runtime(), job_->set().spare_memory(job_->runtime().settings()) / 4);
     for (size_t count = 1; const NeighbourStream::Pair* pair = next_unordered(); ++count) {
       ordered_->add(*pair);
       if (count % kPairsBetweenPolls == 0) connection_->poll()();
