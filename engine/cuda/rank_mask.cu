@@ -145,8 +145,13 @@ __device__ __forceinline__ void transpose_bits(uint32_t (&rows)[32]) {
     for (int i = 0; i < 32; ++i) {
       if ((i & span) != 0) continue;
       const uint32_t a = rows[i], b = rows[i + span];
-      rows[i] = (a & low) | (b << span & ~low);
-      rows[i + span] = (a >> span & low) | (b & ~low);
+      if (span >= 8) {  // whole bytes move in one instruction
+        rows[i] = __byte_perm(a, b, span == 8 ? 0x6240 : 0x5410);
+        rows[i + span] = __byte_perm(a, b, span == 8 ? 0x7351 : 0x7632);
+      } else {
+        rows[i] = (a & low) | (b << span & ~low);
+        rows[i + span] = (a >> span & low) | (b & ~low);
+      }
     }
   }
 }

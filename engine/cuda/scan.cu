@@ -10,7 +10,7 @@ size_t ScanRoom::least_work(int buckets) {
 }
 
 ScanRoom ScanRoom::within(size_t work, int buckets, bool refs_resident) {
-  constexpr size_t kLargestChunk = 132 * kBlockRefs;
+  constexpr size_t kLargestChunk = 264 * kBlockRefs;  // each chunk ranks the queries again
   const size_t ref_bytes = Columns::bytes_per_row(buckets) + (refs_resident ? 0 : buckets * sizeof(Score)) + 16;
   return {work / 8 * 3, std::clamp<size_t>(work / 4 / ref_bytes / kBlockRefs * kBlockRefs, kBlockRefs, kLargestChunk)};
 }
