@@ -42,7 +42,7 @@ void add_reverse_strand(BitPlane& plane, Position bases, uint64_t complement) {
 
 std::optional<PackedGenome> PackedGenome::from_bytes(std::span<const std::byte> bytes) {
   const auto take = [&]<class T>(std::span<T> out) {
-    std::ranges::copy(bytes.first(out.size_bytes()), std::as_writable_bytes(out).begin());
+    std::copy_n(bytes.data(), out.size_bytes(), std::as_writable_bytes(out).data());
     bytes = bytes.subspan(out.size_bytes());
   };
   PackedHeader header{};

@@ -142,10 +142,12 @@ void Postings::count(std::span<uint8_t> counters, std::span<const uint8_t> from)
       prefetch(lists_[i].first + 32 * line);
   };
   for (size_t i = 0; i < kAhead; ++i) fetch_list(i);
+  const size_t start = skipped.begin == 0 ? skipped.end : 0;
   if (from.empty()) {
-    std::ranges::fill(counters.subspan(skipped.begin == 0 ? skipped.end : 0), 0);
+    std::ranges::fill(counters.subspan(start), 0);
   } else {
-    std::ranges::copy(from, counters.begin());
+    // GCC 12's std::ranges::copy would move one byte at a time here.
+    std::copy_n(from.data() + start, from.size() - start, counters.data() + start);
   }
   const auto add = [counter = counters.data()](uint16_t position) {
     counter[position] += counter[position] != WalkExtent::kMostCounted ? 1 : 0;

@@ -96,8 +96,12 @@ uint32_t TileQueue::tile_size(Range from) const {
   return fitting;
 }
 
-// A tile that the end of a piece cut short is no reason to want fewer.
-size_t TileQueue::grown_from(Range queries) const { return std::max(size_t{4} * queries.size(), wanted_queries_); }
+// A tile that the end of a piece cut short is no reason to want fewer. The cores read the whole index for each tile, so
+// they take fewer tiles of it.
+size_t TileQueue::grown_from(Range queries) const {
+  const size_t growth = workers_.front().device.by_index && !limits_.on_gpu && !request_.start_small ? 16 : 4;
+  return std::max(growth * queries.size(), wanted_queries_);
+}
 
 size_t TileQueue::filling_room(Range queries, size_t hits) const {
   const double room = static_cast<double>(limits_.hits) / 3;

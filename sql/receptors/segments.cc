@@ -119,7 +119,7 @@ class ReceptorFormat final : public SegmentFormat {
     std::vector<std::byte> page(std::min(end, kRecordPageBytes));
     writer.begin_section(page.size());
     for (size_t slot = 0; slot < records.size(); ++slot) {
-      const auto rest = std::ranges::copy(records[slot], page.begin() + places[slot].offset).out;
+      const auto rest = std::copy(records[slot].begin(), records[slot].end(), page.begin() + places[slot].offset);
       if (slot + 1 < records.size() && places[slot + 1].page == places[slot].page) continue;
       std::fill(rest, page.end(), std::byte{0});
       writer.append(page);
