@@ -40,6 +40,11 @@ File::File(std::string path, int flags, mode_t mode)
   posix_fadvise(descriptor_, 0, 0, POSIX_FADV_RANDOM);
 }
 
+File::File(int descriptor, const std::string& path) : descriptor_(descriptor) {
+  if (descriptor < 0) throw_failure(path, errno);
+  path_ = path;
+}
+
 File::~File() { close(descriptor_); }
 
 std::unique_ptr<File> File::unnamed() {
@@ -99,12 +104,10 @@ void sync_directory_of(const std::string& path) {
   File(std::filesystem::absolute(path).parent_path(), O_RDONLY | O_DIRECTORY).sync();
 }
 
+// Only the opening itself can tell, since another process may make or remove the file at any time.
 void sync_if_present(const std::string& path) {
-  try {
-    File(path, O_RDONLY).sync();
-  } catch (const StoreError&) {
-    if (std::filesystem::exists(path)) throw;
-  }
+  const int descriptor = open(path.c_str(), O_RDONLY | O_CLOEXEC);
+  if (descriptor >= 0 || errno != ENOENT) File(descriptor, path).sync();
 }
 
 bool on_network_file_system(const std::string& path) {

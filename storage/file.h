@@ -13,6 +13,8 @@ namespace kindb::storage {
 class File {
  public:
   File(std::string path, int flags, mode_t mode = 0666);
+  // Takes over what open() has just returned.
+  File(int descriptor, const std::string& path);
   File(const File&) = delete;
   File& operator=(const File&) = delete;
   ~File();

@@ -4,6 +4,7 @@
 #include <thread>
 
 #include "storage/error.h"
+#include "storage/file.h"
 #include "storage/segment.h"
 #include "tests/support/files.h"
 
@@ -125,6 +126,19 @@ TEST_F(Stored, ANewerFormatIsRefused) {
   manifest.checksum = checksum(bytes.first(bytes.size() - 8), seed_of(key));
   store.put(std::vector<Store::Entry>{{key, {bytes.begin(), bytes.end()}}});
   EXPECT_THAT(test::error_of([&] { Segment(store, name); }), HasSubstr("upgrade kindb"));
+}
+
+// As another writer's journal does.
+TEST(Syncing, PassesOverAFileThatComesAndGoesButNotOneThatCannotBeOpened) {
+  const test::Scratch scratch;
+  const std::string path = scratch / "journal";
+  const std::jthread writer([&](const std::stop_token& stop) {
+    while (!stop.stop_requested()) {
+      if (symlink("/dev/null", path.c_str()) == 0) unlink(path.c_str());
+    }
+  });
+  for (int round = 0; round < 20'000; ++round) ASSERT_NO_THROW(sync_if_present(path));
+  EXPECT_THROW(sync_if_present("/dev/null/journal"), StoreError);
 }
 
 }  // namespace
